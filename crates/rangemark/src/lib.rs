@@ -1,1 +1,99 @@
-//! Profiling annotations.
+//! Profiling annotations that can stay in shipped code.
+//!
+//! Annotate once, and see the ranges in whichever profiler is attached: NVIDIA Nsight, AMD rocprof,
+//! Caliper, a Kokkos tool, or the built-in recorder, which writes a Perfetto trace. With nobody
+//! listening, an annotation is one load and a branch.
+//!
+//! ```
+//! use rangemark::{Color, Domain, counter, mark, range, start};
+//!
+//! static FFT: Domain = Domain::new("dtFFT");
+//!
+//! let request = start!("request"); // May overlap others and move between threads.
+//! for layer in 0..3 {
+//!     let _layer = range!("layer {layer}"); // Formatted only if someone listens.
+//!     let _step = range!(domain: FFT, color: Color::RED, payload: 4096, "transpose");
+//!     counter!("queue depth", 3 - layer);
+//! }
+//! mark!("checkpoint");
+//! drop(request);
+//! ```
+//!
+//! No ranges in the profiler? Run with `RANGEMARK_LOG=1`, or print [`status()`].
+//!
+//! # Features
+//!
+//! A library depends on `rangemark` with no features, and the final program chooses. Features only
+//! add, and backends are picked at run time, so one binary can serve every machine. Backends need
+//! Linux: elsewhere, annotations compile to nothing.
+//!
+//! | feature | what it compiles in |
+//! |---|---|
+//! | `noop` (default) | nothing: annotations are type-checked and leave no code |
+//! | `nvtx` | [`Nvtx`], for Nsight; needs no CUDA toolkit or C compiler |
+//! | `nvtx-sdk` | the same backend on NVIDIA's `nvtx` crate, which needs libclang |
+//! | `roctx` | [`Roctx`], for rocprof; builds and runs without ROCm |
+//! | `recorder` | [`Recorder`], which writes a Perfetto trace |
+//! | `caliper` | [`Caliper`] regions |
+//! | `kokkos` | regions for any [`Kokkos`] tool |
+//! | `custom` | [`install`], for an [`Annotator`] of your own |
+//! | `macros` | the `#[annotate]` attribute |
+//!
+//! # Environment
+//!
+//! The variables are read once, at the first annotation.
+//!
+//! | variable | meaning |
+//! |---|---|
+//! | `RANGEMARK` | `auto` (default), `off`, `on` (ignore [claims](claim)), or a list such as `nvtx,roctx` |
+//! | `RANGEMARK_FILTER` | domains to keep (`dtFFT,default`) or to drop (`-MPI`) |
+//! | `RANGEMARK_TRACE` | a directory: turns the recorder on |
+//! | `RANGEMARK_TRACE_LIMIT` | most bytes of trace per process; 2 GiB by default |
+//! | `RANGEMARK_ROCTX_LIBRARY` | the ROCTX library to use, in place of the search |
+//! | `RANGEMARK_LOG` | `1` prints [`status()`] at start-up |
+//!
+//! # Guarantees
+//!
+//! - An annotation never panics, deadlocks or calls the global allocator. It is safe in a
+//!   destructor, an exit handler, a forked child and an allocator.
+//! - A backend gets a pop exactly when it got that push. Misuse is repaired, counted in
+//!   [`status()`] and reported once.
+//! - Memory is bounded. Names are cut at 4096 bytes, NUL and invalid UTF-8 become U+FFFD, and
+//!   ranges deeper than 16384 are dropped.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod annotation;
+mod annotator;
+mod backend;
+mod calls;
+mod category;
+mod color;
+mod control;
+mod domain;
+mod each_poll;
+#[cfg_attr(not(all(feature = "__engine", target_os = "linux")), path = "hollow.rs")]
+mod engine;
+mod event;
+mod guard;
+mod macros;
+mod payload;
+pub mod source;
+mod status;
+
+pub use annotator::{Annotator, InstallError, install};
+pub use backend::{Caliper, Kokkos, Noop, Nvtx, Recorder, Roctx};
+pub use calls::{mark, name_device, name_thread, pop, push};
+pub use category::Category;
+pub use color::{Color, ParseColorError};
+pub use control::{Claim, claim, pause, resume};
+pub use domain::Domain;
+pub use event::Event;
+pub use guard::{Interval, Range};
+pub use payload::Payload;
+#[cfg(feature = "macros")]
+#[cfg_attr(docsrs, doc(cfg(feature = "macros")))]
+pub use rangemark_macros::annotate;
+pub use status::{Status, status};
+
+#[doc(hidden)]
+pub mod __private;

@@ -1,0 +1,154 @@
+//! The trait of every backend, and the way to add one of your own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Domain, Event, engine};
+
+/// A backend: something that receives annotations.
+///
+/// The facade does the bookkeeping, so an implementation can be a thin translation:
+///
+/// - `pop` is called exactly once for each `push` whose range closes, on the same thread,
+///   innermost first. `end` is called exactly once for each `start` whose range ends.
+/// - Names are at most 4096 bytes and hold no NUL.
+/// - Calls are never nested: annotations made inside a method are dropped.
+/// - A panic is caught and counted.
+///
+/// Methods run on the annotating thread, possibly in a destructor or an exit handler.
+///
+/// ```
+/// use rangemark::{Annotator, Domain, Event};
+///
+/// struct Print;
+///
+/// impl Annotator for Print {
+///     fn push(&self, event: &Event) {
+///         println!("open {}", event.name());
+///     }
+///     fn pop(&self, _: &Domain) {
+///         println!("close");
+///     }
+///     fn mark(&self, event: &Event) {
+///         println!("mark {}", event.name());
+///     }
+///     fn name_thread(&self, _: &str) {}
+/// }
+///
+/// if let Err(error) = rangemark::install(Print) {
+///     eprintln!("{error}");
+/// }
+/// ```
+#[allow(unused_variables, reason = "the defaults ignore their arguments")]
+pub trait Annotator: Send + Sync {
+    /// Opens a range on this thread.
+    fn push(&self, event: &Event<'_>);
+
+    /// Closes this thread's innermost range, which was opened in `domain`.
+    fn pop(&self, domain: &Domain);
+
+    /// Marks an instant on this thread.
+    fn mark(&self, event: &Event<'_>);
+
+    /// Names this thread. A thread that has a name gets this call before its first event.
+    fn name_thread(&self, name: &str);
+
+    /// Starts a range that may overlap others, and returns any number for [`end`](Self::end).
+    /// By default such ranges are ignored.
+    fn start(&self, event: &Event<'_>) -> u64 {
+        0
+    }
+
+    /// Ends, on any thread, the range for which [`start`](Self::start) returned `id`.
+    fn end(&self, domain: &Domain, id: u64) {}
+
+    /// Records a counter, whose value is the event's payload. By default it is a mark.
+    fn counter(&self, event: &Event<'_>) {
+        self.mark(event);
+    }
+
+    /// Names the thread whose kernel id is `tid`.
+    fn name_other_thread(&self, tid: u32, name: &str) {}
+
+    /// Names this process.
+    fn name_process(&self, name: &str) {}
+
+    /// Names the GPU that has this index in the vendor's runtime.
+    fn name_device(&self, device: u32, name: &str) {}
+
+    /// Records a fact about the run.
+    fn metadata(&self, key: &str, value: &str) {}
+}
+
+macro_rules! forward {
+    ($($pointer:ty),+) => {$(
+        impl<A: Annotator + ?Sized> Annotator for $pointer {
+            forward_methods! {
+                push(event: &Event<'_>);
+                pop(domain: &Domain);
+                mark(event: &Event<'_>);
+                name_thread(name: &str);
+                start(event: &Event<'_>) -> u64;
+                end(domain: &Domain, id: u64);
+                counter(event: &Event<'_>);
+                name_other_thread(tid: u32, name: &str);
+                name_process(name: &str);
+                name_device(device: u32, name: &str);
+                metadata(key: &str, value: &str);
+            }
+        }
+    )+};
+}
+
+macro_rules! forward_methods {
+    ($($method:ident($($name:ident: $type:ty),+) $(-> $result:ty)?;)+) => {$(
+        fn $method(&self, $($name: $type),+) $(-> $result)? {
+            (**self).$method($($name),+)
+        }
+    )+};
+}
+
+forward!(&A, Box<A>, Arc<A>);
+
+/// How many annotators one process can install.
+pub(crate) const MAX_INSTALLED: usize = 8;
+
+/// Adds `annotator` to the backends, for the rest of the process. Install an [`Arc`] to keep
+/// access to it.
+///
+/// It gets the ranges opened from now on. It obeys [`pause`](crate::pause), `RANGEMARK` (where it
+/// is called `custom`) and `RANGEMARK_FILTER`, and ignores [claims](crate::claim). Other copies of
+/// rangemark in the process, such as a preloaded library, do not reach it.
+///
+/// # Errors
+///
+/// If the `custom` feature is off, or eight annotators are installed already.
+pub fn install(annotator: impl Annotator + 'static) -> Result<(), InstallError> {
+    if !(engine::COMPILED && cfg!(feature = "custom")) {
+        return Err(InstallError::NotCompiled);
+    }
+    engine::install(Box::new(annotator))
+}
+
+/// Why [`install`] failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstallError {
+    /// The `custom` feature is off, or the target is not Linux.
+    NotCompiled,
+    /// Eight annotators are installed already.
+    TooMany,
+}
+
+impl fmt::Display for InstallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotCompiled => {
+                f.write_str("`install` needs rangemark's `custom` feature, on Linux")
+            }
+            Self::TooMany => write!(f, "at most {MAX_INSTALLED} annotators can be installed"),
+        }
+    }
+}
+
+impl std::error::Error for InstallError {}

@@ -1,0 +1,45 @@
+//! Everything between the public API and the backends: the gate, the per-thread stack, name
+//! cleaning and start-up. A build with no backend has `hollow.rs` in its place.
+//!
+//! No annotation calls the global allocator, panics, or waits without a time limit.
+#![cfg_attr(
+    not(all(feature = "nvtx", feature = "roctx")),
+    allow(dead_code, reason = "each backend uses its own part of the support modules")
+)]
+
+mod builtin;
+pub(crate) mod claims;
+pub(crate) mod config;
+mod dispatch;
+mod events;
+mod gate;
+mod installed;
+mod intern;
+pub(crate) mod library;
+pub(crate) mod memory;
+mod misuse;
+mod naming;
+mod ranges;
+mod set;
+mod snapshot;
+mod stack;
+mod startup;
+pub(crate) mod sync;
+pub(crate) mod sys;
+pub(crate) mod text;
+mod thread;
+
+pub(crate) use builtin::{Builtin, Connection, Handles};
+pub(crate) use claims::Claim;
+pub(crate) use events::{Started, counter, end, format, is_shown, mark, start};
+pub(crate) use gate::{awake, pause, resume};
+pub(crate) use installed::{install, when_enabled};
+pub(crate) use intern::{CallsiteCache, CategoryCache, DomainCache, category, domain, site};
+pub(crate) use misuse::unknown_color;
+pub(crate) use naming::{describe, name_other_thread, name_thread};
+pub(crate) use ranges::{close, open, open_literal, open_silent, open_site, pop};
+pub(crate) use snapshot::Snapshot;
+pub(crate) use stack::{Kind, Token};
+pub(crate) use startup::has_listener;
+
+pub(crate) const COMPILED: bool = true;

@@ -1,0 +1,184 @@
+//! The annotation macros.
+
+/// Opens a range on this thread, and returns the [`Range`](crate::Range) guard that closes it.
+///
+/// The name has the syntax of [`format!`]. These options may come before it, in any order:
+///
+/// | option | value |
+/// |---|---|
+/// | `domain:` | a static [`Domain`](crate::Domain) |
+/// | `category:` | a static [`Category`](crate::Category) |
+/// | `color:` | a [`Color`](crate::Color) |
+/// | `payload:` | a number, or anything else that converts into a [`Payload`](crate::Payload) |
+///
+/// ```
+/// use rangemark::{Category, Color, Domain, range};
+///
+/// static FFT: Domain = Domain::new("dtFFT");
+/// static IO: Category = Category::new(7, "io");
+///
+/// let _step = range!("step");
+/// for i in 0..4 {
+///     let _layer = range!("layer {i}");
+/// }
+/// let _read = range!(domain: FFT, category: IO, color: Color::RED, payload: 42u64, "read");
+/// ```
+///
+/// Bind the guard to a name: `let _ = range!(..)` closes the range at once.
+///
+/// # Cost
+///
+/// With nobody listening, this is one load and a branch. Arguments and options are evaluated only
+/// if a backend will get the range, so keep side effects out of them. A name without arguments is
+/// the cheapest, since it is registered with the profiler once.
+///
+/// Arguments are type-checked even when no backend is compiled in:
+///
+/// ```compile_fail,E0425
+/// let _step = rangemark::range!("step {undefined}");
+/// ```
+#[macro_export]
+macro_rules! range {
+    ($($input:tt)+) => {
+        $crate::__annotate!(
+            (range, $crate::__private::silent(), $crate::__private::idle()) [] [] [] [] $($input)+
+        )
+    };
+}
+
+/// Starts a range that may overlap others and end on any thread, and returns the
+/// [`Interval`](crate::Interval) that ends it when dropped.
+///
+/// The syntax and cost are those of [`range!`]. Profilers attribute GPU work to nested ranges, so
+/// prefer `range!` where it fits.
+///
+/// ```
+/// let id = 7;
+/// let request = rangemark::start!("request {id}");
+/// std::thread::spawn(move || drop(request)).join().unwrap();
+/// ```
+#[macro_export]
+macro_rules! start {
+    ($($input:tt)+) => {
+        $crate::__annotate!(
+            (start, $crate::Interval::default(), $crate::Interval::default()) [] [] [] [] $($input)+
+        )
+    };
+}
+
+/// Marks an instant on this thread. The syntax and cost are those of [`range!`].
+///
+/// ```
+/// let epoch = 3;
+/// rangemark::mark!(color: rangemark::Color::GREEN, "checkpoint {epoch}");
+/// ```
+#[macro_export]
+macro_rules! mark {
+    ($($input:tt)+) => {
+        $crate::__annotate!((mark, (), ()) [] [] [] [] $($input)+)
+    };
+}
+
+/// Records the current value of a counter.
+///
+/// The value comes last. The rest is as in [`range!`], without `payload:`.
+///
+/// ```
+/// let (queue, depth) = (2, 12);
+/// rangemark::counter!("queue depth", depth);
+/// rangemark::counter!("load of queue {}", queue, 0.75);
+/// ```
+#[macro_export]
+macro_rules! counter {
+    ($($input:tt)+) => {
+        $crate::__counter!([] $($input)+)
+    };
+}
+
+/// What `#[annotate]` uses for an `async fn`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __each_poll {
+    ($($input:tt)+) => {
+        $crate::__annotate!(
+            (__each_poll, $crate::__private::EachPoll::NONE, $crate::__private::EachPoll::NONE)
+            [] [] [] [] $($input)+
+        )
+    };
+}
+
+/// Moves a counter's value, which comes last, to the front as its payload.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __counter {
+    ([$($seen:tt)*] $key:ident : $option:expr, $($rest:tt)+) => {
+        $crate::__counter!([$($seen)* $key: $option,] $($rest)+)
+    };
+    ([$($seen:tt)+] $value:expr $(,)?) => {
+        $crate::__annotate!((counter, (), ()) [] [] [] [$value] $($seen)+)
+    };
+    ([$($seen:tt)*] $key:ident = $argument:expr, $($rest:tt)+) => {
+        $crate::__counter!([$($seen)* $key = $argument,] $($rest)+)
+    };
+    ([$($seen:tt)*] $argument:expr, $($rest:tt)+) => {
+        $crate::__counter!([$($seen)* $argument,] $($rest)+)
+    };
+    ($($rest:tt)*) => {
+        ::core::compile_error!("expected a name and a value, as in `counter!(\"depth\", 12)`")
+    };
+}
+
+/// Sorts the options into `[domain] [category] [color] [payload]`, then expands.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __annotate {
+    ($how:tt [] $category:tt $color:tt $payload:tt domain: $value:expr, $($rest:tt)+) => {
+        $crate::__annotate!($how [$value] $category $color $payload $($rest)+)
+    };
+    ($how:tt $domain:tt [] $color:tt $payload:tt category: $value:expr, $($rest:tt)+) => {
+        $crate::__annotate!($how $domain [$value] $color $payload $($rest)+)
+    };
+    ($how:tt $domain:tt $category:tt [] $payload:tt color: $value:expr, $($rest:tt)+) => {
+        $crate::__annotate!($how $domain $category [$value] $payload $($rest)+)
+    };
+    ($how:tt $domain:tt $category:tt $color:tt [] payload: $value:expr, $($rest:tt)+) => {
+        $crate::__annotate!($how $domain $category $color [$value] $($rest)+)
+    };
+    ($how:tt $domain:tt $category:tt $color:tt $payload:tt $key:ident : $($rest:tt)*) => {
+        ::core::compile_error!(::core::concat!(
+            "unexpected `", ::core::stringify!($key), ":`. The options are `domain:`, ",
+            "`category:`, `color:` and `payload:`, each at most once, followed by the name"
+        ))
+    };
+    ($how:tt [] $($rest:tt)+) => {
+        $crate::__annotate!($how [$crate::__private::DEFAULT] $($rest)+)
+    };
+    // With no expression to evaluate, there is no need to ask first.
+    ($how:tt $domain:tt $category:tt [] [] $name:expr $(,)?) => {
+        $crate::__annotate!(@expand true, $how $domain $category [] [] $name)
+    };
+    (
+        @expand $plain:literal, ($send:ident, $silent:expr, $idle:expr)
+        [$domain:expr] [$($category:expr)?] [$($color:expr)?] [$($payload:expr)?] $($name:tt)+
+    ) => {
+        if $crate::__private::COMPILED && $crate::__private::awake() {
+            static __RANGEMARK: $crate::__private::Callsite =
+                $crate::__private::Callsite::new(&$domain);
+            if $plain || __RANGEMARK.is_enabled() {
+                __RANGEMARK
+                    .annotation(::core::format_args!($($name)+))
+                    $(.category(&$category))?
+                    $(.color($color))?
+                    $(.payload($payload))?
+                    .$send()
+            } else {
+                $silent
+            }
+        } else {
+            $idle
+        }
+    };
+    ($($all:tt)+) => {
+        $crate::__annotate!(@expand false, $($all)+)
+    };
+}
