@@ -1,0 +1,17 @@
+//! The harness of rangemark's end-to-end tests.
+//!
+//! rangemark's state is process-wide, so every scenario gets a process: [`Scenario`] runs a
+//! function of the test, or any program, under logging stand-ins, and gives back what they saw.
+//!
+//! A test that needs an outside tool is marked `#[ignore = "needs TOOL, TOOL"]`, with names from
+//! xtask's table of tools. `cargo xtask test` installs those and runs it.
+
+pub mod build;
+mod log;
+pub mod nsys;
+mod run;
+mod scenario;
+
+pub use log::Log;
+pub use run::Run;
+pub use scenario::Scenario;

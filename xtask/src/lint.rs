@@ -1,0 +1,46 @@
+//! `cargo xtask lint`: formatting, lints, feature sets and rustdoc.
+
+use anyhow::Result;
+
+use crate::shell::{Run, cargo, command, sources};
+use crate::tools;
+
+/// The features that change what the facade compiles.
+const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "custom"];
+
+pub(crate) fn run() -> Result<()> {
+    tools::require(&["cppcheck", "libclang", "shellcheck"])?;
+    cargo("fmt --all --check").run()?;
+    cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
+    feature_sets()?;
+    cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
+
+    command("shellcheck").arg(".ci/run").args(sources(&["sh"])?).run()?;
+    let mut cppcheck = command("cppcheck");
+    cppcheck.args([
+        "--quiet",
+        "--error-exitcode=1",
+        "--enable=warning,portability",
+        "--inline-suppr",
+    ]);
+    cppcheck.args(sources(&["c", "cpp"])?).run()
+}
+
+/// Lints each feature alone, and checks that every combination of them builds.
+fn feature_sets() -> Result<()> {
+    let facade = "--quiet --package rangemark --no-default-features --features";
+    for feature in ["noop", "macros", "nvtx-sdk"].into_iter().chain(FEATURES) {
+        cargo(&format!("clippy {facade} {feature} -- -D warnings")).run()?;
+    }
+    eprintln!("$ cargo check --package rangemark, with every set of {}", FEATURES.join(" "));
+    for set in 0..1 << FEATURES.len() {
+        let chosen = (0..).zip(FEATURES).filter(|(bit, _)| set >> bit & 1 == 1);
+        let features: Vec<_> = chosen.map(|(_, feature)| feature).collect();
+        cargo(&format!("check {facade}"))
+            .arg(features.join(","))
+            .env("CARGO_INCREMENTAL", "0")
+            .read()?;
+    }
+    cargo("clippy --quiet --package rangemark-tracing -- -D warnings").run()
+}

@@ -1,0 +1,42 @@
+//! The project's tasks, as `cargo xtask TASK`. CI runs the same ones.
+
+mod lint;
+mod nsys;
+mod shell;
+mod test;
+mod tools;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
+  lint                  check formatting, lints, feature sets and rustdoc
+  demo --nsys           run an example under Nsight Systems, and print its range summary";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match arguments {
+        ["test", rest @ ..] => test::run(rest),
+        ["lint"] => lint::run(),
+        ["demo", "--nsys"] => nsys::demo(),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("no such task: {}\n\n{USAGE}", arguments.join(" ")),
+    }
+}
