@@ -1,0 +1,132 @@
+//! `rangemark merge`: copies traces into one, chunk by chunk and without the filler.
+//!
+//! The result has the recorder's own format, so it can be merged again.
+
+mod clocks;
+mod identities;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use prost::encoding::message::encode;
+use rustc_hash::FxHashMap;
+
+use self::clocks::{Clocks, Shift};
+use self::identities::Identities;
+use crate::output;
+use crate::text::counted;
+use crate::trace::proto::{self, Clock, Header, OPENING, Packet, VERSION, clock, field};
+use crate::trace::{Records, Source, Trace};
+
+const READ_SIZE: usize = 256 << 10;
+
+pub(crate) fn command(trace: &Trace, path: &Path) -> Result<()> {
+    write(trace, path)?;
+    let processes = counted(trace.processes.len() as u64, "process");
+    output::note(format_args!("Merged {processes} into {}.", path.display()));
+    Ok(())
+}
+
+pub(crate) fn write(trace: &Trace, path: &Path) -> Result<()> {
+    let clocks = Clocks::line_up(trace)?;
+    output::replace(path, |out| {
+        let mut merger = Merger {
+            out,
+            clocks: &clocks,
+            identities: Identities::new(clocks.hosts() > 1),
+            sequences: 0,
+            told_system_time: false,
+            progress: output::progress("Merging", trace.size()),
+        };
+        for process in &trace.processes {
+            merger.identities.next_process();
+            for source in &process.sources {
+                merger.copy(source, clocks.shift(process))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+struct Merger<'a> {
+    out: &'a mut dyn Write,
+    clocks: &'a Clocks,
+    identities: Identities,
+    /// How many sequence ids were given out.
+    sequences: u32,
+    told_system_time: bool,
+    progress: ProgressBar,
+}
+
+/// A sequence's new id, and its last timestamp before and after the shift.
+struct Sequence {
+    id: u32,
+    read: u64,
+    written: u64,
+}
+
+impl Merger<'_> {
+    fn copy(&mut self, source: &Source, shift: &Shift) -> Result<()> {
+        let start_ns = shift.apply(source.header.start_ns);
+        let system_ns = self.clocks.system_time(start_ns);
+        let header = Header { version: VERSION, start_ns, system_ns, ..source.header.clone() };
+        let mut framing = OPENING.to_vec();
+        encode(field::HEADER, &header, &mut framing);
+        self.out.write_all(&framing)?;
+
+        let input = source.open()?;
+        let mut sequences = FxHashMap::default();
+        let (mut packet, mut packets) = (Packet::default(), Vec::new());
+        for chunk in &source.chunks {
+            let sequence = sequences.entry(chunk.sequence).or_insert_with(|| {
+                self.sequences += 1;
+                Sequence { id: self.sequences, read: 0, written: 0 }
+            });
+            let mut records = Records::new(&input, chunk.span.clone(), READ_SIZE);
+            packets.clear();
+            while records.next_packet(&mut packet)? {
+                self.adapt(&mut packet, &header);
+                sequence.adapt(&mut packet, shift);
+                encode(field::PACKET, &packet, &mut packets);
+            }
+            let length = packets.len().try_into()?;
+            framing.clear();
+            encode(field::CHUNK, &proto::Chunk { sequence: sequence.id, length }, &mut framing);
+            self.out.write_all(&framing)?;
+            self.out.write_all(&packets)?;
+            self.progress.inc(chunk.size());
+        }
+        Ok(())
+    }
+
+    fn adapt(&mut self, packet: &mut Packet, header: &Header) {
+        if let Some(track) = &mut packet.track {
+            self.identities.adapt(track, header);
+        }
+        // Perfetto wants readings of the system time in order, and one is all it needs.
+        let is_system_time = |reading: &Clock| reading.id == clock::REALTIME;
+        if let Some(mut snapshot) =
+            packet.clocks.take_if(|all| all.clocks.iter().any(is_system_time))
+            && !std::mem::replace(&mut self.told_system_time, true)
+        {
+            let readings =
+                [(clock::REALTIME, header.system_ns), (clock::BOOTTIME, header.start_ns)];
+            let reading = |(id, time)| Clock { id, time: Some(time), incremental: false };
+            snapshot.clocks = readings.map(reading).into();
+            packet.clocks = Some(snapshot);
+        }
+    }
+}
+
+impl Sequence {
+    fn adapt(&mut self, packet: &mut Packet, shift: &Shift) {
+        packet.sequence = self.id;
+        if let Some(delta) = &mut packet.timestamp {
+            self.read = self.read.saturating_add(*delta);
+            *delta = shift.apply(self.read).saturating_sub(self.written);
+            self.written += *delta;
+        }
+    }
+}

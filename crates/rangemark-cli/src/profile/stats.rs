@@ -1,0 +1,171 @@
+//! Running summaries of durations and of counter values.
+
+/// A bucket spans 1/64 of its lower bound, so its middle is within 1% of all that it holds.
+const PRECISION: u32 = 6;
+
+/// The ranges of one row.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Times {
+    /// All ranges, finished or not.
+    pub(crate) count: u64,
+    pub(crate) unfinished: u64,
+    /// The time inside any of them. A range inside another of the same row adds nothing.
+    pub(crate) total: u64,
+    /// The part of `total` that unfinished ranges add.
+    pub(crate) unfinished_total: u64,
+    pub(crate) self_time: u64,
+    pub(crate) payload: Option<u64>,
+    pub(crate) finished: Durations,
+}
+
+impl Times {
+    /// Adds `other`. If its ranges lie inside these, its time is in the total already.
+    pub(crate) fn merge(&mut self, other: &Self, outermost: bool) {
+        self.count += other.count;
+        self.unfinished += other.unfinished;
+        if outermost {
+            add(&mut self.total, other.total);
+            add(&mut self.unfinished_total, other.unfinished_total);
+        }
+        add(&mut self.self_time, other.self_time);
+        add_payload(&mut self.payload, other.payload);
+        self.finished.merge(&other.finished);
+    }
+}
+
+/// Sums saturate: a damaged file can hold any number.
+pub(super) fn add(sum: &mut u64, amount: u64) {
+    *sum = sum.saturating_add(amount);
+}
+
+pub(super) fn add_payload(sum: &mut Option<u64>, payload: Option<u64>) {
+    if let Some(payload) = payload {
+        add(sum.get_or_insert(0), payload);
+    }
+}
+
+/// A histogram with exact extremes and mean.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Durations {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    /// The lower bound and count of each bucket in use, in order.
+    buckets: Vec<(u64, u64)>,
+}
+
+impl Durations {
+    pub(super) fn record(&mut self, ns: u64) {
+        self.include(1, ns, ns, ns);
+        self.fill(ns >> width_bits(ns) << width_bits(ns), 1);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.include(other.count, other.sum, other.min, other.max);
+            other.buckets.iter().for_each(|&(bound, count)| self.fill(bound, count));
+        }
+    }
+
+    fn include(&mut self, count: u64, sum: u64, min: u64, max: u64) {
+        self.min = if self.count == 0 { min } else { self.min.min(min) };
+        self.max = self.max.max(max);
+        self.count += count;
+        add(&mut self.sum, sum);
+    }
+
+    fn fill(&mut self, bound: u64, count: u64) {
+        match self.buckets.binary_search_by_key(&bound, |bucket| bucket.0) {
+            Ok(index) => self.buckets[index].1 += count,
+            Err(index) => self.buckets.insert(index, (bound, count)),
+        }
+    }
+
+    pub(crate) fn min(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.min)
+    }
+
+    pub(crate) fn max(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.max)
+    }
+
+    pub(crate) fn mean(&self) -> Option<u64> {
+        self.sum.checked_div(self.count)
+    }
+
+    /// The least duration that `percent` of all do not exceed.
+    pub(crate) fn percentile(&self, percent: u64) -> Option<u64> {
+        let rank = (self.count * percent).div_ceil(100);
+        if rank == self.count {
+            return self.max();
+        }
+        let mut seen = 0;
+        let &(bound, _) = self.buckets.iter().find(|(_, count)| {
+            seen += count;
+            seen >= rank
+        })?;
+        Some((bound + (1 << width_bits(bound)) / 2).clamp(self.min, self.max))
+    }
+}
+
+fn width_bits(ns: u64) -> u32 {
+    (ns | 1).ilog2().saturating_sub(PRECISION)
+}
+
+/// The samples of one counter.
+#[derive(Clone, Debug)]
+pub(crate) struct Values {
+    pub(crate) count: u64,
+    pub(crate) min: f64,
+    pub(crate) max: f64,
+    pub(crate) last: f64,
+    last_time: u64,
+    sum: f64,
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self { count: 0, min: f64::NAN, max: f64::NAN, last: f64::NAN, last_time: 0, sum: 0.0 }
+    }
+}
+
+impl Values {
+    pub(super) fn record(&mut self, time: u64, value: f64) {
+        self.count += 1;
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+        self.sum += value;
+        if time >= self.last_time {
+            (self.last_time, self.last) = (time, value);
+        }
+    }
+
+    pub(crate) fn mean(&self) -> f64 {
+        self.sum / self.count as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_one_percent() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for size in [1u64, 2, 7, 100, 5000] {
+            let mut all: Vec<u64> = (0..size).map(|_| random.u64(..) >> random.u32(..64)).collect();
+            let (mut first, mut second) = (Durations::default(), Durations::default());
+            for &ns in &all {
+                if random.bool() { first.record(ns) } else { second.record(ns) }
+            }
+            first.merge(&second);
+            all.sort_unstable();
+            assert_eq!((first.min(), first.max()), (all.first().copied(), all.last().copied()));
+            for percent in [50, 99] {
+                let exact = all[(size * percent).div_ceil(100) as usize - 1];
+                assert!(first.percentile(percent).unwrap().abs_diff(exact) <= exact / 100);
+            }
+        }
+    }
+}

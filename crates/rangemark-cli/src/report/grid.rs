@@ -1,0 +1,151 @@
+//! Lays rows out in columns that fit the screen.
+
+use std::env;
+use std::io::{self, Write};
+
+use console::{Style, Term, TermTarget, measure_text_width as width, truncate_str};
+
+use crate::text::printable;
+
+/// Columns are given up before names get less room than this.
+const NAME_ROOM: usize = 34;
+const GAP: usize = 2;
+
+/// What the output can show.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Screen {
+    /// `None` for a pipe or file, where nothing is left out.
+    width: Option<usize>,
+    color: bool,
+}
+
+impl Screen {
+    pub(crate) fn of(term: &Term) -> Self {
+        let asked = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let width = asked.or_else(|| term.size_checked().map(|(_, columns)| columns.into()));
+        let color = match term.target() {
+            TermTarget::Stderr => console::colors_enabled_stderr(),
+            _ => console::colors_enabled(),
+        };
+        Self { width: width.filter(|&width| width > 0), color }
+    }
+
+    pub(super) fn paint(self, text: &str, style: &Style) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
+        style.apply_to(text).force_styling(self.color).to_string()
+    }
+
+    /// Writes a paragraph, broken between words to fit.
+    pub(super) fn say(self, text: &str, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+        let mut line = String::new();
+        for word in printable(text).split(' ') {
+            if !line.is_empty() && self.width.is_some_and(|room| width(&line) + width(word) > room)
+            {
+                writeln!(out, "{}", self.paint(line.trim_end(), style))?;
+                line.clear();
+            }
+            line.extend([word, " "]);
+        }
+        writeln!(out, "{}", self.paint(line.trim_end(), style))
+    }
+}
+
+/// A row's first cell.
+#[derive(Debug, Default)]
+pub(super) struct Caption<'a> {
+    /// The lines of the tree.
+    pub(super) indent: String,
+    pub(super) name: &'a str,
+    pub(super) domain: &'a str,
+}
+
+/// A table whose first column is captions, and whose others are aligned right.
+#[derive(Debug)]
+pub(super) struct Grid<'a> {
+    pub(super) title: &'a str,
+    /// Each column's heading and worth. On a narrow screen, those of least worth go first.
+    pub(super) columns: &'a [(&'a str, u8)],
+    pub(super) rows: Vec<(Caption<'a>, Vec<String>)>,
+}
+
+impl Grid<'_> {
+    pub(super) fn write(&self, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
+        let (room, columns) = self.layout(screen);
+        let line = |caption: String, cells: &[String]| {
+            let mut line = caption;
+            let mut padding = room.saturating_sub(width(&line));
+            for &(index, room) in &columns {
+                padding += GAP + room - width(&cells[index]);
+                line.extend([&" ".repeat(std::mem::take(&mut padding)), &*cells[index]]);
+            }
+            line.trim_end().to_owned()
+        };
+        let bold = |text| screen.paint(text, &Style::new().bold());
+        let headings: Vec<_> = self.columns.iter().map(|(heading, _)| bold(heading)).collect();
+        writeln!(out, "\n{}", line(bold(self.title), &headings))?;
+        let whole = room + columns.iter().map(|(_, room)| GAP + room).sum::<usize>();
+        writeln!(out, "{}", screen.paint(&"─".repeat(whole), &Style::new().dim()))?;
+        for (caption, cells) in &self.rows {
+            writeln!(out, "{}", line(caption.fit(room, screen), cells))?;
+        }
+        Ok(())
+    }
+
+    /// The room for captions, and the index and room of each column that is shown.
+    fn layout(&self, screen: Screen) -> (usize, Vec<(usize, usize)>) {
+        let captions = self.rows.iter().map(|(caption, _)| caption.width());
+        let wanted = captions.max().unwrap_or(0).max(width(self.title));
+        let mut columns = Vec::new();
+        for (index, (heading, _)) in self.columns.iter().enumerate() {
+            let widest = self.rows.iter().map(|(_, cells)| width(&cells[index])).max();
+            if let Some(widest @ 1..) = widest {
+                columns.push((index, widest.max(width(heading))));
+            }
+        }
+        // One endless name should not push all the numbers out of sight.
+        let Some(whole) = screen.width else { return (wanted.min(200), columns) };
+        loop {
+            let left = whole.saturating_sub(columns.iter().map(|(_, room)| GAP + room).sum());
+            if left >= wanted.min(NAME_ROOM).min(whole / 2) || columns.len() <= 1 {
+                return (left.clamp(1, wanted), columns);
+            }
+            let least = (0..columns.len()).min_by_key(|&place| self.columns[columns[place].0].1);
+            columns.remove(least.unwrap_or(0));
+        }
+    }
+}
+
+impl Caption<'_> {
+    fn suffix(&self) -> String {
+        if self.domain.is_empty() {
+            String::new()
+        } else {
+            format!(" [{}]", printable(self.domain))
+        }
+    }
+
+    fn width(&self) -> usize {
+        width(&self.indent) + width(&printable(self.name)) + width(&self.suffix())
+    }
+
+    /// The caption in at most `room` cells. The name is the last thing to be cut.
+    fn fit(&self, room: usize, screen: Screen) -> String {
+        let name = printable(self.name);
+        let indent_room = room.saturating_sub(width(&name)).max(room / 3);
+        let indent = match width(&self.indent).checked_sub(indent_room) {
+            Some(excess @ 1..) => "…".chars().chain(self.indent.chars().skip(excess + 1)).collect(),
+            _ => self.indent.clone(),
+        };
+        let room = room.saturating_sub(width(&indent));
+        let suffix = Some(self.suffix()).filter(|suffix| width(&name) + width(suffix) <= room);
+        let name = if width(&name) > room {
+            truncate_str(&name, room.max(1), "…")
+        } else {
+            name.clone()
+        };
+        let dim = |text: &str| screen.paint(text, &Style::new().dim());
+        format!("{}{name}{}", dim(&indent), dim(&suffix.unwrap_or_default()))
+    }
+}

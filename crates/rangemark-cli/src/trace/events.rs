@@ -1,0 +1,242 @@
+//! Streams a process's events in time order.
+//!
+//! Each sequence is in order by itself, so this is a merge of sorted lists. The order matters:
+//! two copies of rangemark write one thread's ranges into two files, and a range may end on
+//! another thread than it started on.
+
+use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::rc::Rc;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use rustc_hash::FxHashMap;
+
+use super::proto::{self, Packet, TrackDescriptor, TrackEvent, kind, track};
+use super::{Chunk, Input, Name, Process, Records, Source};
+
+/// The read buffers of all of a process's sequences, together.
+const BUFFERS: usize = 4 << 20;
+/// More counters than this, or metadata keys, are made-up names without end.
+const MOST_NAMES: usize = 10_000;
+
+/// One event. A name is `None` if it was not kept.
+#[derive(Debug)]
+pub(crate) struct Event<'a> {
+    pub(crate) time: u64,
+    /// An index into [`Details::threads`].
+    pub(crate) thread: usize,
+    pub(crate) kind: Kind,
+    pub(crate) name: Option<&'a str>,
+    /// Whether the name is a literal in the program, so that there are only so many.
+    pub(crate) literal: bool,
+    pub(crate) domain: &'a str,
+    /// The payload, if it is a whole number and not negative.
+    pub(crate) payload: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Begin(Place),
+    End(Place),
+    Mark,
+    Counter(f64),
+}
+
+/// The track that a range is on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    /// The thread's own stack.
+    Thread,
+    /// The thread's stack for one domain.
+    Stack(u64),
+    /// A track that the range has to itself.
+    Own(u64),
+}
+
+/// What a process says about itself.
+#[derive(Debug, Default)]
+pub(crate) struct Details {
+    pub(crate) name: Name,
+    pub(crate) threads: Vec<Thread>,
+    pub(crate) metadata: BTreeMap<String, String>,
+    /// The recorder's own words for why it dropped events.
+    pub(crate) drop_cause: Option<String>,
+    thread_places: FxHashMap<u64, usize>,
+    counters: FxHashMap<u64, (String, String)>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Thread {
+    pub(crate) tid: u32,
+    pub(crate) name: Name,
+}
+
+impl Details {
+    pub(crate) fn rank(&self) -> Option<u32> {
+        self.metadata.get("mpi.rank")?.parse().ok()
+    }
+
+    fn thread_place(&mut self, uuid: u64) -> usize {
+        *self.thread_places.entry(uuid).or_insert_with(|| {
+            self.threads.push(Thread::default());
+            self.threads.len() - 1
+        })
+    }
+
+    fn describe(&mut self, track: TrackDescriptor) {
+        if let Some(process) = track.process {
+            self.name.offer(&process.name, track.chosen);
+        } else if let Some(described) = track.thread {
+            let place = self.thread_place(track.uuid);
+            let thread = &mut self.threads[place];
+            thread.tid = track.real_tid.unwrap_or(described.tid);
+            thread.name.offer(&described.name, track.chosen);
+        } else if let Some(counter) = track.counter.filter(|_| self.counters.len() < MOST_NAMES) {
+            let names = (track.name.unwrap_or_default(), counter.domain.unwrap_or_default());
+            self.counters.insert(track.uuid, names);
+        }
+    }
+}
+
+impl Process {
+    /// Hands each event to `visit`, earliest first.
+    pub(crate) fn read(
+        &self,
+        progress: &ProgressBar,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<Details> {
+        let inputs = self.sources.iter().map(Source::open).collect::<Result<Vec<_>>>()?;
+        let mut chunks = BTreeMap::<_, Vec<_>>::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            for chunk in source.chunks.iter().rev() {
+                chunks.entry((index, chunk.sequence)).or_default().push(chunk);
+            }
+        }
+        let read_size = (BUFFERS / chunks.len().max(1)).clamp(256, 128 << 10);
+        let mut details = Details::default();
+        let (mut sequences, mut waiting) = (Vec::new(), BinaryHeap::new());
+        for ((index, _), chunks) in chunks {
+            let mut sequence = Sequence::new(&inputs[index], chunks, read_size);
+            if sequence.advance(&mut details, progress)? {
+                waiting.push(Reverse((sequence.time, sequences.len())));
+                sequences.push(sequence);
+            }
+        }
+        while let Some(mut earliest) = waiting.peek_mut() {
+            let sequence = &mut sequences[earliest.0.1];
+            visit(&sequence.event(&details)?);
+            if sequence.advance(&mut details, progress)? {
+                earliest.0.0 = sequence.time;
+            } else {
+                PeekMut::pop(earliest);
+            }
+        }
+        Ok(details)
+    }
+}
+
+/// A sequence of packets, stopped at an event.
+struct Sequence<'a> {
+    records: Records<'a>,
+    /// The chunks still to read, last first.
+    chunks: Vec<&'a Chunk>,
+    packet: Packet,
+    time: u64,
+    thread: Option<usize>,
+    names: FxHashMap<u64, Rc<str>>,
+    domains: FxHashMap<u64, Rc<str>>,
+}
+
+impl<'a> Sequence<'a> {
+    fn new(input: &'a Input<'a>, chunks: Vec<&'a Chunk>, read_size: usize) -> Self {
+        Self {
+            records: Records::new(input, 0..0, read_size),
+            chunks,
+            packet: Packet::default(),
+            time: 0,
+            thread: None,
+            names: FxHashMap::default(),
+            domains: FxHashMap::default(),
+        }
+    }
+
+    /// Moves to the next event, and says whether there is one.
+    fn advance(&mut self, details: &mut Details, progress: &ProgressBar) -> Result<bool> {
+        loop {
+            if !self.records.next_packet(&mut self.packet)? {
+                let Some(chunk) = self.chunks.pop() else { return Ok(false) };
+                progress.inc(chunk.size());
+                self.records.span = chunk.span.clone();
+                continue;
+            }
+            self.time = self.time.saturating_add(self.packet.timestamp.unwrap_or(0));
+            match &mut self.packet.event {
+                Some(_) if self.thread.is_some() => return Ok(true),
+                // The recorder's own sequence has no thread, and no other event than this.
+                Some(notice) => details.drop_cause = notice.name.take(),
+                None => self.absorb(details),
+            }
+        }
+    }
+
+    /// Takes in a packet that is no event.
+    fn absorb(&mut self, details: &mut Details) {
+        let packet = std::mem::take(&mut self.packet);
+        if let Some(track) = packet.track {
+            details.describe(*track);
+        }
+        if let Some(defaults) = packet.defaults.and_then(|defaults| defaults.event) {
+            self.thread = Some(details.thread_place(defaults.track));
+        }
+        if let Some(interned) = packet.interned {
+            let pair = |entry: proto::Interned| (entry.id, entry.text.unwrap_or_default().into());
+            self.names.extend(interned.names.into_iter().map(pair));
+            self.domains.extend(interned.domains.into_iter().map(pair));
+        }
+        for entry in packet.metadata.into_iter().flat_map(|metadata| metadata.entries) {
+            if details.metadata.len() < MOST_NAMES {
+                details.metadata.insert(entry.key, entry.value.unwrap_or_default());
+            }
+        }
+    }
+
+    /// The event that [`Self::advance`] stopped at.
+    #[inline]
+    fn event<'e>(&'e self, details: &'e Details) -> Result<Event<'e>> {
+        let (Some(raw), Some(thread)) = (&self.packet.event, self.thread) else {
+            unreachable!("the sequence stands at an event")
+        };
+        let damaged = |why| self.records.input.damaged(self.records.span.start, why);
+        let text = |table: &'e FxHashMap<u64, Rc<str>>, id, inline: &'e Option<String>| match id {
+            Some(id) => table.get(&id).map(|text| &**text).ok_or_else(|| damaged("unknown name")),
+            None => Ok(inline.as_deref().unwrap_or_default()),
+        };
+        let place = match raw.track {
+            None => Place::Thread,
+            Some(uuid) if uuid & track::MASK == track::STACKED => Place::Stack(uuid),
+            Some(uuid) => Place::Own(uuid),
+        };
+        let mut name = Some(text(&self.names, raw.interned_name, &raw.name)?);
+        let mut domain = text(&self.domains, raw.domain, &raw.domain_name)?;
+        let kind = match raw.kind {
+            kind::BEGIN => Kind::Begin(place),
+            kind::END => Kind::End(place),
+            kind::INSTANT => Kind::Mark,
+            kind::COUNTER => {
+                let names = raw.track.and_then(|uuid| details.counters.get(&uuid));
+                (name, domain) = names.map_or((None, ""), |names| (Some(&*names.0), &*names.1));
+                Kind::Counter(raw.float_value.unwrap_or(raw.int_value.unwrap_or(0) as f64))
+            }
+            _ => return Err(damaged("unknown kind of event")),
+        };
+        let literal = raw.interned_name.is_some();
+        Ok(Event { time: self.time, thread, kind, name, literal, domain, payload: payload(raw) })
+    }
+}
+
+fn payload(event: &TrackEvent) -> Option<u64> {
+    let payload = event.annotations.iter().find(|annotation| annotation.name == proto::PAYLOAD)?;
+    payload.unsigned.or_else(|| payload.signed?.try_into().ok())
+}

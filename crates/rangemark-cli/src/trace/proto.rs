@@ -1,0 +1,263 @@
+//! The messages of a trace: the part of Perfetto's schema that the recorder writes, and our own
+//! [`Header`] and [`Chunk`]. `merge` copies what is declared here, and nothing else.
+
+use prost::Message;
+
+/// The newest format that this release reads, and the one that it writes.
+pub(crate) const VERSION: u32 = 1;
+
+/// The top-level fields. Perfetto knows only packets, and skips the rest.
+pub(crate) mod field {
+    pub(crate) const PACKET: u32 = 1;
+    pub(crate) const HEADER: u32 = 13;
+    pub(crate) const CHUNK: u32 = 14;
+    pub(crate) const FILLER: u32 = 15;
+}
+
+/// The empty packet before each header. Perfetto tells a file's type by its first byte.
+pub(crate) const OPENING: [u8; 4] = [0x0a, 0x02, 0x50, 0x01];
+
+/// The value of [`Header::format`].
+pub(crate) const FORMAT: &str = "rangemark";
+
+/// Perfetto's clock ids.
+pub(crate) mod clock {
+    pub(crate) const REALTIME: u32 = 1;
+    pub(crate) const BOOTTIME: u32 = 6;
+}
+
+/// The values of [`TrackEvent::kind`].
+pub(crate) mod kind {
+    pub(crate) const BEGIN: u32 = 1;
+    pub(crate) const END: u32 = 2;
+    pub(crate) const INSTANT: u32 = 3;
+    pub(crate) const COUNTER: u32 = 4;
+}
+
+/// The low two bits of a track's uuid say what it holds.
+pub(crate) mod track {
+    pub(crate) const MASK: u64 = 3;
+    pub(crate) const STACKED: u64 = 1;
+}
+
+/// The [`Annotation::name`] of a payload.
+pub(crate) const PAYLOAD: u64 = 1;
+
+/// Starts what one copy of rangemark recorded.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Header {
+    #[prost(string, tag = "1")]
+    pub(crate) format: String,
+    #[prost(fixed32, tag = "2")]
+    pub(crate) version: u32,
+    #[prost(fixed64, tag = "3")]
+    pub(crate) dropped_events: u64,
+    /// Equal for the copies of rangemark in one process, and for no others.
+    #[prost(fixed64, tag = "4")]
+    pub(crate) process: u64,
+    /// Tells those copies apart.
+    #[prost(uint32, tag = "6")]
+    pub(crate) copy: u32,
+    #[prost(uint32, tag = "7")]
+    pub(crate) pid: u32,
+    #[prost(string, tag = "8")]
+    pub(crate) host: String,
+    #[prost(string, tag = "9")]
+    pub(crate) boot_id: String,
+    /// When recording began, on the clock of the events.
+    #[prost(uint64, tag = "10")]
+    pub(crate) start_ns: u64,
+    /// The system time at `start_ns`.
+    #[prost(uint64, tag = "11")]
+    pub(crate) system_ns: u64,
+}
+
+/// Announces `length` bytes that hold packets of one sequence, and filler.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Chunk {
+    #[prost(uint32, tag = "1")]
+    pub(crate) sequence: u32,
+    #[prost(fixed32, tag = "2")]
+    pub(crate) length: u32,
+}
+
+/// Perfetto's `TracePacket`. The rare fields are boxed, which keeps decoding an event cheap.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Packet {
+    #[prost(message, optional, boxed, tag = "5")]
+    pub(crate) metadata: Option<Box<Metadata>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub(crate) clocks: Option<Box<ClockSnapshot>>,
+    /// Nanoseconds since the sequence's last timestamp, or since boot for its first.
+    #[prost(uint64, optional, tag = "8")]
+    pub(crate) timestamp: Option<u64>,
+    #[prost(uint32, tag = "10")]
+    pub(crate) sequence: u32,
+    #[prost(message, optional, tag = "11")]
+    pub(crate) event: Option<TrackEvent>,
+    #[prost(message, optional, boxed, tag = "12")]
+    pub(crate) interned: Option<Box<InternedData>>,
+    #[prost(uint32, tag = "13")]
+    pub(crate) flags: u32,
+    #[prost(message, optional, boxed, tag = "59")]
+    pub(crate) defaults: Option<Box<Defaults>>,
+    #[prost(message, optional, boxed, tag = "60")]
+    pub(crate) track: Option<Box<TrackDescriptor>>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TrackEvent {
+    /// Perfetto's `category_iids`, of which the recorder writes at most one.
+    #[prost(uint64, optional, tag = "3")]
+    pub(crate) domain: Option<u64>,
+    #[prost(message, repeated, tag = "4")]
+    pub(crate) annotations: Vec<Annotation>,
+    #[prost(uint32, tag = "9")]
+    pub(crate) kind: u32,
+    #[prost(uint64, optional, tag = "10")]
+    pub(crate) interned_name: Option<u64>,
+    #[prost(uint64, optional, tag = "11")]
+    pub(crate) track: Option<u64>,
+    /// Perfetto's `categories`: a domain that is not interned.
+    #[prost(string, optional, tag = "22")]
+    pub(crate) domain_name: Option<String>,
+    #[prost(string, optional, tag = "23")]
+    pub(crate) name: Option<String>,
+    #[prost(int64, optional, tag = "30")]
+    pub(crate) int_value: Option<i64>,
+    #[prost(double, optional, tag = "44")]
+    pub(crate) float_value: Option<f64>,
+}
+
+/// Perfetto's `DebugAnnotation`: a payload, category or colour.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Annotation {
+    #[prost(uint64, tag = "1")]
+    pub(crate) name: u64,
+    #[prost(uint64, optional, tag = "3")]
+    pub(crate) unsigned: Option<u64>,
+    #[prost(int64, optional, tag = "4")]
+    pub(crate) signed: Option<i64>,
+    #[prost(double, optional, tag = "5")]
+    pub(crate) float: Option<f64>,
+    #[prost(string, optional, tag = "6")]
+    pub(crate) text: Option<String>,
+    #[prost(uint64, optional, tag = "7")]
+    pub(crate) hex: Option<u64>,
+    #[prost(uint64, optional, tag = "17")]
+    pub(crate) interned_text: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct InternedData {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) domains: Vec<Interned>,
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) names: Vec<Interned>,
+    #[prost(message, repeated, tag = "3")]
+    pub(crate) annotation_names: Vec<Interned>,
+    #[prost(message, repeated, tag = "29")]
+    pub(crate) annotation_texts: Vec<Interned>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Interned {
+    #[prost(uint64, tag = "1")]
+    pub(crate) id: u64,
+    #[prost(string, optional, tag = "2")]
+    pub(crate) text: Option<String>,
+}
+
+/// Perfetto's `TracePacketDefaults`: sent whenever a thread takes a sequence over.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Defaults {
+    #[prost(message, optional, tag = "11")]
+    pub(crate) event: Option<EventDefaults>,
+    #[prost(uint32, tag = "58")]
+    pub(crate) clock: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct EventDefaults {
+    #[prost(uint64, tag = "11")]
+    pub(crate) track: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TrackDescriptor {
+    #[prost(uint64, tag = "1")]
+    pub(crate) uuid: u64,
+    #[prost(string, optional, tag = "2")]
+    pub(crate) name: Option<String>,
+    #[prost(message, optional, tag = "3")]
+    pub(crate) process: Option<ProcessDescriptor>,
+    #[prost(message, optional, tag = "4")]
+    pub(crate) thread: Option<ThreadDescriptor>,
+    #[prost(uint64, optional, tag = "5")]
+    pub(crate) parent: Option<u64>,
+    #[prost(message, optional, tag = "8")]
+    pub(crate) counter: Option<CounterDescriptor>,
+    /// Ours: the program chose the name of this thread or process.
+    #[prost(bool, tag = "2001")]
+    pub(crate) chosen: bool,
+    /// Ours: the thread's id, where `merge` had to give Perfetto another.
+    #[prost(uint32, optional, tag = "2002")]
+    pub(crate) real_tid: Option<u32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ProcessDescriptor {
+    #[prost(uint32, tag = "1")]
+    pub(crate) pid: u32,
+    #[prost(string, tag = "6")]
+    pub(crate) name: String,
+    #[prost(string, optional, tag = "8")]
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ThreadDescriptor {
+    #[prost(uint32, tag = "1")]
+    pub(crate) pid: u32,
+    #[prost(uint32, tag = "2")]
+    pub(crate) tid: u32,
+    #[prost(string, tag = "5")]
+    pub(crate) name: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct CounterDescriptor {
+    #[prost(string, optional, tag = "2")]
+    pub(crate) domain: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ClockSnapshot {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) clocks: Vec<Clock>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Clock {
+    #[prost(uint32, tag = "1")]
+    pub(crate) id: u32,
+    #[prost(uint64, optional, tag = "2")]
+    pub(crate) time: Option<u64>,
+    #[prost(bool, tag = "3")]
+    pub(crate) incremental: bool,
+}
+
+/// Perfetto's `ChromeEventBundle`, which is its one place for free keys and values.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Metadata {
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) entries: Vec<Entry>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Entry {
+    #[prost(string, tag = "1")]
+    pub(crate) key: String,
+    #[prost(string, optional, tag = "2")]
+    pub(crate) value: Option<String>,
+}
