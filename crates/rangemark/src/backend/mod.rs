@@ -4,6 +4,8 @@ pub mod nvtx_abi;
 
 #[cfg(all(feature = "nvtx", target_os = "linux"))]
 mod nvtx;
+#[cfg(all(feature = "recorder", target_os = "linux"))]
+mod recorder;
 #[cfg(all(feature = "roctx", target_os = "linux"))]
 mod roctx;
 

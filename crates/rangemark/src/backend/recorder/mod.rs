@@ -1,0 +1,106 @@
+//! The recorder: a Perfetto trace that is valid at every instant. docs/recorder.md has the format.
+//!
+//! Each thread has a [`Writer`], which encodes packets straight into a mapped [`chunk`] of the
+//! process's [`file`]. The kernel owns those pages, so nothing needs flushing and a kill loses
+//! nothing. What the threads share is in the [`recording`].
+
+mod chunk;
+mod clock;
+mod encoder;
+mod file;
+mod header;
+mod os;
+mod recording;
+mod schema;
+mod sequence;
+mod settings;
+mod threads;
+mod tracks;
+mod writer;
+
+use self::schema::kind;
+use self::settings::Settings;
+use self::threads::{quickly, with_writer};
+use self::writer::Writer;
+use super::Recorder;
+use crate::engine::text::Text;
+use crate::engine::{Builtin, Connection, sys};
+use crate::{Annotator, Domain, Event};
+
+impl Builtin for Recorder {
+    /// Makes no file yet: a process that never annotates should leave none.
+    fn connect(_: bool) -> Connection {
+        match Settings::read() {
+            Some(settings) => {
+                Connection::on(format_args!("writing to {}", sys::lossy(settings.directory())))
+            }
+            None => Connection::off(format_args!(
+                "RANGEMARK_TRACE is not set; set it to a directory, or use `rangemark run`"
+            )),
+        }
+    }
+
+    fn thread_exit() {
+        threads::release();
+    }
+}
+
+impl Annotator for Recorder {
+    #[inline(always)]
+    fn push(&self, event: &Event<'_>) {
+        #[inline(never)]
+        fn push_any(event: Event<'_>) {
+            with_writer(|writer| writer.push(&event));
+        }
+        if !quickly(|writer| writer.push_plain(event)) {
+            push_any(*event);
+        }
+    }
+
+    #[inline(always)]
+    fn pop(&self, _: &Domain) {
+        #[inline(never)]
+        fn pop_any() {
+            with_writer(Writer::pop);
+        }
+        if !quickly(Writer::pop_plain) {
+            pop_any();
+        }
+    }
+
+    fn mark(&self, event: &Event<'_>) {
+        with_writer(|writer| writer.event(kind::INSTANT, None, event));
+    }
+
+    fn start(&self, event: &Event<'_>) -> u64 {
+        with_writer(|writer| writer.start(event))
+    }
+
+    fn end(&self, _: &Domain, id: u64) {
+        with_writer(|writer| writer.end(id));
+    }
+
+    fn counter(&self, event: &Event<'_>) {
+        with_writer(|writer| writer.counter(event));
+    }
+
+    fn name_thread(&self, name: &str) {
+        self.name_other_thread(sys::thread_id(), name);
+    }
+
+    fn name_other_thread(&self, tid: u32, name: &str) {
+        with_writer(|writer| writer.name_thread(tid, name));
+    }
+
+    fn name_process(&self, name: &str) {
+        with_writer(|writer| writer.name_process(name));
+    }
+
+    fn name_device(&self, device: u32, name: &str) {
+        self.metadata(Text::new().formatted(&format_args!("device.{device}")), name);
+    }
+
+    fn metadata(&self, key: &str, value: &str) {
+        with_writer(|writer| writer.metadata(key, value));
+    }
+}

@@ -1,0 +1,131 @@
+//! What a process's threads share: the file, the clock, and the news that the file is full.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use super::chunk::Chunk;
+use super::clock::Clock;
+use super::file::{Failure, TraceFile};
+use super::header::{self, Created, Header, Identity};
+use super::schema::{event, kind, packet, snapshot};
+use super::settings::Settings;
+use super::{os, tracks};
+use crate::engine::sys;
+use crate::engine::text::Text;
+
+/// The recorder's own sequence, and the size of its one chunk.
+const OWN_SEQUENCE: u32 = 1;
+const OWN_CHUNK: usize = 1024;
+/// The most of the program's name, and of a failure's text, that goes into that chunk.
+const LONGEST_TEXT: usize = 255;
+
+pub(super) struct Recording {
+    pub(super) identity: Identity,
+    pub(super) clock: Clock,
+    /// Differs from that of the recording that a fork left behind. Never zero.
+    pub(super) generation: u8,
+    file: &'static TraceFile,
+    header: &'static Header,
+    /// Kept for saying that events were dropped, when there is no room elsewhere.
+    own_chunk: Mutex<Chunk>,
+    last_sequence: AtomicU32,
+    is_full: AtomicBool,
+}
+
+impl Recording {
+    /// Creates the file. If that fails, it says why.
+    pub(super) fn start(generation: u8) -> Option<Self> {
+        let settings = Settings::get()?;
+        let started = header::create(settings).and_then(|created| Self::new(created, generation));
+        let directory = sys::lossy(settings.directory());
+        let complain = |failure| {
+            warn_once(format_args!(
+                "cannot write a trace in {directory}, so nothing is recorded: {failure}"
+            ));
+        };
+        started.map_err(complain).ok()
+    }
+
+    fn new(created: Created, generation: u8) -> Result<Self, Failure> {
+        let Created { identity, file, header, clock, start } = created;
+        let region =
+            file.grow(OWN_CHUNK, OWN_CHUNK).inspect_err(|_| header.add_dropped(1, file))?;
+        let mut chunk = Chunk::new(region, file, OWN_SEQUENCE);
+        chunk.append(0, |fields| {
+            fields.message(packet::CLOCK_SNAPSHOT, |clocks| {
+                for (id, time) in [(snapshot::BOOTTIME, start.0), (snapshot::REALTIME, start.1)] {
+                    clocks.message(snapshot::CLOCK, |clock| {
+                        clock.number(snapshot::ID, id);
+                        clock.number(snapshot::TIME, time);
+                    });
+                }
+            });
+        });
+        let mut name = Text::new();
+        let name = shorten(name.cleaned(os::program_name()));
+        chunk.append(name.len(), |fields| tracks::describe_process(fields, identity, name, false));
+        Ok(Self {
+            identity,
+            clock: Clock::new(clock),
+            generation,
+            file,
+            header,
+            own_chunk: Mutex::new(chunk),
+            last_sequence: AtomicU32::new(OWN_SEQUENCE),
+            is_full: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn new_sequence(&self) -> u32 {
+        self.last_sequence.fetch_add(1, Relaxed) + 1
+    }
+
+    /// A chunk of about `wanted` bytes and at least `needed`. Once this has failed, it always does.
+    pub(super) fn new_chunk(&self, sequence: u32, needed: usize, wanted: usize) -> Option<Chunk> {
+        if self.is_full.load(Relaxed) {
+            return None;
+        }
+        let region =
+            self.file.grow(needed, wanted).map_err(|failure| self.give_up(&failure)).ok()?;
+        Some(Chunk::new(region, self.file, sequence))
+    }
+
+    fn give_up(&self, failure: &Failure) {
+        if self.is_full.swap(true, Relaxed) {
+            return;
+        }
+        let path = sys::lossy(self.file.path.as_bytes());
+        warn_once(format_args!(
+            "cannot add to {path}, so events are dropped from here on: {failure}"
+        ));
+
+        let mut notice = Text::new();
+        let notice = shorten(notice.formatted(&format_args!("events dropped: {failure}")));
+        // Only the first to fail comes here.
+        let Ok(mut chunk) = self.own_chunk.try_lock() else { return };
+        chunk.append(notice.len(), |fields| {
+            fields.number(packet::TIMESTAMP, os::boot_time());
+            fields.message(packet::EVENT, |mark| {
+                mark.number(event::KIND, kind::INSTANT);
+                mark.number(event::TRACK, tracks::process(self.identity));
+                mark.text(event::NAME, notice);
+            });
+        });
+    }
+
+    pub(super) fn add_dropped(&self, events: u64) {
+        self.header.add_dropped(events, self.file);
+    }
+}
+
+fn shorten(text: &str) -> &str {
+    &text[..text.floor_char_boundary(LONGEST_TEXT)]
+}
+
+/// A forked child inherits the flag, so that a server's workers do not all repeat the warning.
+fn warn_once(message: std::fmt::Arguments<'_>) {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if !WARNED.swap(true, Relaxed) {
+        sys::warn(message);
+    }
+}
