@@ -98,6 +98,7 @@ pub(crate) struct Run {
 }
 
 #[derive(Debug, Default, Args)]
+#[group(skip)]
 pub(crate) struct Report {
     /// One row a name instead of a call tree, by self time
     #[arg(long)]
