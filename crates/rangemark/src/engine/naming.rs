@@ -3,6 +3,7 @@
 //! These describe the run and are not events, so a pause does not hold them back.
 
 use super::gate::{self, Gate};
+use super::library::Library;
 use super::memory::OwnedText;
 use super::set::Set;
 use super::text::Text;
@@ -27,9 +28,15 @@ pub(super) fn introduce(thread: &Thread, backends: Set) {
         // This panics in the last moments of a thread.
         && let Ok(current) = std::panic::catch_unwind(std::thread::current)
         && let Some(name) = current.name()
+        && !(name == "main" && has_mpi_interposer())
     {
         send(Text::new().cleaned(name.as_bytes()));
     }
+}
+
+/// It names the main thread after its rank, and a profiler shows only the latest name.
+fn has_mpi_interposer() -> bool {
+    Library::defining(c"rangemark_names_main_thread").is_some()
 }
 
 pub(crate) fn name_thread(name: &str) {

@@ -1,0 +1,106 @@
+//! Reading a call's arguments, from C or Fortran.
+//!
+//! The table says which word has which type, and a test holds the table against `mpi.h`. The
+//! methods here trust it, so give each only words of its type that count in this call.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+
+use crate::Word;
+use crate::entry::{Binding, Call};
+use crate::mpi::{Comm, Mpi};
+
+/// The address that a foreign caller passed in `word`.
+pub(crate) fn pointer<T>(word: Word) -> *mut T {
+    std::ptr::with_exposed_provenance_mut(word)
+}
+
+/// An element of the array at `array`, unless that is null.
+///
+/// # Safety
+///
+/// An array that is not null must have that element.
+pub(crate) unsafe fn element<T>(array: Word, index: usize) -> Option<T> {
+    // SAFETY: the caller vouches for the array.
+    (array != 0).then(|| unsafe { pointer::<T>(array).wrapping_add(index).read_unaligned() })
+}
+
+/// The arguments of a call that is about to be made.
+pub(crate) struct Arguments<'a> {
+    pub(crate) words: &'a [Word],
+    pub(crate) call: &'a Call,
+    pub(crate) mpi: &'a Mpi,
+    binding: Binding,
+}
+
+impl<'a> Arguments<'a> {
+    /// Gives `None` if MPI cannot be asked about them.
+    ///
+    /// # Safety
+    ///
+    /// `words` must be the arguments of `call` in `binding`.
+    #[inline]
+    pub(crate) unsafe fn new(call: &'a Call, binding: Binding, words: &'a [Word]) -> Option<Self> {
+        Some(Self { words, call, mpi: Mpi::get()?, binding })
+    }
+
+    fn read<T>(&self, array: Word, index: usize) -> Option<T> {
+        // SAFETY: MPI is about to read the same element.
+        unsafe { element(array, index) }
+    }
+
+    pub(crate) fn int(&self, word: Word) -> Option<c_int> {
+        if self.binding.is_fortran() { self.read(word, 0) } else { Some(word as c_int) }
+    }
+
+    pub(crate) fn count(&self, word: Word) -> Option<i64> {
+        match self.binding {
+            Binding::C => Some((word as c_int).into()),
+            Binding::LargeC => Some(word as i64),
+            Binding::Fortran | Binding::LargeFortran => self.count_at(word, 0),
+        }
+    }
+
+    pub(crate) fn count_at(&self, counts: Word, index: usize) -> Option<i64> {
+        match self.binding.is_large() {
+            true => self.read(counts, index),
+            false => self.read::<c_int>(counts, index).map(Into::into),
+        }
+    }
+
+    /// The bytes in one element of a datatype.
+    pub(crate) fn size(&self, datatype: Word) -> Option<u64> {
+        if self.binding.is_fortran() { self.size_at(datatype, 0) } else { self.size_of(datatype) }
+    }
+
+    pub(crate) fn size_at(&self, datatypes: Word, index: usize) -> Option<u64> {
+        self.size_of(match self.binding.is_fortran() || self.mpi.has_int_handles() {
+            true => self.mpi.datatype_from_fortran(self.read(datatypes, index)?),
+            false => self.read(datatypes, index)?,
+        })
+    }
+
+    fn size_of(&self, handle: Word) -> Option<u64> {
+        // SAFETY: it comes from a datatype argument that counts.
+        unsafe { self.mpi.size_of(handle) }
+    }
+
+    pub(crate) fn comm(&self, word: Word) -> Option<Comm<'a>> {
+        let handle = match self.binding.is_fortran() {
+            true => self.mpi.comm_from_fortran(self.read(word, 0)?),
+            false => word,
+        };
+        // SAFETY: it comes from a communicator argument.
+        unsafe { self.mpi.comm(handle) }
+    }
+
+    /// How many ranks this collective receives from, and sends to.
+    pub(crate) fn partners(&self, comm: Word) -> Option<(usize, usize)> {
+        let comm = self.comm(comm)?;
+        let name = self.call.name;
+        match name.starts_with("MPI_Neighbor") || name.starts_with("MPI_Ineighbor") {
+            true => comm.neighbors(),
+            false => comm.peers().map(|peers| (peers, peers)),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! What stands behind an exported symbol, and how a call is passed on.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int};
+use std::io::Write;
+use std::mem::transmute;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rangemark::source::{self, Site};
+
+use crate::arguments::{self, Arguments};
+use crate::loader::{self, Address, Slot};
+use crate::mpi::Mpi;
+use crate::scope::Scope;
+use crate::{Word, narrow};
+
+/// A line of the table.
+pub(crate) struct Call {
+    pub(crate) name: &'static str,
+    /// Those that C and Fortran share.
+    pub(crate) parameters: &'static [&'static str],
+    pub(crate) role: Role,
+    pub(crate) site: OnceLock<Option<&'static Site>>,
+}
+
+impl Call {
+    pub(crate) const fn new(name: &'static str, parameters: &'static [&str], role: Role) -> Self {
+        Self { name, parameters, role, site: OnceLock::new() }
+    }
+}
+
+/// What a call needs beyond its range.
+pub(crate) enum Role {
+    Plain,
+    Payload(fn(&Arguments<'_>) -> Option<u64>),
+    /// Picks the argument that points, after the call, to zero if the poll found nothing.
+    Poll(fn(&[Word]) -> Option<Word>),
+    Init,
+    Finalize,
+}
+
+/// How a symbol takes its arguments. Fortran passes all by address, and large counts have 64 bits.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Binding {
+    C,
+    LargeC,
+    Fortran,
+    LargeFortran,
+}
+
+impl Binding {
+    pub(crate) fn is_fortran(self) -> bool {
+        matches!(self, Self::Fortran | Self::LargeFortran)
+    }
+
+    pub(crate) fn is_large(self) -> bool {
+        matches!(self, Self::LargeC | Self::LargeFortran)
+    }
+}
+
+/// An exported symbol.
+pub(crate) struct Entry {
+    call: &'static Call,
+    /// Ends in a NUL.
+    symbol: &'static str,
+    binding: Binding,
+    /// The next definition of the symbol. That may be another tool's, so it is not the `PMPI` one.
+    next: Slot,
+    /// The same, once it is known that nobody listens. No listener can join this copy later.
+    idle: Slot,
+    /// The `int` form, if this is a large-count form that MPI lacks.
+    narrow: Slot,
+}
+
+impl Entry {
+    pub(crate) const fn new(call: &'static Call, symbol: &'static str, binding: Binding) -> Self {
+        Self { call, symbol, binding, next: Slot::new(), idle: Slot::new(), narrow: Slot::new() }
+    }
+
+    /// # Safety
+    ///
+    /// `words` must be the arguments of a call of this symbol. So too for the methods below.
+    #[inline]
+    pub(crate) unsafe fn call<const N: usize>(&self, words: [Word; N]) -> Word
+    where
+        [Word; N]: Pass,
+    {
+        match self.idle.get() {
+            // SAFETY: the next definition takes the same arguments.
+            Some(next) => unsafe { words.pass_to(next) },
+            // SAFETY: the caller vouches for the arguments.
+            None => unsafe { self.annotate(words) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn annotate<const N: usize>(&self, words: [Word; N]) -> Word
+    where
+        [Word; N]: Pass,
+    {
+        let next = self.next.get().or_else(|| self.look_up());
+        // SAFETY: the caller vouches for the arguments.
+        let scope = unsafe { Scope::enter(self.call, self.binding, &words) };
+        let result = match (next, self.narrow.get()) {
+            // SAFETY: the next definition takes the same arguments.
+            (Some(next), _) => unsafe { words.pass_to(next) },
+            (None, Some(int_form)) => {
+                let mut narrowed = words;
+                // SAFETY: the caller vouches for the arguments.
+                match unsafe { narrow::convert(self.call, &mut narrowed) } {
+                    // SAFETY: these are now the arguments of the `int` form.
+                    Ok(_arrays) => unsafe { narrowed.pass_to(int_form) },
+                    Err(code) => code as Word,
+                }
+            }
+            // SAFETY: the caller vouches for the arguments.
+            (None, None) => unsafe { self.fail(&words) },
+        };
+        if let Some(scope) = scope {
+            scope.finish();
+        }
+        result
+    }
+
+    #[cold]
+    fn look_up(&self) -> Option<Address> {
+        if self.narrow.get().is_some() {
+            return None;
+        }
+        let next = CStr::from_bytes_until_nul(self.symbol.as_bytes()).ok().and_then(loader::next);
+        self.next.set(next);
+        if !source::enabled() {
+            self.idle.set(next);
+        }
+        if next.is_none() && self.binding == Binding::LargeC {
+            let name = std::ffi::CString::new(self.call.name).ok();
+            self.narrow.set(name.as_deref().and_then(loader::next));
+        }
+        next
+    }
+
+    /// Answers a call that only our export let the program make.
+    #[cold]
+    unsafe fn fail(&self, words: &[Word]) -> Word {
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if !HAS_WARNED.swap(true, Relaxed) {
+            let line = format!(
+                "rangemark: {} fails, because no MPI library in this process defines it. If the \
+                 program links librangemark_mpi, link MPI after it with -Wl,--no-as-needed\n",
+                self.symbol.trim_end_matches('\0')
+            );
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
+        let code = Mpi::argument_error();
+        if self.binding.is_fortran()
+            && let Some(&ierror) = words.get(self.call.parameters.len())
+            // SAFETY: `ierror` is an integer's address, or null if it was left out.
+            && let Some(ierror) = unsafe { arguments::pointer::<c_int>(ierror).as_mut() }
+        {
+            *ierror = code;
+        }
+        code as Word
+    }
+}
+
+/// A list of arguments.
+pub(crate) trait Pass: Copy {
+    /// # Safety
+    ///
+    /// `function` must take these arguments.
+    unsafe fn pass_to(self, function: Address) -> Word;
+}
+
+/// Implements it for every length up to that of the list.
+macro_rules! pass {
+    (@word $word:ident) => { Word };
+    (@one $($word:ident)*) => {
+        impl Pass for [Word; <[&str]>::len(&[$(stringify!($word)),*])] {
+            #[inline(always)]
+            unsafe fn pass_to(self, function: Address) -> Word {
+                type Function = unsafe extern "C-unwind" fn($(pass!(@word $word)),*) -> Word;
+                let [$($word),*] = self;
+                // SAFETY: each integer or pointer has a word's register or stack slot to itself.
+                let function = unsafe { transmute::<Address, Function>(function) };
+                // SAFETY: the caller vouches for the arguments.
+                unsafe { function($($word),*) }
+            }
+        }
+    };
+    () => { pass!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        pass!(@one $first $($rest)*);
+        pass!($($rest)*);
+    };
+}
+
+pass!(a b c d e f g h i j k l m n);

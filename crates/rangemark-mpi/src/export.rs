@@ -1,0 +1,92 @@
+//! The macros that turn the table of calls into exported functions.
+
+macro_rules! calls {
+    ($($name:ident $parameters:tt $(+ $form:ident)* $(=> $rule:ident $inputs:tt)?;)+) => {
+        $(call!($name $parameters [$($form)*] $($rule $inputs)?);)+
+    };
+}
+
+/// One line of the table.
+macro_rules! call {
+    (
+        $name:ident($([$($c_only:ident),+])? $($parameter:ident),* $(; $length:ident)?)
+        $forms:tt $($rule:tt)*
+    ) => {
+        const _: () = {
+            static CALL: $crate::entry::Call = $crate::entry::Call::new(
+                concat!("MPI_", stringify!($name)),
+                &[$(stringify!($parameter)),*],
+                role!([$($parameter)*] $($rule)*),
+            );
+            forms!($name [$($($c_only)+)? $($parameter)*] [$($parameter)* ierror $($length)?] $forms);
+        };
+    };
+}
+
+macro_rules! role {
+    ($parameters:tt) => {
+        $crate::entry::Role::Plain
+    };
+    ($parameters:tt init()) => {
+        $crate::entry::Role::Init
+    };
+    ($parameters:tt finalize()) => {
+        $crate::entry::Role::Finalize
+    };
+    ([$($parameter:ident)+] poll($found:ident)) => {
+        $crate::entry::Role::Poll(|words| {
+            #[allow(unused_variables, reason = "a rule reads only some")]
+            let &[$($parameter,)+ ..] = words else { return None };
+            Some($found)
+        })
+    };
+    ([$($parameter:ident)+] $rule:ident $inputs:tt) => {
+        $crate::entry::Role::Payload(|arguments| {
+            #[allow(unused_variables, reason = "a rule reads only some")]
+            let &[$($parameter,)+ ..] = arguments.words else { return None };
+            arguments.$rule $inputs
+        })
+    };
+}
+
+/// The symbols of one call, given its parameters in C and in Fortran.
+///
+/// Fortran's spellings with no underscore are left alone: `mpi_init` is also a name in libraries
+/// for multi-precision integers.
+macro_rules! forms {
+    ($name:ident $c:tt $fortran:tt []) => {
+        export!(C, concat!("MPI_", stringify!($name)), $c);
+        forms!(@fortran Fortran $name $fortran "_" "__" "_f08_" "_f08ts_");
+    };
+    ($name:ident $c:tt $fortran:tt [large $($rest:ident)*]) => {
+        export!(LargeC, concat!("MPI_", stringify!($name), "_c"), $c);
+        forms!(@fortran LargeFortran $name $fortran "_f08_large_" "_f08ts_large_");
+        forms!($name $c $fortran [$($rest)*]);
+    };
+    ($name:ident $c:tt $fortran:tt [cptr]) => {
+        forms!(@fortran Fortran $name $fortran "_cptr_" "_cptr__");
+        forms!($name $c $fortran []);
+    };
+    (@fortran $binding:ident $name:ident $parameters:tt $($suffix:literal)+) => {
+        pastey::paste! {
+            $(export!($binding, concat!("mpi_", stringify!([<$name:lower>]), $suffix), $parameters);)+
+        }
+    };
+}
+
+macro_rules! export {
+    ($binding:ident, $symbol:expr, [$($parameter:ident)*]) => {
+        const _: () = {
+            use $crate::Word;
+            use $crate::entry::{Binding, Entry};
+
+            // It may unwind: an error handler written in C++ can throw through MPI.
+            #[unsafe(export_name = $symbol)]
+            unsafe extern "C-unwind" fn wrapper($($parameter: Word),*) -> Word {
+                static ENTRY: Entry = Entry::new(&CALL, concat!($symbol, "\0"), Binding::$binding);
+                // SAFETY: the program passes what MPI specifies for this symbol.
+                unsafe { ENTRY.call([$($parameter),*]) }
+            }
+        };
+    };
+}
