@@ -7,8 +7,11 @@
 //! xtask's table of tools. `cargo xtask test` installs those and runs it.
 
 pub mod build;
+pub mod cli;
 mod log;
 pub mod nsys;
+pub mod perfetto;
+pub mod recording;
 mod run;
 mod scenario;
 

@@ -1,7 +1,9 @@
 //! The project's tasks, as `cargo xtask TASK`. CI runs the same ones.
 
+mod demo;
 mod lint;
 mod nsys;
+mod perfetto;
 mod shell;
 mod test;
 mod tools;
@@ -15,6 +17,7 @@ usage: cargo xtask TASK
 
   test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
   lint                  check formatting, lints, feature sets and rustdoc
+  demo                  record an example, print its summary, and leave its trace and flame graph
   demo --nsys           run an example under Nsight Systems, and print its range summary";
 
 fn main() -> ExitCode {
@@ -32,6 +35,7 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["test", rest @ ..] => test::run(rest),
         ["lint"] => lint::run(),
+        ["demo"] => demo::run(),
         ["demo", "--nsys"] => nsys::demo(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

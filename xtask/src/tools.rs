@@ -31,9 +31,14 @@ const TOOLS: &[Tool] = &[
         "ls /usr/lib/llvm-*/lib/libclang.so || ls /usr/lib*/libclang.so",
         "libclang-dev",
     ),
+    debian("node", "node --version", "nodejs"),
     nsys::TOOL,
+    crate::perfetto::TOOL,
+    debian("pip", "python3 -m pip --version", "python3-pip"),
+    debian("script", "script --version", "bsdutils"),
     debian("shellcheck", "shellcheck --version", "shellcheck"),
     debian("sqlite3", "sqlite3 --version", "sqlite3"),
+    debian("unshare", "unshare --map-root-user --mount true", "util-linux"),
     debian("valgrind", "valgrind --version", "valgrind"),
 ];
 

@@ -1,5 +1,7 @@
 //! Keeps processes apart in Perfetto, which knows them by their ids alone, and settles their names.
 
+use std::mem;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::trace::Name;
@@ -16,8 +18,10 @@ pub(super) struct Identities {
     next_spare: u32,
     /// What this process's ids became.
     ids: FxHashMap<u32, u32>,
-    /// The names of this process and its threads, by track.
-    names: FxHashMap<u64, Name>,
+    /// The names of its threads, by track.
+    thread_names: FxHashMap<u64, Name>,
+    process: Option<TrackDescriptor>,
+    process_name: Name,
 }
 
 impl Identities {
@@ -27,34 +31,38 @@ impl Identities {
             taken: FxHashSet::default(),
             next_spare: FIRST_SPARE_ID,
             ids: FxHashMap::default(),
-            names: FxHashMap::default(),
+            thread_names: FxHashMap::default(),
+            process: None,
+            process_name: Name::default(),
         }
     }
 
-    pub(super) fn next_process(&mut self) {
+    /// Ends a process, and gives its descriptor with its name. Perfetto keeps the first name that
+    /// it reads for a process, so none was passed on before.
+    pub(super) fn finish_process(&mut self) -> Option<TrackDescriptor> {
         self.ids = FxHashMap::default();
-        self.names = FxHashMap::default();
+        self.thread_names = FxHashMap::default();
+        let (mut track, name) = (self.process.take()?, mem::take(&mut self.process_name));
+        (track.process.as_mut()?.name, track.chosen) = (name.text, name.chosen);
+        Some(track)
     }
 
     pub(super) fn adapt(&mut self, track: &mut TrackDescriptor, header: &Header) {
-        let name = if let Some(process) = &mut track.process {
+        if let Some(process) = &mut track.process {
             process.pid = self.id(header.pid);
             process.label = (self.several_hosts || process.pid != header.pid)
                 .then(|| format!("pid {} on {}", header.pid, header.host));
-            &mut process.name
+            self.process_name.offer(&mem::take(&mut process.name), mem::take(&mut track.chosen));
+            self.process = Some(track.clone());
         } else if let Some(thread) = &mut track.thread {
             let tid = track.real_tid.unwrap_or(thread.tid);
             (thread.pid, thread.tid) = (self.id(header.pid), self.id(tid));
             track.real_tid = Some(tid).filter(|&tid| tid != thread.tid);
-            &mut thread.name
-        } else {
-            return;
-        };
-        // Perfetto shows the last name it reads, so that must be the best so far.
-        let best = self.names.entry(track.uuid).or_default();
-        best.offer(name, track.chosen);
-        name.clone_from(&best.text);
-        track.chosen = best.chosen;
+            // For a thread it keeps the last name, so that must be the best so far.
+            let best = self.thread_names.entry(track.uuid).or_default();
+            best.offer(&thread.name, track.chosen);
+            (thread.name, track.chosen) = (best.text.clone(), best.chosen);
+        }
     }
 
     /// The real id, unless an earlier process has it.

@@ -41,10 +41,10 @@ pub(crate) fn write(trace: &Trace, path: &Path) -> Result<()> {
             progress: output::progress("Merging", trace.size()),
         };
         for process in &trace.processes {
-            merger.identities.next_process();
             for source in &process.sources {
                 merger.copy(source, clocks.shift(process))?;
             }
+            merger.finish_process()?;
         }
         Ok(())
     })
@@ -91,14 +91,31 @@ impl Merger<'_> {
                 sequence.adapt(&mut packet, shift);
                 encode(field::PACKET, &packet, &mut packets);
             }
-            let length = packets.len().try_into()?;
-            framing.clear();
-            encode(field::CHUNK, &proto::Chunk { sequence: sequence.id, length }, &mut framing);
-            self.out.write_all(&framing)?;
-            self.out.write_all(&packets)?;
+            self.write_chunk(sequence.id, &packets)?;
             self.progress.inc(chunk.size());
         }
         Ok(())
+    }
+
+    fn finish_process(&mut self) -> Result<()> {
+        let Some(track) = self.identities.finish_process() else { return Ok(()) };
+        self.sequences += 1;
+        let packet =
+            Packet { sequence: self.sequences, track: Some(track.into()), ..Packet::default() };
+        let mut packets = Vec::new();
+        encode(field::PACKET, &packet, &mut packets);
+        self.write_chunk(packet.sequence, &packets)
+    }
+
+    fn write_chunk(&mut self, sequence: u32, packets: &[u8]) -> Result<()> {
+        let mut note = Vec::new();
+        encode(
+            field::CHUNK,
+            &proto::Chunk { sequence, length: packets.len().try_into()? },
+            &mut note,
+        );
+        self.out.write_all(&note)?;
+        Ok(self.out.write_all(packets)?)
     }
 
     fn adapt(&mut self, packet: &mut Packet, header: &Header) {

@@ -75,6 +75,12 @@ impl Chunk {
         self.end.addr() - self.at.addr()
     }
 
+    /// Where in the file the next packet goes.
+    pub(super) fn offset(&self) -> Option<u64> {
+        let (region, _) = self.place.as_ref()?;
+        Some(region.offset() + (self.at.addr() - region.start().addr()) as u64)
+    }
+
     /// Appends a packet of this sequence with `fields`, whose texts are `text_len` bytes in all.
     /// The caller has made sure of the [`room`](Self::room) for those and the [`OVERHEAD`].
     #[inline(always)]

@@ -101,9 +101,20 @@ impl TraceFile {
         Ok(Region::new(&file, offset, size)?)
     }
 
-    /// The first `len` bytes of the file.
-    pub(super) fn start(&self, len: usize) -> io::Result<Region> {
-        Region::new(&*self.open(&self.appender, libc::O_APPEND)?, 0, len)
+    /// A part of the file that exists already.
+    pub(super) fn region(&self, offset: u64, len: usize) -> io::Result<Region> {
+        Region::new(&*self.open(&self.appender, libc::O_APPEND)?, offset, len)
+    }
+
+    /// Turns the packet at `offset` into a filler of the same length.
+    pub(super) fn strike_out(&self, offset: u64) {
+        let _unnoticed = os::Unnoticed::new();
+        let Ok(tag) = self.region(offset, 1) else { return };
+        // SAFETY: the byte is in the region, and its packet's writer is done with it.
+        unsafe { tag.start().write_volatile(delimited(trace::FILLER)) };
+        if !tag.is_mapped {
+            self.write_back(&tag, 0..1);
+        }
     }
 
     /// Copies a part of a region that is not mapped into the file.
@@ -213,6 +224,10 @@ impl Region {
 
     pub(super) fn start(&self) -> *mut u8 {
         self.pages.as_ptr().wrapping_add(self.lead)
+    }
+
+    pub(super) fn offset(&self) -> u64 {
+        self.offset
     }
 
     pub(super) fn len(&self) -> usize {

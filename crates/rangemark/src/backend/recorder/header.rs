@@ -36,7 +36,7 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    fn of_this_process() -> Self {
+    fn of_this_process(host: &[u8]) -> Self {
         // A fork keeps the image's id, and pids come round again, but not in the same clock tick.
         let mut buffer = [0; 512];
         let fields = os::read(c"/proc/self/stat", &mut buffer).rsplit(|&byte| byte == b')').next();
@@ -44,7 +44,7 @@ impl Identity {
         let pid = std::process::id();
         let process =
             tracks::hash(tracks::mix(os::image_id(), pid.into()), started.unwrap_or_default());
-        Self { pid, process, copy: 0 }
+        Self { pid, process: tracks::hash(process, host), copy: 0 }
     }
 }
 
@@ -88,9 +88,9 @@ pub(super) fn create(settings: &Settings) -> Result<Created, Failure> {
     if os::file_size_limit() < SIZE as u64 {
         return Err(Failure::Rlimit);
     }
-    let mut identity = Identity::of_this_process();
     let mut host = [0; 66];
     let host = os::host_name(&mut host);
+    let mut identity = Identity::of_this_process(host);
     let mut path = settings.directory.clone();
     path.make_directories()?;
     path.push(b"/");
@@ -119,7 +119,7 @@ pub(super) fn create(settings: &Settings) -> Result<Created, Failure> {
     let start = (os::boot_time(), os::system_time());
     file.write_all(&encode(identity, host, start)).inspect_err(|_| os::remove(path.as_c_str()))?;
     let file = memory::keep(TraceFile::new(file, path, settings.limit)?);
-    let header = memory::keep(Header(file.start(SIZE)?));
+    let header = memory::keep(Header(file.region(0, SIZE)?));
     let clock = first_copy.unwrap_or(header).clock();
     Ok(Created { identity, file, header, clock, start })
 }

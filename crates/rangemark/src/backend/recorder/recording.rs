@@ -1,7 +1,7 @@
 //! What a process's threads share: the file, the clock, and the news that the file is full.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::chunk::Chunk;
 use super::clock::Clock;
@@ -28,6 +28,8 @@ pub(super) struct Recording {
     header: &'static Header,
     /// Kept for saying that events were dropped, when there is no room elsewhere.
     own_chunk: Mutex<Chunk>,
+    /// Where the packet with the process's name is.
+    name_offset: AtomicU64,
     last_sequence: AtomicU32,
     is_full: AtomicBool,
 }
@@ -63,6 +65,7 @@ impl Recording {
         });
         let mut name = Text::new();
         let name = shorten(name.cleaned(os::program_name()));
+        let name_offset = chunk.offset().unwrap_or_default().into();
         chunk.append(name.len(), |fields| tracks::describe_process(fields, identity, name, false));
         Ok(Self {
             identity,
@@ -71,9 +74,15 @@ impl Recording {
             file,
             header,
             own_chunk: Mutex::new(chunk),
+            name_offset,
             last_sequence: AtomicU32::new(OWN_SEQUENCE),
             is_full: AtomicBool::new(false),
         })
+    }
+
+    /// Makes the name at `offset` the only one, since Perfetto keeps the first that it reads.
+    pub(super) fn replace_name(&self, offset: u64) {
+        self.file.strike_out(self.name_offset.swap(offset, Relaxed));
     }
 
     pub(super) fn new_sequence(&self) -> u32 {

@@ -111,6 +111,17 @@ impl Sequence {
         }
     }
 
+    /// Like `packet`, and says where in the file it went.
+    pub(super) fn placed_packet(
+        &mut self,
+        text_len: usize,
+        fields: impl FnOnce(&mut Encoder),
+    ) -> Option<u64> {
+        let offset = self.reserve(text_len).then(|| self.chunk.offset())?;
+        self.chunk.append(text_len, fields);
+        offset
+    }
+
     /// Writes an event that happens now, or counts it as dropped.
     #[inline(always)]
     pub(super) fn event(&mut self, text_len: usize, fields: impl FnOnce(&mut Encoder)) {
@@ -118,7 +129,8 @@ impl Sequence {
             return self.count_dropped();
         }
         let now = self.line.now().unwrap_or_else(|| self.recording.clock.renew(&mut self.line));
-        let elapsed = now.saturating_sub(self.last_time);
+        // Never zero, so that Perfetto can tell a range from a mark.
+        let elapsed = now.saturating_sub(self.last_time).max(1);
         self.last_time += elapsed;
         self.chunk.append(
             text_len,

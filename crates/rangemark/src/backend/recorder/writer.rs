@@ -252,12 +252,17 @@ impl Writer {
     }
 
     pub(super) fn name_process(&mut self, name: &str) {
-        let identity = self.sequence.recording.identity;
-        self.sequence
-            .packet(name.len(), |fields| tracks::describe_process(fields, identity, name, true));
+        let recording = self.sequence.recording;
+        let describe =
+            |fields: &mut Encoder| tracks::describe_process(fields, recording.identity, name, true);
+        if let Some(offset) = self.sequence.placed_packet(name.len(), describe) {
+            recording.replace_name(offset);
+        }
     }
 
     pub(super) fn metadata(&mut self, key: &str, value: &str) {
+        // A key of some thousand bytes crashes Perfetto's importer.
+        let key = &key[..key.floor_char_boundary(256)];
         self.sequence.packet(key.len() + value.len(), |fields| {
             fields.message(packet::CHROME_EVENTS, |bundle| {
                 bundle.message(chrome_events::METADATA, |entry| {

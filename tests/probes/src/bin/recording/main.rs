@@ -1,0 +1,36 @@
+//! Scenarios for the recorder and the command. The first argument names one.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks, clippy::multiple_unsafe_ops_per_block)]
+
+mod hazards;
+mod ranks;
+mod shapes;
+mod system;
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let argument = arguments.get(1).map_or("", String::as_str);
+    let number = || argument.parse::<u32>().unwrap();
+    match &*arguments[0] {
+        "overlap" => shapes::overlap(),
+        "recursion" => shapes::recursion(),
+        "stacked" => shapes::stacked(),
+        "extremes" => shapes::extremes(),
+        "names" => shapes::names(&arguments[1..]),
+        "ranges" => shapes::ranges(number()),
+        "threads" => shapes::threads(number()),
+        "crowd" => shapes::crowd(number()),
+        "flood" => shapes::flood(),
+        "exit" => hazards::exit(argument),
+        "busy" => hazards::busy(),
+        "fork" => hazards::fork(argument == "raw"),
+        "daemon" => hazards::daemon(),
+        "rlimit" => hazards::rlimit(number()),
+        "unnoticed" => hazards::unnoticed(),
+        "unmappable" => hazards::unmappable(),
+        "copies" => hazards::copies(argument),
+        "hosts" => ranks::on_two_hosts(),
+        "ranks" => ranks::one_by_one(number()),
+        "silent" => assert!(rangemark::source::enabled()),
+        other => panic!("no scenario {other}"),
+    }
+}

@@ -1,0 +1,105 @@
+//! Takes the place of a few C library functions, to play another host or another file system.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64, Ordering::Relaxed};
+
+/// The host's number, and the process's id if it is not zero.
+pub(crate) static HOST: AtomicI32 = AtomicI32::new(0);
+pub(crate) static PID: AtomicI32 = AtomicI32::new(0);
+/// How many seconds the clocks are ahead.
+pub(crate) static BOOT_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
+pub(crate) static SYSTEM_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
+pub(crate) static CANNOT_MAP: AtomicBool = AtomicBool::new(false);
+pub(crate) static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gethostname(name: *mut c_char, size: usize) -> c_int {
+    unsafe { libc::snprintf(name, size, c"node%d".as_ptr(), HOST.load(Relaxed)) };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn getpid() -> c_int {
+    match PID.load(Relaxed) {
+        0 => unsafe { libc::syscall(libc::SYS_getpid) as c_int },
+        pid => pid,
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clock_gettime(clock: c_int, time: &mut libc::timespec) -> c_int {
+    let result = unsafe { real_clock_gettime(clock, time) };
+    time.tv_sec += match clock {
+        libc::CLOCK_BOOTTIME => BOOT_TIME_AHEAD.load(Relaxed),
+        libc::CLOCK_REALTIME => SYSTEM_TIME_AHEAD.load(Relaxed),
+        _ => 0,
+    };
+    result
+}
+
+/// The C library's own, which is as quick and as exact as the recorder expects.
+unsafe fn real_clock_gettime(clock: c_int, time: &mut libc::timespec) -> c_int {
+    type Real = unsafe extern "C" fn(c_int, &mut libc::timespec) -> c_int;
+    static REAL: std::sync::LazyLock<Real> = std::sync::LazyLock::new(|| unsafe {
+        std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"clock_gettime".as_ptr()))
+    });
+    unsafe { REAL(clock, time) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap64(
+    at: *mut c_void,
+    len: usize,
+    access: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: i64,
+) -> *mut c_void {
+    if fd >= 0 && CANNOT_MAP.load(Relaxed) {
+        unsafe { *libc::__errno_location() = libc::ENODEV };
+        return libc::MAP_FAILED;
+    }
+    unsafe { libc::mmap(at, len, access, flags, fd, offset) }
+}
+
+struct Counting;
+
+#[global_allocator]
+static COUNTING: Counting = Counting;
+
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(block, layout) };
+    }
+}
+
+/// Runs `child` in a forked process, and gives its id.
+pub(crate) fn spawn(child: impl FnOnce()) -> c_int {
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        child();
+        unsafe { libc::_exit(0) };
+    }
+    pid
+}
+
+pub(crate) fn wait(pid: c_int) {
+    let mut status = -1;
+    assert_eq!(unsafe { libc::waitpid(pid, &mut status, 0) }, pid);
+    assert_eq!(status, 0);
+}
+
+/// Zeroed memory that outlives a kill if `fd` is a file, and that forked children share.
+pub(crate) fn shared<T>(fd: c_int) -> *mut T {
+    let flags = libc::MAP_SHARED | if fd < 0 { libc::MAP_ANONYMOUS } else { 0 };
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let pages = unsafe { libc::mmap(std::ptr::null_mut(), size_of::<T>(), access, flags, fd, 0) };
+    assert_ne!(pages, libc::MAP_FAILED);
+    pages.cast()
+}

@@ -1,0 +1,59 @@
+//! Runs programs with the recorder on.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::{Run, Scenario, build, cli};
+
+/// A scenario that records into the directory `traces`.
+pub fn scenario() -> Scenario {
+    Scenario::new().env("RANGEMARK_TRACE", "traces")
+}
+
+/// The program `tests/probes/src/bin/recording`.
+pub fn probe(arguments: &[&str]) -> Command {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| build::probe("recording", "recorder"));
+    let mut command = Command::new(&*PATH);
+    command.args(arguments);
+    command
+}
+
+/// Records that program.
+#[track_caller]
+pub fn record(arguments: &[&str]) -> Recorded {
+    Recorded::by(scenario(), &mut probe(arguments))
+}
+
+/// A run and its traces.
+#[derive(Debug)]
+pub struct Recorded {
+    /// What the process did.
+    pub run: Run,
+    /// The directory of traces.
+    pub traces: PathBuf,
+}
+
+impl Recorded {
+    /// Runs `command` in a scenario that came from [`scenario`].
+    #[track_caller]
+    pub fn by(scenario: Scenario, command: &mut Command) -> Self {
+        let run = scenario.command(command);
+        Self { traces: run.directory.path().join("traces"), run }
+    }
+
+    /// The only trace.
+    #[track_caller]
+    pub fn file(&self) -> PathBuf {
+        let [file] = cli::files(&self.traces).try_into().expect("there is one trace");
+        file
+    }
+
+    /// The range rows of the report with `options`, as [`cli::rows`] shows them, sorted.
+    #[track_caller]
+    pub fn sorted_ranges(&self, options: &[&str], keys: &[&str]) -> Vec<String> {
+        let mut rows = cli::rows(&cli::report(&self.traces, options), "ranges", keys);
+        rows.sort();
+        rows
+    }
+}
