@@ -3,7 +3,7 @@
 mod child;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind};
 use std::num::NonZeroUsize;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
@@ -82,49 +82,51 @@ fn prepare(options: &Run) -> Result<(Command, TempDir)> {
 
 /// Saves and sums up what was recorded in `parts`.
 fn conclude(options: &Run, parts: TempDir) -> Result<()> {
-    if fs::read_dir(parts.path()).map_or(true, |mut entries| entries.next().is_none()) {
-        warn(format_args!("nothing was recorded. {}", likely_reason(options)));
-        return Ok(());
-    }
-    let path = match save(options, parts.path()) {
-        Ok(path) => path,
+    match save(options, parts.path()) {
+        Ok(Some((path, profile))) => summarise(&path, &profile),
+        Ok(None) => warn(format_args!("nothing was recorded. {}", likely_reason(options))),
         Err(error) => {
             let kept = parts.keep();
             return Err(error.context(format!("the traces stay unmerged in {}", kept.display())));
         }
-    };
-    // A device or a pipe cannot be read back.
-    let saved = if path.is_file() { path.clone() } else { parts.path().to_owned() };
-    let profile = Profile::read(&Trace::open(&[saved])?, Grouping::Together)?;
-    let summary = args::Report { top: NonZeroUsize::new(SUMMARY_ROWS), ..Default::default() };
-    // The command's exit code matters more than a summary that nobody reads.
-    let mut out = BufWriter::new(io::stderr());
-    let _ = writeln!(out);
-    let _ = report::write_table(
-        &Report::new(&profile, &summary),
-        Screen::of(&Term::stderr()),
-        &mut out,
-    );
-    drop(out);
-
-    let size = bytes(fs::metadata(&path)?.len());
-    let path = path.to_string_lossy();
-    let shown = style(printable(&path)).for_stderr().bold();
-    note(format_args!("\nSaved {shown} ({size})"));
-    note("  timeline  open it at https://ui.perfetto.dev");
-    note(format_args!("  tables    rangemark report {}", quoted(&path)));
+    }
     Ok(())
 }
 
-fn save(options: &Run, parts: &Path) -> Result<PathBuf> {
+/// The merged trace and its sums, if anything was recorded.
+fn save(options: &Run, parts: &Path) -> Result<Option<(PathBuf, Profile)>> {
+    if fs::read_dir(parts).map_or(true, |mut entries| entries.next().is_none()) {
+        return Ok(None);
+    }
     let trace = Trace::open(&[parts.to_owned()])?;
-    let Some(path) = &options.output else {
-        let path = claim_name(Path::new(&options.command[0]))?;
-        merge::write(&trace, &path).inspect_err(|_| drop(fs::remove_file(&path)))?;
-        return Ok(path);
+    let profile = Profile::read(&trace, Grouping::Together)?;
+    // Events that were all filtered out still leave a file, with the names of their threads.
+    if profile.sum(|process| process.events | process.dropped_events) == 0 {
+        return Ok(None);
+    }
+    let path = match &options.output {
+        Some(path) => merge::write(&trace, path).map(|()| path.clone())?,
+        None => {
+            let path = claim_name(Path::new(&options.command[0]))?;
+            merge::write(&trace, &path).inspect_err(|_| drop(fs::remove_file(&path)))?;
+            path
+        }
     };
-    merge::write(&trace, path)?;
-    Ok(path.clone())
+    Ok(Some((path, profile)))
+}
+
+fn summarise(path: &Path, profile: &Profile) {
+    let options = args::Report { top: NonZeroUsize::new(SUMMARY_ROWS), ..Default::default() };
+    let (report, screen) = (Report::new(profile, &options), Screen::of(&Term::stderr()));
+    note("");
+    // The command's exit code matters more than a summary that nobody reads.
+    let _ = report::write_table(&report, screen, &mut BufWriter::new(io::stderr()));
+
+    let size = bytes(fs::metadata(path).map_or(0, |metadata| metadata.len()));
+    let path = path.to_string_lossy();
+    note(format_args!("\nSaved {} ({size})", style(printable(&path)).for_stderr().bold()));
+    note("  timeline  open it at https://ui.perfetto.dev");
+    note(format_args!("  tables    rangemark report {}", quoted(&path)));
 }
 
 /// Creates the first of `app.pftrace`, `app-2.pftrace` and so on that does not exist.

@@ -1,0 +1,180 @@
+//! `rangemark run` and `rangemark doctor`.
+
+use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rangemark_tests::recording::probe;
+use rangemark_tests::{Run, Scenario, build, cli};
+
+/// `rangemark run` on a shell script, in which `$0` is the probe.
+fn run_script(options: &[&str], script: &str) -> Command {
+    let mut command = cli::command(&["run"]);
+    command.args(options).args(["--", "sh", "-c", script]).arg(probe(&[]).get_program());
+    command
+}
+
+/// What a run left in its directory, besides the harness's own files.
+fn left_by(run: &Run) -> Vec<String> {
+    let files = cli::files(run.directory.path());
+    let names = files.iter().map(|file| file.file_name().unwrap().to_str().unwrap().to_owned());
+    names.filter(|name| ![".out", ".err"].contains(&&**name)).collect()
+}
+
+#[test]
+fn run_merges_all_processes_and_keeps_stdout_and_the_exit_code() {
+    let script = "\"$0\" recursion; cd /; \"$0\" overlap; echo out; exit 7";
+    let run = Scenario::new().may_fail().command(&mut run_script(&[], script));
+    assert_eq!((run.status.code(), &*run.stdout), (Some(7), "out\n"));
+    assert_eq!(left_by(&run), ["sh.pftrace"]);
+    for part in ["2 processes: 50 events", "├─ ", "ui.perfetto.dev", "rangemark report sh.pftrace"]
+    {
+        assert!(run.stderr.contains(part), "no {part:?} in:\n{}", run.stderr);
+    }
+    let report = cli::report(&run.directory.path().join("sh.pftrace"), &[]);
+    assert_eq!(cli::rows(&report, "processes", &["name"]), ["recording"; 2]);
+}
+
+#[test]
+fn run_overwrites_only_a_trace_that_it_is_told_to() {
+    let directory = tempfile::tempdir().unwrap();
+    let record = |options, count| {
+        let mut command = run_script(options, &format!("\"$0\" ranges {count}"));
+        Scenario::new().command(command.current_dir(&directory));
+    };
+    let count =
+        |name| cli::rows(&cli::report(&directory.path().join(name), &[]), "ranges", &["count"]);
+    record(&[], 1);
+    record(&[], 2);
+    assert_eq!([count("sh.pftrace"), count("sh-2.pftrace")], [["1"], ["2"]]);
+    record(&["-o", "sh.pftrace"], 3);
+    assert_eq!(count("sh.pftrace"), ["3"]);
+    assert_eq!(cli::files(directory.path()).len(), 2);
+}
+
+#[test]
+fn run_passes_on_stdin_and_signals_and_keeps_the_trace() {
+    for (signal, number) in [("TERM", 15), ("INT", 2), ("USR1", 10)] {
+        let directory = tempfile::tempdir().unwrap();
+        let script = "\"$0\" exit return; read line; echo \"got $line\"; exec sleep 60";
+        let mut command = run_script(&["-o", "out.pftrace"], script);
+        command.current_dir(&directory).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(b"input\n").unwrap();
+        let answer = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        assert_eq!(answer, "got input");
+
+        build::output(Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", child.id())));
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(128 + number));
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.contains(&format!("SIG{signal}")) && stderr.contains("1 unfinished range"));
+        let report = cli::report(&directory.path().join("out.pftrace"), &[]);
+        assert_eq!(
+            cli::rows(&report, "ranges", &["path", "unfinished"]),
+            ["open 1", "open/closed 0"]
+        );
+    }
+}
+
+#[test]
+fn run_says_why_nothing_was_recorded() {
+    for (variable, value, script, reason) in [
+        ("RANGEMARK", "auto", "true", "without rangemark's `recorder` feature"),
+        ("RANGEMARK", "Off", "\"$0\" overlap", "RANGEMARK=Off leaves the recorder off"),
+        ("RANGEMARK_FILTER", "nosuch", "\"$0\" overlap", "RANGEMARK_FILTER=nosuch"),
+    ] {
+        let run = Scenario::new().env(variable, value).command(&mut run_script(&[], script));
+        run.assert_warnings(&[reason]);
+        assert_eq!(left_by(&run), [""; 0]);
+    }
+}
+
+#[test]
+fn run_fails_before_it_starts_what_it_could_not_save() {
+    for (arguments, code, message) in [
+        (&["run", "--", "./missing"][..], 127, "cannot run ./missing"),
+        (&["run", "--", "/"], 126, "cannot run /"),
+        (
+            &["run", "-o", "no/such.pftrace", "--", "touch", "ran"],
+            125,
+            "cannot write a trace in no",
+        ),
+        (&["run", "-o", ".", "--", "touch", "ran"], 125, "is a directory"),
+        (&["run", "--mpi", "--", "touch", "ran"], 125, "cargo xtask install --prefix DIR"),
+    ] {
+        let run = Scenario::new().may_fail().command(&mut cli::command(arguments));
+        run.assert_warnings(&[message]);
+        assert_eq!((run.status.code(), left_by(&run)), (Some(code), vec![]));
+    }
+}
+
+/// A prefix with the command, and libraries that do nothing.
+fn installed() -> tempfile::TempDir {
+    let prefix = tempfile::tempdir().unwrap();
+    let script =
+        "mkdir bin lib && cp \"$0\" bin && cc -shared -x c /dev/null -o lib/librangemark.so &&
+        cp lib/librangemark.so lib/librangemark_mpi.so";
+    build::output(Command::new("sh").args(["-c", script]).arg(cli::path()).current_dir(&prefix));
+    prefix
+}
+
+#[test]
+fn run_loads_its_libraries_and_displaces_no_other_tool() {
+    let prefix = installed();
+    let lib = prefix.path().canonicalize().unwrap().join("lib");
+    let show = |scenario: Scenario| {
+        let script =
+            "echo $LD_PRELOAD,$KOKKOS_TOOLS_LIBS,$KOKKOS_PROFILE_LIBRARY,$NVTX_INJECTION64_PATH";
+        let mut command = Command::new(prefix.path().join("bin/rangemark"));
+        let run = scenario
+            .command(command.args(["run", "--mpi", "--kokkos", "--nvtx", "sh", "-c", script]));
+        (run.stdout.trim().replace(lib.to_str().unwrap(), "LIB"), run)
+    };
+    let (variables, run) = show(Scenario::new());
+    assert_eq!(
+        variables,
+        "LIB/librangemark_mpi.so,LIB/librangemark.so,LIB/librangemark.so,LIB/librangemark.so"
+    );
+    run.assert_warnings(&["nothing was recorded. The program must call MPI"]);
+
+    let others =
+        Scenario::new().env("LD_PRELOAD", "libm.so.6").env("KOKKOS_TOOLS_LIBS", "timer.so");
+    let (variables, run) = show(others.env("NVTX_INJECTION64_PATH", "nsys.so"));
+    assert_eq!(variables, "LIB/librangemark_mpi.so:libm.so.6,timer.so,,nsys.so");
+    run.assert_warnings(&[
+        "another Kokkos tool (timer.so)",
+        "another NVTX tool (nsys.so)",
+        "nothing",
+    ]);
+}
+
+#[test]
+fn doctor_gives_the_command_for_what_it_finds() {
+    let prefix = installed();
+    let doctor = |executable: &Path| {
+        let mut command = Command::new(executable);
+        command.arg("doctor").env("PATH", prefix.path().join("bin"));
+        let scenario = Scenario::new().env("ROCM_PATH", prefix.path()).env("RANGEMARK", "off");
+        scenario.command(&mut command).stdout
+    };
+    for file in ["bin/rocprofv3", "bin/srun", "lib/libroctx64.so.4"] {
+        fs::write(prefix.path().join(file), "").unwrap();
+        fs::set_permissions(prefix.path().join(file), Permissions::from_mode(0o755)).unwrap();
+    }
+    let found = doctor(&prefix.path().join("bin/rangemark"));
+    for part in [
+        "  rocprofv3 --marker-trace",
+        "lib/libroctx64.so.4",
+        "rangemark run --kokkos -- ./app",
+        "rangemark run --nvtx -- ./app",
+        "rangemark run --mpi -- srun -n 4 ./app",
+        "RANGEMARK=off",
+    ] {
+        assert!(found.contains(part), "no {part:?} in:\n{found}");
+    }
+    let alone = doctor(cli::path());
+    assert!(alone.contains("cargo xtask install") && !alone.contains("--kokkos"), "{alone}");
+}
