@@ -1,6 +1,7 @@
 //! The project's tasks, as `cargo xtask TASK`. CI runs the same ones.
 
 mod demo;
+mod install;
 mod lint;
 mod nsys;
 mod perfetto;
@@ -18,6 +19,7 @@ usage: cargo xtask TASK
   test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
   lint                  check formatting, lints, feature sets and rustdoc
   demo                  record an example, print its summary, and leave its trace and flame graph
+  install --prefix DIR  build the command and the libraries, and lay them out with their headers
   demo --nsys           run an example under Nsight Systems, and print its range summary";
 
 fn main() -> ExitCode {
@@ -36,6 +38,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["test", rest @ ..] => test::run(rest),
         ["lint"] => lint::run(),
         ["demo"] => demo::run(),
+        ["install", rest @ ..] => install::run(rest),
         ["demo", "--nsys"] => nsys::demo(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -1,4 +1,4 @@
-//! What the macros expand to, and the NVTX layouts that the C library shares. Not public API.
+//! What the macros expand to, and what the C library shares with the facade. Not public API.
 
 use std::fmt::Arguments;
 
@@ -8,6 +8,8 @@ use crate::{Domain, Range, engine};
 pub use crate::backend::nvtx_abi;
 pub use crate::domain::DEFAULT;
 pub use crate::each_poll::EachPoll;
+#[cfg(all(feature = "__engine", target_os = "linux"))]
+pub use crate::engine::foreign;
 
 /// A constant, so that even an unoptimised build drops annotations that have no backend.
 pub const COMPILED: bool = engine::COMPILED;

@@ -17,7 +17,7 @@ use crate::engine;
 #[derive(Debug)]
 #[must_use = "the range closes when this is dropped: bind it, as in `let _range = ..`"]
 pub struct Range {
-    token: engine::Token,
+    pub(crate) token: engine::Token,
     not_send: PhantomData<*const ()>,
 }
 

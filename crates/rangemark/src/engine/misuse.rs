@@ -30,6 +30,8 @@ kinds! {
     TooDeep = "range nested more than 16384 deep",
     TooManyNames = "too many domains, categories or call sites",
     UnknownColor = "unknown colour",
+    BadHandle = "invalid handle",
+    TooManyOpen = "too many handles in use at once",
     Panic = "panic in an annotator or while formatting a name",
 }
 

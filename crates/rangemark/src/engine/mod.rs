@@ -12,6 +12,7 @@ pub(crate) mod claims;
 pub(crate) mod config;
 mod dispatch;
 mod events;
+pub mod foreign;
 mod gate;
 mod installed;
 mod intern;

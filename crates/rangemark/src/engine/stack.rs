@@ -18,7 +18,7 @@ pub(crate) enum Kind {
 
 /// A guard's hold on its frame. Tokens only grow, so a stale one never matches a newer frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Token(u64);
+pub(crate) struct Token(pub(super) u64);
 
 impl Token {
     /// Held by a guard that opened nothing, and by the frame of a bare push.

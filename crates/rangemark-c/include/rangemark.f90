@@ -1,0 +1,314 @@
+! rangemark for Fortran 2008, on top of rangemark.h, whose rules apply. Compile this file with your
+! program, and link with -lrangemark.
+!
+!     use rangemark
+!     call rangemark_push("transpose", domain="dtFFT", color="red")
+!     call rangemark_pop()
+!
+! After its name, an annotation takes these optional arguments:
+!
+!     domain    a name
+!     color     a CSS name, "#rrggbb", or an ARGB integer
+!     category  a name or a number
+!     payload   an integer or a real
+!
+! Trailing blanks are trimmed, and text ends at a NUL if it has one. The module keeps no state, and
+! its procedures are recursive so that their variables are never static: any thread may call them.
+!
+! SPDX-License-Identifier: MIT OR Apache-2.0
+module rangemark
+    use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int, c_int16_t, c_int32_t, &
+        c_int64_t, c_int8_t, c_null_char, c_size_t, c_sizeof
+    implicit none
+    private
+
+    public :: rangemark_push, rangemark_pop, rangemark_mark, rangemark_counter
+    public :: rangemark_interval, rangemark_start, rangemark_end
+    public :: rangemark_name_thread, rangemark_name_process, rangemark_name_device
+    public :: rangemark_metadata, rangemark_pause, rangemark_resume
+    public :: rangemark_held_claim, rangemark_claim, rangemark_release
+    public :: rangemark_enabled, rangemark_status
+
+    ! A range from rangemark_start, which may overlap others and end on any thread.
+    type :: rangemark_interval
+        private
+        integer(c_int64_t) :: id = 0
+    end type rangemark_interval
+
+    ! A claim from rangemark_claim.
+    type :: rangemark_held_claim
+        private
+        integer(c_int64_t) :: id = 0
+    end type rangemark_held_claim
+
+    type, bind(c) :: attributes
+        integer(c_int32_t) :: size = 0, domain = 0, category = 0, color = 0, name_length = 0
+        integer(c_int32_t) :: payload_type = 0
+        integer(c_int64_t) :: payload = 0
+    end type attributes
+
+    integer(c_int32_t), parameter :: payload_i64 = 2, payload_f64 = 3
+
+    ! Room for all that the library keeps of a name, the rest of a last character, and a NUL.
+    integer, parameter :: room = 4100
+
+    abstract interface
+        subroutine c_plain() bind(c)
+            implicit none
+        end subroutine c_plain
+
+        subroutine c_event(name, with) bind(c)
+            import :: attributes, c_char
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+            type(attributes), intent(in) :: with
+        end subroutine c_event
+
+        subroutine c_name(name) bind(c)
+            import :: c_char
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+        end subroutine c_name
+
+        subroutine c_finish(id) bind(c)
+            import :: c_int64_t
+            implicit none
+            integer(c_int64_t), value :: id
+        end subroutine c_finish
+
+        integer(c_int32_t) function c_look_up(name) bind(c)
+            import :: c_char, c_int32_t
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+        end function c_look_up
+    end interface
+
+    ! Closes the range of this thread's latest unmatched push, whatever its domain.
+    procedure(c_plain), bind(c, name="rangemark_pop") :: rangemark_pop
+    ! Stop new events on every thread, and let them through again. Pauses nest.
+    procedure(c_plain), bind(c, name="rangemark_pause") :: rangemark_pause
+    procedure(c_plain), bind(c, name="rangemark_resume") :: rangemark_resume
+
+    procedure(c_event), bind(c, name="rangemark_push_with") :: c_push
+    procedure(c_event), bind(c, name="rangemark_mark_with") :: c_mark
+    procedure(c_event), bind(c, name="rangemark_counter_with") :: c_counter
+    procedure(c_name), bind(c, name="rangemark_name_thread") :: c_name_thread
+    procedure(c_name), bind(c, name="rangemark_name_process") :: c_name_process
+    procedure(c_finish), bind(c, name="rangemark_end") :: c_end
+    procedure(c_finish), bind(c, name="rangemark_release") :: c_release
+    procedure(c_look_up), bind(c, name="rangemark_domain") :: c_domain
+    procedure(c_look_up), bind(c, name="rangemark_color") :: c_color
+
+    interface
+        integer(c_int64_t) function c_start(name, with) bind(c, name="rangemark_start_with")
+            import :: attributes, c_char, c_int64_t
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+            type(attributes), intent(in) :: with
+        end function c_start
+
+        integer(c_int32_t) function c_category(id, name) bind(c, name="rangemark_category")
+            import :: c_char, c_int32_t
+            implicit none
+            integer(c_int32_t), value :: id
+            character(kind=c_char), intent(in) :: name(*)
+        end function c_category
+
+        subroutine c_name_device(device, name) bind(c, name="rangemark_name_device")
+            import :: c_char, c_int32_t
+            implicit none
+            integer(c_int32_t), value :: device
+            character(kind=c_char), intent(in) :: name(*)
+        end subroutine c_name_device
+
+        subroutine c_metadata(key, text) bind(c, name="rangemark_metadata")
+            import :: c_char
+            implicit none
+            character(kind=c_char), intent(in) :: key(*), text(*)
+        end subroutine c_metadata
+
+        integer(c_int64_t) function c_claim(name) bind(c, name="rangemark_claim")
+            import :: c_char, c_int64_t
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+        end function c_claim
+
+        integer(c_int) function c_enabled() bind(c, name="rangemark_enabled")
+            import :: c_int
+            implicit none
+        end function c_enabled
+
+        integer(c_size_t) function c_status(buffer, size) bind(c, name="rangemark_status")
+            import :: c_char, c_size_t
+            implicit none
+            character(kind=c_char), intent(inout) :: buffer(*)
+            integer(c_size_t), value :: size
+        end function c_status
+    end interface
+
+contains
+
+    ! Opens a range on this thread.
+    recursive subroutine rangemark_push(name, domain, color, category, payload)
+        character(*), intent(in) :: name
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category, payload
+        if (c_enabled() /= 0) call c_push(c(name), described(domain, color, category, payload))
+    end subroutine rangemark_push
+
+    ! Marks an instant on this thread.
+    recursive subroutine rangemark_mark(name, domain, color, category, payload)
+        character(*), intent(in) :: name
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category, payload
+        if (c_enabled() /= 0) call c_mark(c(name), described(domain, color, category, payload))
+    end subroutine rangemark_mark
+
+    ! Records a counter's value, which is an integer or a real.
+    recursive subroutine rangemark_counter(name, value, domain, color, category)
+        character(*), intent(in) :: name
+        class(*), intent(in) :: value
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category
+        if (c_enabled() /= 0) call c_counter(c(name), described(domain, color, category, value))
+    end subroutine rangemark_counter
+
+    ! Starts a range that may overlap others.
+    recursive function rangemark_start(name, domain, color, category, payload) result(interval)
+        character(*), intent(in) :: name
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category, payload
+        type(rangemark_interval) :: interval
+        if (c_enabled() == 0) return
+        interval%id = c_start(c(name), described(domain, color, category, payload))
+    end function rangemark_start
+
+    recursive subroutine rangemark_end(interval)
+        type(rangemark_interval), intent(in) :: interval
+        call c_end(interval%id)
+    end subroutine rangemark_end
+
+    recursive subroutine rangemark_name_thread(name)
+        character(*), intent(in) :: name
+        call c_name_thread(c(name))
+    end subroutine rangemark_name_thread
+
+    recursive subroutine rangemark_name_process(name)
+        character(*), intent(in) :: name
+        call c_name_process(c(name))
+    end subroutine rangemark_name_process
+
+    ! Names the GPU that has this index in the CUDA or HIP runtime.
+    recursive subroutine rangemark_name_device(device, name)
+        integer, intent(in) :: device
+        character(*), intent(in) :: name
+        call c_name_device(int(device, c_int32_t), c(name))
+    end subroutine rangemark_name_device
+
+    ! Records a fact about the run, such as a version.
+    recursive subroutine rangemark_metadata(key, value)
+        character(*), intent(in) :: key, value
+        call c_metadata(c(key), c(value))
+    end subroutine rangemark_metadata
+
+    ! Makes NVTX and ROCTX stand down, for the profiler called name, until the release.
+    recursive function rangemark_claim(name) result(claim)
+        character(*), intent(in) :: name
+        type(rangemark_held_claim) :: claim
+        claim%id = c_claim(c(name))
+    end function rangemark_claim
+
+    recursive subroutine rangemark_release(claim)
+        type(rangemark_held_claim), intent(in) :: claim
+        call c_release(claim%id)
+    end subroutine rangemark_release
+
+    ! Whether any backend has a listener. Use it to skip building a name.
+    recursive logical function rangemark_enabled()
+        rangemark_enabled = c_enabled() /= 0
+    end function rangemark_enabled
+
+    ! Says for each backend whether it is on, and why.
+    recursive function rangemark_status() result(text)
+        character(:), allocatable :: text
+        character(kind=c_char, len=4*room) :: buffer
+        integer(c_size_t) :: length
+        length = c_status(buffer, len(buffer, c_size_t))
+        text = buffer(:min(length, len(buffer, c_size_t) - 1))
+    end function rangemark_status
+
+    ! A C string. Its length is fixed, since compilers put others on the heap, and it is not padded.
+    recursive function c(text)
+        character(*), intent(in) :: text
+        character(kind=c_char, len=room) :: c
+        integer :: length
+        length = min(len_trim(text), room - 1)
+        c(:length) = text(:length)
+        c(length + 1:length + 1) = c_null_char
+    end function c
+
+    recursive function described(domain, color, category, payload) result(with)
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category, payload
+        type(attributes) :: with
+
+        with%size = int(c_sizeof(with), c_int32_t)
+        if (present(domain)) with%domain = c_domain(c(domain))
+        if (present(color)) then
+            select type (color)
+            type is (character(*))
+                with%color = c_color(c(color))
+            class default
+                with%color = low_bits(whole(color))
+            end select
+        end if
+        if (present(category)) then
+            select type (category)
+            type is (character(*))
+                with%category = c_category(0_c_int32_t, c(category))
+            class default
+                with%category = c_category(low_bits(whole(category)), c_null_char)
+            end select
+        end if
+        if (present(payload)) then
+            select type (payload)
+            type is (real(c_double))
+                with%payload_type = payload_f64
+                with%payload = transfer(payload, with%payload)
+            type is (real(c_float))
+                with%payload_type = payload_f64
+                with%payload = transfer(real(payload, c_double), with%payload)
+            class default
+                with%payload = whole(payload, with%payload_type)
+            end select
+        end if
+    end function described
+
+    ! The value of an integer of any kind, with its payload type. Anything else gives 0.
+    recursive integer(c_int64_t) function whole(number, payload_type)
+        class(*), intent(in) :: number
+        integer(c_int32_t), intent(inout), optional :: payload_type
+        select type (number)
+        type is (integer(c_int8_t))
+            whole = number
+        type is (integer(c_int16_t))
+            whole = number
+        type is (integer(c_int32_t))
+            whole = number
+        type is (integer(c_int64_t))
+            whole = number
+        class default
+            whole = 0
+            return
+        end select
+        if (present(payload_type)) payload_type = payload_i64
+    end function whole
+
+    ! Fortran has no unsigned integers, so an opaque colour is negative or needs 64 bits.
+    recursive integer(c_int32_t) function low_bits(number)
+        integer(c_int64_t), intent(in) :: number
+        low_bits = int(ibits(number, 0, 31), c_int32_t)
+        if (btest(number, 31)) low_bits = ibset(low_bits, 31)
+    end function low_bits
+
+end module rangemark

@@ -1,0 +1,174 @@
+/* rangemark: profiling annotations for Nsight, rocprof, Caliper and Perfetto. C99.
+ *
+ *     rangemark_push("solve");
+ *     rangemark_pop();
+ *
+ * Link with -lrangemark, or define RANGEMARK_DISABLE to compile every call to nothing.
+ *
+ * Any function may be called from any thread, and leaves errno alone. Strings are UTF-8, and need
+ * last only for the call. Any pointer may be NULL. An invalid handle or a surplus pop is ignored,
+ * and reported once on stderr.
+ *
+ * SPDX-License-Identifier: MIT OR Apache-2.0
+ */
+#ifndef RANGEMARK_H
+#define RANGEMARK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Calls go straight through the GOT, which saves a jump. */
+#if defined(__has_attribute)
+#if __has_attribute(noplt)
+#define RANGEMARK_API __attribute__((noplt))
+#endif
+#endif
+#ifndef RANGEMARK_API
+#define RANGEMARK_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Values for payload_type, which say which member of payload is set. */
+enum {
+    RANGEMARK_PAYLOAD_NONE = 0,
+    RANGEMARK_PAYLOAD_U64 = 1,
+    RANGEMARK_PAYLOAD_I64 = 2,
+    RANGEMARK_PAYLOAD_F64 = 3,
+    RANGEMARK_PAYLOAD_U32 = 4,
+    RANGEMARK_PAYLOAD_I32 = 5,
+    RANGEMARK_PAYLOAD_F32 = 6
+};
+
+/* What the functions that end in _with take. Start from RANGEMARK_ATTRIBUTES; zero means "not set".
+ * Later versions may add fields at the end: the library reads no more than size bytes.
+ */
+typedef struct rangemark_attributes {
+    uint32_t size;        /* sizeof(rangemark_attributes) */
+    uint32_t domain;      /* from rangemark_domain */
+    uint32_t category;    /* from rangemark_category */
+    uint32_t color;       /* 0xAARRGGBB, or from rangemark_color */
+    uint32_t name_length; /* in bytes, for a name that no NUL ends */
+    int32_t payload_type;
+    union {
+        uint64_t u64;
+        int64_t i64;
+        double f64;
+        uint32_t u32;
+        int32_t i32;
+        float f32;
+    } payload;
+} rangemark_attributes;
+
+#define RANGEMARK_ATTRIBUTES {sizeof(rangemark_attributes), 0, 0, 0, 0, RANGEMARK_PAYLOAD_NONE, {0}}
+
+/* Opens a range on this thread. */
+RANGEMARK_API void rangemark_push(const char *name);
+RANGEMARK_API void rangemark_push_with(const char *name, const rangemark_attributes *attributes);
+/* Closes the range of this thread's latest unmatched push, whatever its domain. */
+RANGEMARK_API void rangemark_pop(void);
+
+/* Opens a range on this thread that no pop can close, for scope objects and cleanup handlers. */
+RANGEMARK_API uint64_t rangemark_open(const char *name);
+RANGEMARK_API uint64_t rangemark_open_with(const char *name, const rangemark_attributes *attributes);
+/* Closes that range, on the same thread, with all that is still open inside it. 0 does nothing. */
+RANGEMARK_API void rangemark_close(uint64_t scope);
+
+/* Starts a range that may overlap others. At most 65536 can be open at once. */
+RANGEMARK_API uint64_t rangemark_start(const char *name);
+RANGEMARK_API uint64_t rangemark_start_with(const char *name, const rangemark_attributes *attributes);
+/* Ends that range, on any thread. 0 does nothing. */
+RANGEMARK_API void rangemark_end(uint64_t interval);
+
+/* Marks an instant on this thread. */
+RANGEMARK_API void rangemark_mark(const char *name);
+RANGEMARK_API void rangemark_mark_with(const char *name, const rangemark_attributes *attributes);
+
+/* Records a counter's value. With attributes, the value is the payload. */
+RANGEMARK_API void rangemark_counter(const char *name, double value);
+RANGEMARK_API void rangemark_counter_with(const char *name, const rangemark_attributes *attributes);
+
+/* The handle of a domain, which is the same for the same name and is never freed. The default
+ * domain is 0. This costs a hash of the name, so keep the result.
+ */
+RANGEMARK_API uint32_t rangemark_domain(const char *name);
+/* The handle of a category, likewise. For an id of 0, a number is derived from the name. */
+RANGEMARK_API uint32_t rangemark_category(uint32_t id, const char *name);
+/* The colour with this CSS name or #rrggbb. An unknown one is white, and an empty one is 0. */
+RANGEMARK_API uint32_t rangemark_color(const char *name);
+
+/* Names this thread, this process, or the GPU with this index in the CUDA or HIP runtime. */
+RANGEMARK_API void rangemark_name_thread(const char *name);
+RANGEMARK_API void rangemark_name_process(const char *name);
+RANGEMARK_API void rangemark_name_device(uint32_t device, const char *name);
+/* Records a fact about the run, such as a version. */
+RANGEMARK_API void rangemark_metadata(const char *key, const char *value);
+
+/* Stops new events on every thread until the matching resume. Pauses nest. */
+RANGEMARK_API void rangemark_pause(void);
+RANGEMARK_API void rangemark_resume(void);
+
+/* Makes NVTX and ROCTX stand down, for the profiler called name, until the release. */
+RANGEMARK_API uint64_t rangemark_claim(const char *name);
+RANGEMARK_API void rangemark_release(uint64_t claim);
+
+/* Whether any backend has a listener, even if paused. Use it to skip building a name. It does not
+ * change during a run, so it may guard a push and not its pop.
+ */
+RANGEMARK_API int rangemark_enabled(void);
+
+/* Says for each backend whether it is on, and why. Like snprintf, it writes at most size bytes, a
+ * final NUL included, and returns the length of the whole text.
+ */
+#ifndef RANGEMARK_DISABLE
+RANGEMARK_API size_t rangemark_status(char *buffer, size_t size);
+#else
+static inline size_t rangemark_status(char *buffer, size_t size) {
+    const char text[] = "rangemark: off: compiled with RANGEMARK_DISABLE";
+    size_t at = 0;
+    if (buffer && size) {
+        for (; at + 1 < size && text[at]; at++) buffer[at] = text[at];
+        buffer[at] = 0;
+    }
+    return sizeof text - 1;
+}
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+/* Arguments are still type-checked and count as used, but are not evaluated. */
+#ifdef RANGEMARK_DISABLE
+#define RANGEMARK_SKIP_(call) (0 ? call : (void)0)
+#define RANGEMARK_ZERO_(call) (0 ? call : 0)
+#define rangemark_push(...) RANGEMARK_SKIP_(rangemark_push(__VA_ARGS__))
+#define rangemark_push_with(...) RANGEMARK_SKIP_(rangemark_push_with(__VA_ARGS__))
+#define rangemark_pop() RANGEMARK_SKIP_(rangemark_pop())
+#define rangemark_open(...) RANGEMARK_ZERO_(rangemark_open(__VA_ARGS__))
+#define rangemark_open_with(...) RANGEMARK_ZERO_(rangemark_open_with(__VA_ARGS__))
+#define rangemark_close(...) RANGEMARK_SKIP_(rangemark_close(__VA_ARGS__))
+#define rangemark_start(...) RANGEMARK_ZERO_(rangemark_start(__VA_ARGS__))
+#define rangemark_start_with(...) RANGEMARK_ZERO_(rangemark_start_with(__VA_ARGS__))
+#define rangemark_end(...) RANGEMARK_SKIP_(rangemark_end(__VA_ARGS__))
+#define rangemark_mark(...) RANGEMARK_SKIP_(rangemark_mark(__VA_ARGS__))
+#define rangemark_mark_with(...) RANGEMARK_SKIP_(rangemark_mark_with(__VA_ARGS__))
+#define rangemark_counter(...) RANGEMARK_SKIP_(rangemark_counter(__VA_ARGS__))
+#define rangemark_counter_with(...) RANGEMARK_SKIP_(rangemark_counter_with(__VA_ARGS__))
+#define rangemark_domain(...) RANGEMARK_ZERO_(rangemark_domain(__VA_ARGS__))
+#define rangemark_category(...) RANGEMARK_ZERO_(rangemark_category(__VA_ARGS__))
+#define rangemark_color(...) RANGEMARK_ZERO_(rangemark_color(__VA_ARGS__))
+#define rangemark_name_thread(...) RANGEMARK_SKIP_(rangemark_name_thread(__VA_ARGS__))
+#define rangemark_name_process(...) RANGEMARK_SKIP_(rangemark_name_process(__VA_ARGS__))
+#define rangemark_name_device(...) RANGEMARK_SKIP_(rangemark_name_device(__VA_ARGS__))
+#define rangemark_metadata(...) RANGEMARK_SKIP_(rangemark_metadata(__VA_ARGS__))
+#define rangemark_pause() RANGEMARK_SKIP_(rangemark_pause())
+#define rangemark_resume() RANGEMARK_SKIP_(rangemark_resume())
+#define rangemark_claim(...) RANGEMARK_ZERO_(rangemark_claim(__VA_ARGS__))
+#define rangemark_release(...) RANGEMARK_SKIP_(rangemark_release(__VA_ARGS__))
+#define rangemark_enabled() RANGEMARK_ZERO_(rangemark_enabled())
+#endif
+
+#endif

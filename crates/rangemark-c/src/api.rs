@@ -1,0 +1,192 @@
+//! The functions of `rangemark.h`, which documents them.
+//!
+//! Those that are unsafe rely on its rule that a pointer is null or points to what its type says.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int};
+use std::io::Write;
+
+use rangemark::__private::foreign::{self, Fault};
+use rangemark::Claim;
+use rangemark::source::{self, Annotation};
+
+use crate::attributes::{Attributes, annotation};
+use crate::slab::Slab;
+use crate::table::{CATEGORIES, DOMAINS};
+use crate::{intervals, text};
+
+/// Defines functions that do nothing, and give zero, while nobody listens. The body is out of
+/// line, so that the idle path needs no stack frame.
+macro_rules! gated {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
+            #[inline(never)]
+            extern "C" fn active($($argument: $type),*) $(-> $result)? $body
+
+            if foreign::awake() { active($($argument),*) } else { Default::default() }
+        }
+    )+};
+}
+
+gated! {
+    fn rangemark_push(name: *const c_char) {
+        // SAFETY: the header's rule.
+        Annotation::from_c_str(unsafe { text::c_str(name) }).push();
+    }
+
+    fn rangemark_push_with(name: *const c_char, attributes: *const Attributes) {
+        // SAFETY: the header's rule.
+        unsafe { annotation(name, attributes) }.push();
+    }
+
+    fn rangemark_open(name: *const c_char) -> u64 {
+        // SAFETY: the header's rule.
+        foreign::into_token(Annotation::from_c_str(unsafe { text::c_str(name) }).range())
+    }
+
+    fn rangemark_open_with(name: *const c_char, attributes: *const Attributes) -> u64 {
+        // SAFETY: the header's rule.
+        foreign::into_token(unsafe { annotation(name, attributes) }.range())
+    }
+
+    fn rangemark_mark(name: *const c_char) {
+        // SAFETY: the header's rule.
+        Annotation::from_c_str(unsafe { text::c_str(name) }).mark();
+    }
+
+    fn rangemark_mark_with(name: *const c_char, attributes: *const Attributes) {
+        // SAFETY: the header's rule.
+        unsafe { annotation(name, attributes) }.mark();
+    }
+
+    fn rangemark_start(name: *const c_char) -> u64 {
+        // SAFETY: the header's rule.
+        start(Annotation::from_c_str(unsafe { text::c_str(name) }))
+    }
+
+    fn rangemark_start_with(name: *const c_char, attributes: *const Attributes) -> u64 {
+        // SAFETY: the header's rule.
+        start(unsafe { annotation(name, attributes) })
+    }
+
+    fn rangemark_end(interval: u64) {
+        intervals::end(interval);
+    }
+
+    fn rangemark_counter(name: *const c_char, value: f64) {
+        // SAFETY: the header's rule.
+        Annotation::from_c_str(unsafe { text::c_str(name) }).payload(value).counter();
+    }
+
+    fn rangemark_counter_with(name: *const c_char, attributes: *const Attributes) {
+        // SAFETY: the header's rule.
+        unsafe { annotation(name, attributes) }.counter();
+    }
+
+    fn rangemark_name_thread(name: *const c_char) {
+        // SAFETY: the header's rule.
+        rangemark::name_thread(&unsafe { text::string(name) });
+    }
+
+    fn rangemark_name_process(name: *const c_char) {
+        // SAFETY: the header's rule.
+        source::name_process(&unsafe { text::string(name) });
+    }
+
+    fn rangemark_name_device(device: u32, name: *const c_char) {
+        // SAFETY: the header's rule.
+        rangemark::name_device(device, &unsafe { text::string(name) });
+    }
+
+    fn rangemark_metadata(key: *const c_char, value: *const c_char) {
+        // SAFETY: the header's rule.
+        let [key, value] = [key, value].map(|text| unsafe { text::string(text) });
+        source::metadata(&key, &value);
+    }
+
+    fn rangemark_enabled() -> c_int {
+        source::enabled().into()
+    }
+}
+
+fn start(annotation: Annotation<'_>) -> u64 {
+    if source::enabled() { intervals::start(annotation) } else { 0 }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_pop() {
+    rangemark::pop();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_close(scope: u64) {
+    drop(foreign::from_token(scope));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rangemark_domain(name: *const c_char) -> u32 {
+    // SAFETY: the header's rule.
+    let name = unsafe { text::optional(name) };
+    let domain = foreign::keeping_errno(|| source::domain(name));
+    if domain.is_default() { 0 } else { DOMAINS.handle(domain) as u32 }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rangemark_category(id: u32, name: *const c_char) -> u32 {
+    // SAFETY: the header's rule.
+    let name = unsafe { text::optional(name) };
+    if id == 0 && name.is_empty() {
+        return 0;
+    }
+    let category = foreign::keeping_errno(|| source::category((id != 0).then_some(id), name));
+    category.map_or(0, |category| CATEGORIES.handle(category) as u32)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rangemark_color(name: *const c_char) -> u32 {
+    // SAFETY: the header's rule.
+    let name = unsafe { text::optional(name) };
+    if name.is_empty() { 0 } else { source::color(name).to_argb() }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_pause() {
+    rangemark::pause();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_resume() {
+    rangemark::resume();
+}
+
+static CLAIMS: Slab<Claim, 1024> = Slab::new();
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rangemark_claim(name: *const c_char) -> u64 {
+    // SAFETY: the header's rule.
+    let name = unsafe { text::string(name) };
+    CLAIMS.insert(|| rangemark::claim(&name)).unwrap_or_else(|| {
+        foreign::report(Fault::TooManyOpen, "claims beyond 1024 are ignored");
+        0
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_release(claim: u64) {
+    if claim != 0 && CLAIMS.remove(claim).is_none() {
+        foreign::report(Fault::BadHandle, "the release of a claim that is not held is ignored");
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rangemark_status(buffer: *mut c_char, size: usize) -> usize {
+    let status = foreign::keeping_errno(|| rangemark::status().to_string());
+    if !buffer.is_null() && size > 0 {
+        let len = status.floor_char_boundary(size - 1);
+        // SAFETY: the buffer has `size` bytes, and this is no more.
+        let mut room = unsafe { std::slice::from_raw_parts_mut(buffer.cast::<u8>(), len + 1) };
+        let _ = write!(room, "{}\0", &status[..len]);
+    }
+    status.len()
+}

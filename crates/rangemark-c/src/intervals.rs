@@ -1,0 +1,26 @@
+//! The start/end ranges that are open, for the C API and for NVTX programs.
+
+use rangemark::__private::foreign::{self, Fault};
+use rangemark::Interval;
+use rangemark::source::Annotation;
+
+use crate::slab::Slab;
+
+static OPEN: Slab<Interval, 65536> = Slab::new();
+
+/// The id of every range that found no room. The slab's own ids are larger.
+const DROPPED: u64 = 1;
+
+/// Starts a range, and gives an id that is not zero.
+pub(crate) fn start(annotation: Annotation<'_>) -> u64 {
+    OPEN.insert(|| annotation.start()).unwrap_or_else(|| {
+        foreign::report(Fault::TooManyOpen, "start/end ranges beyond 65536 are dropped");
+        DROPPED
+    })
+}
+
+pub(crate) fn end(id: u64) {
+    if id > DROPPED && OPEN.remove(id).is_none() {
+        foreign::report(Fault::BadHandle, "the end of a range that is not open is ignored");
+    }
+}

@@ -1,0 +1,71 @@
+//! Strings from C, which may be null, wide or not UTF-8.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
+use std::fmt::{self, Display, Write};
+
+use libc::wchar_t;
+use rangemark::__private::foreign;
+
+/// # Safety
+///
+/// `text` must be null, or a C string that lasts for `'a`.
+#[inline(always)]
+pub(crate) unsafe fn c_str<'a>(text: *const c_char) -> &'a CStr {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(text) } }
+}
+
+/// Like [`c_str`], where null means that there is no name.
+///
+/// # Safety
+///
+/// As for [`c_str`].
+pub(crate) unsafe fn optional<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { b"" } else { unsafe { c_str(text) }.to_bytes() }
+}
+
+/// Like [`c_str`], for the rare calls that take a `&str`. Only invalid text is copied.
+///
+/// # Safety
+///
+/// As for [`c_str`].
+pub(crate) unsafe fn string<'a>(text: *const c_char) -> Cow<'a, str> {
+    // SAFETY: the caller vouches for it.
+    foreign::keeping_errno(|| unsafe { c_str(text) }.to_string_lossy())
+}
+
+/// Shows `bytes` as part of a name.
+pub(crate) fn lossy(bytes: &[u8]) -> impl Display {
+    fmt::from_fn(move |f| {
+        bytes.utf8_chunks().try_for_each(|chunk| {
+            f.write_str(chunk.valid())?;
+            if chunk.invalid().is_empty() { Ok(()) } else { f.write_char('\u{FFFD}') }
+        })
+    })
+}
+
+/// Calls `f` with as much of `wide` as a name can hold, as a UTF-8 C string. Null stays null.
+///
+/// # Safety
+///
+/// `wide` must be null, or end in a zero.
+#[inline(never)]
+pub(crate) unsafe fn narrowed<T>(wide: *const wchar_t, f: impl FnOnce(*const c_char) -> T) -> T {
+    const MAX_BYTES: usize = 4096;
+    if wide.is_null() {
+        return f(std::ptr::null());
+    }
+    // SAFETY: the caller vouches for the zero.
+    let len = unsafe { libc::wcslen(wide) };
+    // SAFETY: that many units come before it.
+    let units = unsafe { std::slice::from_raw_parts(wide.cast::<u32>(), len) };
+    let (mut bytes, mut end) = ([0; MAX_BYTES + 1], 0);
+    for c in units.iter().map(|&unit| char::from_u32(unit).unwrap_or('\u{FFFD}')) {
+        let Some(room) = bytes[..MAX_BYTES].get_mut(end..end + c.len_utf8()) else { break };
+        end += c.encode_utf8(room).len();
+    }
+    f(bytes.as_ptr().cast())
+}
