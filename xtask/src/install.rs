@@ -91,6 +91,7 @@ fn seal(built: &Path, archive: &Path) -> Result<()> {
     link.arg(built.join("librangemark_c.a")).arg("-o").arg(&object).read()?;
     let mut hide = command("objcopy");
     hide.args(["--wildcard", "--keep-global-symbol=rangemark_*", "--remove-section=.llvm*"]);
-    hide.arg(&object).read()?;
+    // As in the shared library, Caliper must wait for the settings that the program makes in `main`.
+    hide.arg("--remove-section=.init_array").arg(&object).read()?;
     command("ar").arg("crsD").arg(archive).arg(object).read().map(drop)
 }

@@ -2,6 +2,10 @@
 
 pub mod nvtx_abi;
 
+#[cfg(all(feature = "caliper", target_os = "linux"))]
+mod caliper;
+#[cfg(all(feature = "kokkos", target_os = "linux"))]
+mod kokkos;
 #[cfg(all(feature = "nvtx", target_os = "linux"))]
 mod nvtx;
 #[cfg(all(feature = "recorder", target_os = "linux"))]
@@ -13,17 +17,18 @@ use crate::{Annotator, Domain, Event};
 
 /// Hands the list of backends to the macro `$then`.
 ///
-/// They connect in this order. NVTX and Kokkos are last because their tool may turn out to be
-/// another copy of rangemark, which is of use only if nothing before them listens.
+/// They connect in this order. Caliper comes before ROCTX and NVTX, since it may forward to them.
+/// NVTX and Kokkos are last because their tool may turn out to be another copy of rangemark, which
+/// is of use only if nothing before them listens.
 macro_rules! with_builtins {
     ($then:ident) => {
         $then! {
             /// The backend that writes a Perfetto trace into the directory `RANGEMARK_TRACE`.
             Recorder = "recorder",
-            /// The backend for AMD's rocprof. It is on whenever a ROCTX library is found.
-            Roctx = "roctx",
             /// The backend that turns ranges into Caliper regions while Caliper is profiling.
             Caliper = "caliper",
+            /// The backend for AMD's rocprof. It is on whenever a ROCTX library is found.
+            Roctx = "roctx",
             /// The backend for NVIDIA's Nsight Systems and Nsight Compute, and other NVTX tools.
             Nvtx = "nvtx",
             /// The backend that drives the Kokkos tool named in `KOKKOS_TOOLS_LIBS`.

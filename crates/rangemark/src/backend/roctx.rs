@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int};
-use std::fmt::Write;
 
 use super::Roctx;
 use crate::engine::library::Library;
@@ -148,12 +147,8 @@ impl Annotator for Roctx {
         (roctx.stop)(id);
     }
 
-    /// With no payloads, the value can only go into the name.
     fn counter(&self, event: &Event<'_>) {
-        let Some(value) = event.payload else { return };
-        let mut text = Text::new();
-        let _ = write!(text, "{} = {value}", event.name);
-        self.mark(&Event { name: text.finish(), ..*event });
+        self.mark(&event.with_value_in_name(&mut Text::new()));
     }
 
     fn name_thread(&self, name: &str) {

@@ -1,6 +1,9 @@
 //! Other profilers' claims: guards that the program holds, and those that the environment implies.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -65,6 +68,27 @@ pub(crate) fn from_environment() -> Option<&'static str> {
 /// Caliper, if the process has loaded it.
 pub(crate) fn loaded_caliper() -> Option<Library> {
     Library::defining(c"cali_begin_region").or_else(|| Library::loaded(c"libcaliper.so.2"))
+}
+
+/// Whether Caliper's configuration passes its regions on to `vendor`, which is `nvtx` or `roctx`.
+pub(crate) fn caliper_forwards_to(vendor: &str) -> bool {
+    const SETTINGS: [&CStr; 2] = [c"CALI_CONFIG", c"CALI_SERVICES_ENABLE"];
+    let is_vendor =
+        |word: &[u8]| word == vendor.as_bytes() || (vendor, word) == ("nvtx", b"nvprof");
+    let names_vendor =
+        |list: &[u8]| list.split(|byte| b",:()\" \t\r".contains(byte)).any(is_vendor);
+
+    let mut text = [0; 8192];
+    let path = sys::path_variable(c"CALI_CONFIG_FILE").unwrap_or(c"caliper.config");
+    let len = File::open(OsStr::from_bytes(path.to_bytes())).and_then(|mut f| f.read(&mut text));
+    let lines = text[..len.unwrap_or(0)].split(|&byte| byte == b'\n');
+    SETTINGS.into_iter().any(|setting| match sys::variable(setting) {
+        Some(list) => names_vendor(list.to_bytes()),
+        None => lines.clone().any(|line| {
+            let rest = line.trim_ascii().strip_prefix(setting.to_bytes());
+            rest.and_then(|rest| rest.trim_ascii().strip_prefix(b"=")).is_some_and(names_vendor)
+        }),
+    })
 }
 
 /// Reads `RAJA_CALIPER` as RAJA does: by the integer that it starts with.

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::builtin::Listed;
 use super::dispatch::BUILTINS;
 use super::set::Set;
 use super::sync::Slot;
@@ -73,6 +74,16 @@ impl Config {
     /// Whether NVTX and ROCTX carry on under a claim.
     pub(crate) fn ignores_claims(&self) -> bool {
         self.mode != Mode::Auto
+    }
+}
+
+/// Whether `RANGEMARK` lists the backend `B`, or `None` if it leaves the choice open. This can be
+/// asked before start-up, and settles nothing.
+pub(crate) fn lists<B: Listed>() -> Option<bool> {
+    match Mode::parse(sys::variable(c"RANGEMARK")?.to_str().ok()?.trim())? {
+        Mode::Auto | Mode::On => None,
+        Mode::Off => Some(false),
+        Mode::List(set) => Some(set.overlaps(Set::only(B::INDEX))),
     }
 }
 

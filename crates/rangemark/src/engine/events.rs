@@ -6,7 +6,7 @@ use super::text::Text;
 use super::thread::{Busy, Thread};
 use super::{gate, intern, naming, startup};
 use crate::annotation::{Annotation, Name};
-use crate::{Domain, Event};
+use crate::{Domain, Event, Payload};
 
 /// Enters the facade, and gives the live backends, each of which knows this thread. Gives `None`
 /// if the thread is inside already, or start-up finds no listener.
@@ -60,6 +60,18 @@ pub(super) fn event<'a>(
     let category = annotation.category.and_then(|category| category.interned());
     let Annotation { color, payload, stacked, .. } = *annotation;
     Event { name, site, domain, category, color, payload, stacked }
+}
+
+impl Event<'_> {
+    /// A counter for a backend that has no payloads, where the value can only go into the name.
+    pub(crate) fn with_value_in_name<'a>(&self, text: &'a mut Text) -> Event<'a> {
+        let value = self.payload.unwrap_or(Payload::U64(0));
+        Event {
+            name: text.formatted(&format_args!("{} = {value}", self.name)),
+            site: None,
+            ..*self
+        }
+    }
 }
 
 /// Calls `send` if any backend is to get `annotation`.

@@ -100,6 +100,16 @@ pub(crate) fn pin_self() {
     quietly(own_file().and_then(|file| Library::open_with(file, flags)));
 }
 
+/// Whether `address` is in the program itself, and not in a shared library.
+pub(crate) fn is_in_program(address: *const c_void) -> bool {
+    // SAFETY: this only reads a number.
+    file_of(address) == file_of(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void)
+}
+
+pub(crate) fn is_rangemark(tool: Library) -> bool {
+    tool.address(c"rangemark_push").is_some()
+}
+
 /// Whether `tool` is librangemark, and sending it events would loop or repeat them: it is this very
 /// copy, or this copy is not `alone`, and so reaches the tool's listeners by itself.
 pub(crate) fn would_double(tool: Library, alone: bool) -> bool {

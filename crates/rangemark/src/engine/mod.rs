@@ -3,8 +3,12 @@
 //!
 //! No annotation calls the global allocator, panics, or waits without a time limit.
 #![cfg_attr(
-    not(all(feature = "nvtx", feature = "roctx")),
-    allow(dead_code, reason = "each backend uses its own part of the support modules")
+    not(all(feature = "nvtx", feature = "roctx", feature = "caliper", feature = "kokkos")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "each backend uses its own part of the support modules"
+    )
 )]
 
 mod builtin;
@@ -41,6 +45,6 @@ pub(crate) use naming::{describe, name_other_thread, name_thread};
 pub(crate) use ranges::{close, open, open_literal, open_silent, open_site, pop};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stack::{Kind, Token};
-pub(crate) use startup::has_listener;
+pub(crate) use startup::{has_listener, is_connected};
 
 pub(crate) const COMPILED: bool = true;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use super::builtin::Connection;
+use super::builtin::{Connection, Listed};
 use super::claims;
 use super::config::{Config, Mode};
 use super::dispatch::{BUILTINS, YIELDING};
@@ -12,6 +12,7 @@ use super::snapshot::Snapshot;
 use super::sync::{Lock, Slot};
 use super::thread::Thread;
 use super::{memory, sys};
+use crate::Caliper;
 
 /// What each built-in backend found.
 pub(super) static CONNECTIONS: [Slot<Connection>; BUILTINS.len()] =
@@ -27,6 +28,11 @@ pub(crate) fn has_listener() -> bool {
         return start_unless_busy();
     }
     gate::awake()
+}
+
+/// Whether the backend `B` has found a listener.
+pub(crate) fn is_connected<B: Listed>() -> bool {
+    CONNECTIONS[B::INDEX].get().is_some_and(|connection| connection.is_on)
 }
 
 #[cold]
@@ -88,6 +94,11 @@ fn connect(config: &Config) -> Set {
             memory::keep(if Set(BEGUN.fetch_or(only.0, Relaxed)).overlaps(only) {
                 // The tool may be half set up, with locks held by a thread that is gone.
                 Connection::off(format_args!("a fork interrupted its start-up"))
+            } else if only.overlaps(YIELDING)
+                && is_connected::<Caliper>()
+                && claims::caliper_forwards_to(builtin.name)
+            {
+                Connection::off(format_args!("Caliper gets the ranges, and forwards them there"))
             } else {
                 (builtin.connect)(listeners.is_empty())
             })
