@@ -136,6 +136,45 @@ static inline size_t rangemark_status(char *buffer, size_t size) {
 }
 #endif
 
+/* Once the library has found that nobody listens, the frequent calls cost one load and a branch. */
+#if defined(__GNUC__) && !defined(RANGEMARK_DISABLE)
+extern __attribute__((visibility("default"))) unsigned char rangemark_idle_;
+#define RANGEMARK_IDLE_ __builtin_expect(__atomic_load_n(&rangemark_idle_, __ATOMIC_RELAXED), 1)
+#define RANGEMARK_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#define RANGEMARK_CALL_(name, parameters, arguments) \
+    RANGEMARK_INLINE_ void name##_ parameters { if (!RANGEMARK_IDLE_) name arguments; }
+#define RANGEMARK_ASK_(type, name, parameters, arguments) \
+    RANGEMARK_INLINE_ type name##_ parameters { return RANGEMARK_IDLE_ ? 0 : name arguments; }
+RANGEMARK_CALL_(rangemark_push, (const char *n), (n))
+RANGEMARK_CALL_(rangemark_push_with, (const char *n, const rangemark_attributes *a), (n, a))
+RANGEMARK_CALL_(rangemark_pop, (void), ())
+RANGEMARK_ASK_(uint64_t, rangemark_open, (const char *n), (n))
+RANGEMARK_ASK_(uint64_t, rangemark_open_with, (const char *n, const rangemark_attributes *a), (n, a))
+RANGEMARK_CALL_(rangemark_close, (uint64_t id), (id))
+RANGEMARK_ASK_(uint64_t, rangemark_start, (const char *n), (n))
+RANGEMARK_ASK_(uint64_t, rangemark_start_with, (const char *n, const rangemark_attributes *a), (n, a))
+RANGEMARK_CALL_(rangemark_end, (uint64_t id), (id))
+RANGEMARK_CALL_(rangemark_mark, (const char *n), (n))
+RANGEMARK_CALL_(rangemark_mark_with, (const char *n, const rangemark_attributes *a), (n, a))
+RANGEMARK_CALL_(rangemark_counter, (const char *n, double v), (n, v))
+RANGEMARK_CALL_(rangemark_counter_with, (const char *n, const rangemark_attributes *a), (n, a))
+RANGEMARK_ASK_(int, rangemark_enabled, (void), ())
+#define rangemark_push(...) rangemark_push_(__VA_ARGS__)
+#define rangemark_push_with(...) rangemark_push_with_(__VA_ARGS__)
+#define rangemark_pop() rangemark_pop_()
+#define rangemark_open(...) rangemark_open_(__VA_ARGS__)
+#define rangemark_open_with(...) rangemark_open_with_(__VA_ARGS__)
+#define rangemark_close(...) rangemark_close_(__VA_ARGS__)
+#define rangemark_start(...) rangemark_start_(__VA_ARGS__)
+#define rangemark_start_with(...) rangemark_start_with_(__VA_ARGS__)
+#define rangemark_end(...) rangemark_end_(__VA_ARGS__)
+#define rangemark_mark(...) rangemark_mark_(__VA_ARGS__)
+#define rangemark_mark_with(...) rangemark_mark_with_(__VA_ARGS__)
+#define rangemark_counter(...) rangemark_counter_(__VA_ARGS__)
+#define rangemark_counter_with(...) rangemark_counter_with_(__VA_ARGS__)
+#define rangemark_enabled() rangemark_enabled_()
+#endif
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@
 
 use std::ffi::{c_char, c_int};
 use std::io::Write;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use rangemark::__private::foreign::{self, Fault};
 use rangemark::Claim;
@@ -15,6 +16,10 @@ use crate::slab::Slab;
 use crate::table::{CATEGORIES, DOMAINS};
 use crate::{intervals, text};
 
+/// Set once start-up has found no listener, which is final. The header then skips its calls.
+#[unsafe(no_mangle)]
+static rangemark_idle_: AtomicU8 = AtomicU8::new(0);
+
 /// Defines functions that do nothing, and give zero, while nobody listens. The body is out of
 /// line, so that the idle path needs no stack frame.
 macro_rules! gated {
@@ -24,7 +29,13 @@ macro_rules! gated {
             #[inline(never)]
             extern "C" fn active($($argument: $type),*) $(-> $result)? $body
 
-            if foreign::awake() { active($($argument),*) } else { Default::default() }
+            if foreign::awake() {
+                return active($($argument),*);
+            }
+            if rangemark_idle_.load(Relaxed) == 0 {
+                rangemark_idle_.store(1, Relaxed);
+            }
+            Default::default()
         }
     )+};
 }
@@ -32,7 +43,7 @@ macro_rules! gated {
 gated! {
     fn rangemark_push(name: *const c_char) {
         // SAFETY: the header's rule.
-        Annotation::from_c_str(unsafe { text::c_str(name) }).push();
+        foreign::into_token(unsafe { foreign::open(text::or_null(name), false) });
     }
 
     fn rangemark_push_with(name: *const c_char, attributes: *const Attributes) {
@@ -42,7 +53,7 @@ gated! {
 
     fn rangemark_open(name: *const c_char) -> u64 {
         // SAFETY: the header's rule.
-        foreign::into_token(Annotation::from_c_str(unsafe { text::c_str(name) }).range())
+        foreign::into_token(unsafe { foreign::open(text::or_null(name), true) })
     }
 
     fn rangemark_open_with(name: *const c_char, attributes: *const Attributes) -> u64 {

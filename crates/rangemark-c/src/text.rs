@@ -8,13 +8,19 @@ use std::fmt::{self, Display, Write};
 use libc::wchar_t;
 use rangemark::__private::foreign;
 
+/// What stands for a name that is null, so that its range still opens.
+#[inline(always)]
+pub(crate) fn or_null(text: *const c_char) -> *const c_char {
+    if text.is_null() { c"(null)".as_ptr() } else { text }
+}
+
 /// # Safety
 ///
 /// `text` must be null, or a C string that lasts for `'a`.
 #[inline(always)]
 pub(crate) unsafe fn c_str<'a>(text: *const c_char) -> &'a CStr {
     // SAFETY: the caller vouches for it.
-    if text.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(text) } }
+    unsafe { CStr::from_ptr(or_null(text)) }
 }
 
 /// Like [`c_str`], where null means that there is no name.

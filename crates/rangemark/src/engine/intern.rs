@@ -86,6 +86,12 @@ impl Domain {
         self.cache.interned.get_or_set(|| domain(self.name.as_bytes()))
     }
 
+    /// The twin, if this domain has been used.
+    #[inline(always)]
+    pub(super) fn interned_so_far(&self) -> Option<&'static Self> {
+        self.cache.interned.get()
+    }
+
     #[inline(always)]
     pub(crate) fn handles(&self) -> &Handles {
         &self.cache.handles

@@ -74,27 +74,59 @@ pub(crate) fn open_site(site: &'static Site) -> Token {
     dispatch::specialize(gate::live(), OpenSite(site))
 }
 
+/// Opens a range of the default domain that has no attributes. `name` is clean, and a NUL follows it.
+#[inline(always)]
+pub(super) fn open_clean(name: &str, kind: Kind) -> Token {
+    dispatch::specialize(gate::live(), OpenClean(name, kind))
+}
+
+struct OpenClean<'a>(&'a str, Kind);
+
+impl Task for OpenClean<'_> {
+    type Output = Token;
+
+    #[inline(always)]
+    fn for_one<const INDEX: usize>(self) -> Token {
+        let domain = DEFAULT.interned_so_far();
+        let token = domain.and_then(|domain| open_plain::<INDEX>(self.0, None, domain, self.1));
+        token.unwrap_or_else(|| self.for_any())
+    }
+
+    #[inline(never)]
+    fn for_any(self) -> Token {
+        open(&Annotation::new(self.0), self.1)
+    }
+}
+
+/// `open` for one backend, which leaves everything unusual to it.
+#[inline(always)]
+fn open_plain<const INDEX: usize>(
+    name: &str,
+    site: Option<&'static Site>,
+    domain: &'static Domain,
+    kind: Kind,
+) -> Option<Token> {
+    let (thread, to) = (Thread::current(), Set::only(INDEX));
+    if thread.is_busy() || !(thread.introduced.get() & domain.cache.shown).overlaps(to) {
+        return None;
+    }
+    let token = thread.stack.push(kind, domain, to)?;
+    let _busy = thread.enter();
+    let (category, color, payload, stacked) = (None, None, None, false);
+    dispatch::push(to, &Event { name, site, domain, category, color, payload, stacked });
+    Some(token)
+}
+
 struct OpenSite(&'static Site);
 
 impl Task for OpenSite {
     type Output = Token;
 
-    /// `open`, with everything unusual left to it.
     #[inline(never)]
     fn for_one<const INDEX: usize>(self) -> Token {
-        let (thread, to, site) = (Thread::current(), Set::only(INDEX), self.0);
-        let domain = site.domain;
-        if !thread.is_busy()
-            && (thread.introduced.get() & domain.cache.shown).overlaps(to)
-            && let Some(token) = thread.stack.push(Kind::Guarded, domain, to)
-        {
-            let _busy = thread.enter();
-            let (category, color, payload, stacked) = (None, None, None, false);
-            let (name, site) = (site.name, Some(site));
-            dispatch::push(to, &Event { name, site, domain, category, color, payload, stacked });
-            return token;
-        }
-        self.for_any()
+        let site = self.0;
+        open_plain::<INDEX>(site.name, Some(site), site.domain, Kind::Guarded)
+            .unwrap_or_else(|| self.for_any())
     }
 
     #[inline(never)]

@@ -61,7 +61,7 @@ impl Text {
     #[inline(always)]
     pub(crate) fn cleaned_c_str<'a>(&'a mut self, name: &'a CStr) -> &'a str {
         let bytes = name.to_bytes();
-        if bytes.len() <= MAX_BYTES && bytes.is_ascii() {
+        if is_fit(name) {
             // SAFETY: ASCII is UTF-8.
             return unsafe { str::from_utf8_unchecked(bytes) };
         }
@@ -111,6 +111,12 @@ impl Text {
             }
         }
     }
+}
+
+/// Whether `name` is ASCII, and short enough to be used as it is.
+#[inline(always)]
+pub(super) fn is_fit(name: &CStr) -> bool {
+    name.count_bytes() <= MAX_BYTES && name.to_bytes().is_ascii()
 }
 
 /// Copies `from` into `to`, which is as long, and says whether every byte is in `1..128`.
