@@ -145,9 +145,19 @@ fn create(domain: &'static Domain) -> Handle {
         if domain.is_default() {
             return 0;
         }
-        // SAFETY: an interned domain's name is followed by a NUL.
-        unsafe { tool::create_domain(domain.name.as_ptr().cast()) as usize }
+        // SAFETY: an interned domain's name is followed by a NUL, and so is the other.
+        unsafe { tool::create_domain(unreserved(domain.name).as_ptr().cast()) as usize }
     }) as Handle
+}
+
+/// Nsight Systems takes a domain `MPI` for its own MPI trace. It would drop the events' attributes,
+/// leave them out of its NVTX reports, and count each call twice under `--trace=mpi`.
+fn unreserved(domain: &str) -> &str {
+    let is_nsys = |tool: &std::ffi::CStr| tool.to_bytes().ends_with(b"/libToolsInjection64.so");
+    match domain {
+        "MPI" if sys::variable(abi::TOOL_VARIABLE).is_some_and(is_nsys) => "MPI calls\0",
+        _ => domain,
+    }
 }
 
 /// The handle of a domain in which a range was opened.
