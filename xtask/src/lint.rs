@@ -9,7 +9,7 @@ use crate::tools;
 const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "custom"];
 
 pub(crate) fn run() -> Result<()> {
-    tools::require(&["cppcheck", "libclang", "shellcheck"])?;
+    tools::require(&["cppcheck", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
@@ -17,6 +17,7 @@ pub(crate) fn run() -> Result<()> {
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
 
     command("shellcheck").arg(".ci/run").args(sources(&["sh"])?).run()?;
+    command("pyflakes3").args(sources(&["py"])?).run()?;
     let mut cppcheck = command("cppcheck");
     cppcheck.args([
         "--quiet",

@@ -3,6 +3,7 @@
 mod demo;
 mod install;
 mod lint;
+mod mpi;
 mod nsys;
 mod perfetto;
 mod shell;
@@ -18,6 +19,7 @@ usage: cargo xtask TASK
 
   test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
   lint                  check formatting, lints, feature sets and rustdoc
+  bench-mpi             measure what the MPI interposer adds to a call
   demo                  record an example, print its summary, and leave its trace and flame graph
   install --prefix DIR  build the command and the libraries, and lay them out with their headers
   demo --nsys           run an example under Nsight Systems, and print its range summary";
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
 fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["test", rest @ ..] => test::run(rest),
+        ["bench-mpi"] => mpi::bench(),
         ["lint"] => lint::run(),
         ["demo"] => demo::run(),
         ["install", rest @ ..] => install::run(rest),
