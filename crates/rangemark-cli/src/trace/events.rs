@@ -219,7 +219,7 @@ impl<'a> Sequence<'a> {
             Some(uuid) => Place::Own(uuid),
         };
         let mut name = Some(text(&self.names, raw.interned_name, &raw.name)?);
-        let mut domain = text(&self.domains, raw.domain, &raw.domain_name)?;
+        let mut domain = text(&self.domains, raw.domain, &None)?;
         let kind = match raw.kind {
             kind::BEGIN => Kind::Begin(place),
             kind::END => Kind::End(place),

@@ -118,9 +118,6 @@ pub(crate) struct TrackEvent {
     pub(crate) interned_name: Option<u64>,
     #[prost(uint64, optional, tag = "11")]
     pub(crate) track: Option<u64>,
-    /// Perfetto's `categories`: a domain that is not interned.
-    #[prost(string, optional, tag = "22")]
-    pub(crate) domain_name: Option<String>,
     #[prost(string, optional, tag = "23")]
     pub(crate) name: Option<String>,
     #[prost(int64, optional, tag = "30")]

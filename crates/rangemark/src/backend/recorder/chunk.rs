@@ -8,37 +8,57 @@
 use std::ptr;
 use std::sync::atomic::{Ordering::Release, fence};
 
-use super::encoder::{Encoder, delimited, numeric};
+use super::encoder::{Encoder, delimited, numeric, spread};
 use super::file::{Region, TraceFile};
 use super::schema::{chunk, packet, trace};
 
 /// The length of a filler's header, and of the part of a record that replaces it.
-pub(super) const HEAD: usize = 4;
+const HEAD: usize = 4;
 /// What a filler's three bytes of length can span.
 pub(super) const LARGEST: usize = 1 << 21;
-/// The most that a packet and the filler after it take, besides the packet's texts.
+/// More than any packet and the filler after it take, besides the packet's texts.
 pub(super) const OVERHEAD: usize = 128;
-/// What announces a chunk: a tag, a length, and two fields of up to six and five bytes.
-const NOTE: usize = 13;
+/// With no more text than this, an event's packet is under 128 bytes.
+pub(super) const SHORT_TEXT: usize = 64;
 
-/// The header of a filler that is `size` bytes in all.
-#[inline(always)]
-pub(super) fn filler(size: usize) -> [u8; HEAD] {
-    let length = (size - HEAD) as u32;
-    // Adding a masked copy moves those bits up by one, which opens the gaps of a varint.
-    let spread = length + (length & !0x7f);
-    let spread = spread + (spread & !0x7fff);
-    (spread << 8 | 0x0080_8000 | u32::from(delimited(trace::FILLER))).to_le_bytes()
+/// The length of a filler, with its bits where the filler's header has them. Subtracting from it
+/// works as usual, since a borrow runs through the empty bits between them.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Filler(u32);
+
+impl Filler {
+    /// A filler that is `size` bytes with its header.
+    #[inline(always)]
+    pub(super) const fn new(size: usize) -> Self {
+        Self((spread((size - HEAD) as u64 % LARGEST as u64) as u32) << 8)
+    }
+
+    /// `len` is below 128.
+    #[inline(always)]
+    fn shortened(self, len: usize) -> Self {
+        Self((self.0 - ((len as u32) << 8)) & 0x7f7f_7f00)
+    }
+
+    #[inline(always)]
+    pub(super) fn header(self) -> [u8; HEAD] {
+        (self.0 | u32::from_le_bytes([delimited(trace::FILLER), 0x80, 0x80, 0])).to_le_bytes()
+    }
 }
 
+/// All zeroes is a chunk with no room.
+#[repr(C)] // What every event needs comes first.
 pub(super) struct Chunk {
     /// Where the filler starts.
     at: *mut u8,
-    end: *mut u8,
-    /// `append_short` has room while `at` is below this.
-    short_end: *mut u8,
+    filler: Filler,
+    /// `append_quickly` has room while the filler is longer than this. In wiped memory it is not.
+    least_filler: Filler,
+    /// A packet's first four bytes, with a length that is two too small.
+    head: u32,
     sequence: u32,
-    place: Option<(Region, &'static TraceFile)>,
+    end: *mut u8,
+    region: Region,
+    file: Option<&'static TraceFile>,
 }
 
 // SAFETY: the pointers lead into the region, which the chunk owns.
@@ -47,25 +67,35 @@ unsafe impl Send for Chunk {}
 impl Chunk {
     pub(super) const NONE: Self = Self {
         at: ptr::null_mut(),
-        end: ptr::null_mut(),
-        short_end: ptr::null_mut(),
+        filler: Filler(0),
+        least_filler: Filler(0),
+        head: 0,
         sequence: 0,
-        place: None,
+        end: ptr::null_mut(),
+        region: Region::NONE,
+        file: None,
     };
 
     /// Makes a chunk for `sequence` of `region`, which holds nothing but filler.
     pub(super) fn new(region: Region, file: &'static TraceFile, sequence: u32) -> Self {
-        let (at, end) = (region.start(), region.start().wrapping_add(region.len()));
-        // A short packet has one byte for its sequence, and no system call.
+        // The quick way has one byte for the sequence, and makes no system call.
         let is_quick = sequence < 0x80 && region.is_mapped();
-        let short_end = if is_quick { end.wrapping_sub(OVERHEAD) } else { ptr::null_mut() };
-        let mut this = Self { at, end, short_end, sequence, place: Some((region, file)) };
-
-        this.publish(filler(this.room()), 0);
-        let room = this.room();
-        this.append_record(trace::CHUNK, chunk::SEQUENCE, NOTE + HEAD, |note| {
-            let length = room - note.len - 5;
-            note.fixed32(chunk::LENGTH, length as u32);
+        let head = [delimited(trace::PACKET), 0, numeric(packet::SEQUENCE), sequence as u8];
+        let mut this = Self {
+            at: region.start(),
+            filler: Filler::new(region.len()),
+            least_filler: if is_quick { Filler::new(2 * OVERHEAD) } else { Filler(u32::MAX) },
+            head: u32::from_le_bytes(head).wrapping_sub(2 << 8),
+            sequence,
+            end: region.start().wrapping_add(region.len()),
+            region,
+            file: Some(file),
+        };
+        this.publish(this.filler.header(), 0);
+        let end = this.end;
+        this.append_record(trace::CHUNK, chunk::SEQUENCE, OVERHEAD, |note| {
+            // What follows this field, which is five bytes long.
+            note.fixed32(chunk::LENGTH, (end.addr() - note.position().addr() - 5) as u32);
         });
         this
     }
@@ -76,9 +106,8 @@ impl Chunk {
     }
 
     /// Where in the file the next packet goes.
-    pub(super) fn offset(&self) -> Option<u64> {
-        let (region, _) = self.place.as_ref()?;
-        Some(region.offset() + (self.at.addr() - region.start().addr()) as u64)
+    pub(super) fn offset(&self) -> u64 {
+        self.region.offset() + (self.at.addr() - self.region.start().addr()) as u64
     }
 
     /// Appends a packet of this sequence with `fields`, whose texts are `text_len` bytes in all.
@@ -97,36 +126,37 @@ impl Chunk {
         size: usize,
         fields: impl FnOnce(&mut Encoder),
     ) {
-        let (sequence, room) = (self.sequence, self.room());
+        let (at, sequence, room) = (self.at, self.sequence, self.room());
         assert!(size <= room);
         // SAFETY: the bytes are in the region, and no other thread has this chunk.
-        let buffer = unsafe { std::slice::from_raw_parts_mut(self.at, size) };
-        let mut encoder = Encoder { buffer, len: HEAD };
+        let mut encoder = unsafe { Encoder::new(at.wrapping_add(HEAD), size - HEAD) };
         let mut low = sequence as u8;
         if sequence >= 0x80 {
             low |= 0x80;
             encoder.varint((sequence >> 7).into());
         }
         fields(&mut encoder);
-        let (tag, first_tag, length) = (delimited(record), numeric(first_field), encoder.len - 2);
+        let (tag, first_tag) = (delimited(record), numeric(first_field));
+        let length = encoder.position().addr() - at.addr() - 2;
         let head = if length < 0x80 {
             [tag, length as u8, first_tag, low]
         } else {
-            encoder.insert(HEAD, low);
+            encoder.insert(length - 2, low);
             [tag, length as u8 | 0x80, (length >> 7) as u8, first_tag]
         };
-        let len = encoder.len;
-        encoder.raw(&filler(room - len));
+        let len = encoder.position().addr() - at.addr();
+        self.filler = Filler::new(room - len);
+        encoder.raw(&self.filler.header());
         self.publish(head, len);
     }
 
-    /// Puts `head` in place, and with it the `len` bytes that it starts.
+    /// Like `commit`, also where the file is not mapped.
     #[inline(always)]
     fn publish(&mut self, head: [u8; HEAD], len: usize) {
         let at = self.at;
-        self.commit(head, len);
-        if let Some((region, file)) = &self.place
-            && !region.is_mapped()
+        self.commit(at, u32::from_le_bytes(head), len);
+        if !self.region.is_mapped()
+            && let (region, Some(file)) = (&self.region, self.file)
         {
             let offset = at.addr() - region.start().addr();
             file.write_back(region, offset + HEAD..offset + HEAD + len);
@@ -134,52 +164,39 @@ impl Chunk {
         }
     }
 
+    /// Puts `head` in place of the filler's header `at`, and with it the `len` bytes that it starts.
     #[inline(always)]
-    fn commit(&mut self, head: [u8; HEAD], len: usize) {
+    fn commit(&mut self, at: *mut u8, head: u32, len: usize) {
+        self.at = at.wrapping_add(len);
         // All that the head announces must be in memory before it is.
         fence(Release);
-        // SAFETY: a filler's header is there. As one `u32` it is stored by one instruction, which
-        // no signal can split.
-        unsafe { self.at.cast::<u32>().write_unaligned(u32::from_ne_bytes(head)) };
-        self.at = self.at.wrapping_add(len);
+        // SAFETY: the bytes are in the region. As one `u32` they are stored by one instruction,
+        // which no signal can split.
+        unsafe { at.cast::<u32>().write_unaligned(head.to_le()) };
         fence(Release);
     }
 
     #[inline(always)]
-    pub(super) fn takes_short(&self) -> bool {
-        self.at < self.short_end
+    pub(super) fn is_quick(&self) -> bool {
+        self.filler > self.least_filler
     }
 
-    /// The hot path: appends a packet with an event and a timestamp, each given as the low bytes
-    /// of a word and their number. The event is a whole field, and the timestamp a varint.
+    /// The hot path of `append`, for a chunk that [`is_quick`](Self::is_quick) and at most
+    /// [`SHORT_TEXT`] bytes of text.
     #[inline(always)]
-    pub(super) fn append_short(&mut self, event: (u128, usize), timestamp: (u32, usize)) {
-        assert!(self.takes_short() && event.1 <= 16 && timestamp.1 <= 4);
+    pub(super) fn append_quickly(&mut self, fields: impl FnOnce(&mut Encoder)) {
+        debug_assert!(self.is_quick());
+        let (at, filler, head) = (self.at, self.filler, self.head);
         // SAFETY: the bytes are in the region, and no other thread has this chunk.
-        let buffer = unsafe { &mut *self.at.cast::<[u8; 32]>() };
-        let (middle, len) = (HEAD + event.1, HEAD + event.1 + 1 + timestamp.1);
-        // Each store is wider than its content, and the next one overwrites the excess.
-        buffer[HEAD..][..8].copy_from_slice(&(event.0 as u64).to_le_bytes());
-        if event.1 > 8 {
-            buffer[HEAD + 8..][..8].copy_from_slice(&((event.0 >> 64) as u64).to_le_bytes());
-        }
-        buffer[middle] = numeric(packet::TIMESTAMP);
-        buffer[middle + 1..][..4].copy_from_slice(&timestamp.0.to_le_bytes());
-        buffer[len..][..HEAD].copy_from_slice(&filler(self.room() - len));
-        let head = [delimited(trace::PACKET), 0, numeric(packet::SEQUENCE), 0];
-        let head = u32::from_le_bytes(head) + ((len as u32 - 2) << 8) + (self.sequence << 24);
-        self.commit(head.to_le_bytes(), len);
+        let mut encoder = unsafe { Encoder::new(at.wrapping_add(HEAD), 2 * OVERHEAD - HEAD) };
+        fields(&mut encoder);
+        let len = encoder.position().addr() - at.addr();
+        debug_assert!(len < 0x80);
+        let filler = filler.shortened(len);
+        encoder.raw(&filler.header());
+        self.filler = filler;
+        self.commit(at, head.wrapping_add((len as u32) << 8), len);
     }
-}
-
-/// `value`, which is below 2^21, as a varint: its bytes in a word, and how many they are.
-#[inline(always)]
-pub(super) fn short_varint(value: u32) -> (u32, usize) {
-    if value < 0x80 {
-        return (value, 1);
-    }
-    let spread = (value + (value & !0x7f)) | 0x80;
-    if value < 0x4000 { (spread, 2) } else { ((spread + (spread & !0x7fff)) | 0x8000, 3) }
 }
 
 #[cfg(test)]
@@ -187,16 +204,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn packed_varints_match_the_encoder() {
-        for value in (0..LARGEST as u32).step_by(61).chain([127, 128, 16383, 16384, (1 << 21) - 1])
-        {
-            let mut expected = Encoder { buffer: &mut [0; 4], len: 0 };
-            expected.varint(value.into());
-            let (word, len) = short_varint(value);
-            assert_eq!((&word.to_le_bytes()[..], len), (&*expected.buffer, expected.len));
-
-            let [_, low, middle, high] = filler(value as usize + HEAD).map(u32::from);
-            assert_eq!((low - 0x80) + ((middle - 0x80) << 7) + (high << 14), value);
+    fn a_filler_keeps_its_length_as_it_shrinks() {
+        let (mut filler, mut size) = (Filler::new(LARGEST), LARGEST);
+        for len in (0..0x80).cycle().take(30_000) {
+            (filler, size) = (filler.shortened(len), size - len);
+            let [_, low, middle, high] = filler.header().map(usize::from);
+            assert_eq!((low - 0x80) + ((middle - 0x80) << 7) + (high << 14), size - HEAD);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
@@ -181,7 +181,7 @@ fn append_fillers(mut file: &File, mut size: usize) -> io::Result<()> {
 /// A stretch of a file, in memory.
 #[derive(Debug)]
 pub(super) struct Region {
-    pages: NonNull<u8>,
+    pages: *mut u8,
     /// How far into the first page it starts.
     lead: usize,
     len: usize,
@@ -191,6 +191,9 @@ pub(super) struct Region {
 }
 
 impl Region {
+    pub(super) const NONE: Self =
+        Self { pages: ptr::null_mut(), lead: 0, len: 0, offset: 0, is_mapped: false };
+
     pub(super) fn new(file: &File, offset: u64, len: usize) -> io::Result<Self> {
         let lead = (offset % os::page_size()) as usize;
         let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
@@ -199,15 +202,13 @@ impl Region {
         let pages = unsafe {
             libc::mmap64(ptr::null_mut(), lead + len, access, libc::MAP_SHARED, fd, start)
         };
-        let Some(pages) = NonNull::new(pages.cast()).filter(|_| pages != libc::MAP_FAILED) else {
+        if pages == libc::MAP_FAILED {
             return Self::copy(file, offset, len);
-        };
-        let region = Self { pages, lead, len, offset, is_mapped: true };
+        }
+        let region = Self { pages: pages.cast(), lead, len, offset, is_mapped: true };
         // One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
         // SAFETY: the pages are this mapping's.
-        let refused =
-            unsafe { libc::madvise(pages.as_ptr().cast(), lead + len, libc::MADV_POPULATE_WRITE) }
-                != 0;
+        let refused = unsafe { libc::madvise(pages, lead + len, libc::MADV_POPULATE_WRITE) } != 0;
         if refused && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT) {
             return Err(io::Error::from_raw_os_error(libc::ENOSPC));
         }
@@ -215,15 +216,15 @@ impl Region {
     }
 
     fn copy(file: &File, offset: u64, len: usize) -> io::Result<Self> {
-        let pages = memory::map(len).ok_or_else(io::Error::last_os_error)?;
+        let pages = memory::map(len).ok_or_else(io::Error::last_os_error)?.as_ptr();
         let region = Self { pages, lead: 0, len, offset, is_mapped: false };
         // SAFETY: the pages are fresh, and this long.
-        file.read_exact_at(unsafe { std::slice::from_raw_parts_mut(pages.as_ptr(), len) }, offset)?;
+        file.read_exact_at(unsafe { std::slice::from_raw_parts_mut(pages, len) }, offset)?;
         Ok(region)
     }
 
     pub(super) fn start(&self) -> *mut u8 {
-        self.pages.as_ptr().wrapping_add(self.lead)
+        self.pages.wrapping_add(self.lead)
     }
 
     pub(super) fn offset(&self) -> u64 {
@@ -242,7 +243,9 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        // SAFETY: the mapping is this region's alone.
-        unsafe { libc::munmap(self.pages.as_ptr().cast(), self.lead + self.len) };
+        if self.len > 0 {
+            // SAFETY: the mapping is this region's alone.
+            unsafe { libc::munmap(self.pages.cast(), self.lead + self.len) };
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use super::chunk::Filler;
 use super::clock::SharedClock;
 use super::encoder::Encoder;
 use super::file::{Failure, Region, TraceFile};
@@ -33,10 +34,12 @@ pub(super) struct Identity {
     pub(super) process: u64,
     /// Tells the copies apart.
     pub(super) copy: u32,
+    /// From 1 to 127. It differs from that of the recording that a fork left behind.
+    pub(super) generation: u8,
 }
 
 impl Identity {
-    fn of_this_process(host: &[u8]) -> Self {
+    fn of_this_process(host: &[u8], generation: u8) -> Self {
         // A fork keeps the image's id, and pids come round again, but not in the same clock tick.
         let mut buffer = [0; 512];
         let fields = os::read(c"/proc/self/stat", &mut buffer).rsplit(|&byte| byte == b')').next();
@@ -44,7 +47,7 @@ impl Identity {
         let pid = std::process::id();
         let process =
             tracks::hash(tracks::mix(os::image_id(), pid.into()), started.unwrap_or_default());
-        Self { pid, process: tracks::hash(process, host), copy: 0 }
+        Self { pid, process: tracks::hash(process, host), copy: 0, generation }
     }
 }
 
@@ -84,13 +87,13 @@ pub(super) struct Created {
 }
 
 /// Creates `PROGRAM-HOST-PID.pftrace`, with a number added if that exists.
-pub(super) fn create(settings: &Settings) -> Result<Created, Failure> {
+pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Failure> {
     if os::file_size_limit() < SIZE as u64 {
         return Err(Failure::Rlimit);
     }
     let mut host = [0; 66];
     let host = os::host_name(&mut host);
-    let mut identity = Identity::of_this_process(host);
+    let mut identity = Identity::of_this_process(host, generation);
     let mut path = settings.directory.clone();
     path.make_directories()?;
     path.push(b"/");
@@ -144,7 +147,9 @@ fn header_of_this_process(path: &PathBuffer, identity: Identity) -> Option<&'sta
 
 fn encode(identity: Identity, host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
     let mut bytes = [0; SIZE];
-    let mut file = Encoder { buffer: &mut bytes, len: 0 };
+    let start_of_file = bytes.as_mut_ptr();
+    // SAFETY: the fields are under 450 bytes, even if each byte of the host's name becomes three.
+    let mut file = unsafe { Encoder::new(start_of_file, SIZE) };
     // Perfetto tells a file's type by its first byte, so a packet must come first.
     file.message(trace::PACKET, |empty| empty.number(packet::SEQUENCE, 1));
     // The scratch space makes the header longer than 127 bytes, so its length takes two.
@@ -161,7 +166,7 @@ fn encode(identity: Identity, host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
         fields.number(header::START_NS, start.0);
         fields.number(header::SYSTEM_NS, start.1);
     });
-    file.raw(&super::chunk::filler(SIZE - file.len));
+    file.raw(&Filler::new(SIZE - (file.position().addr() - start_of_file.addr())).header());
     bytes
 }
 
@@ -172,7 +177,8 @@ mod tests {
     #[test]
     fn the_fields_that_are_used_in_place_lie_at_their_offsets() {
         for host in [&b""[..], &[0xff; 65]] {
-            let identity = Identity { pid: 1, process: 0x0102_0304_0506_0708, copy: 0 };
+            let identity =
+                Identity { pid: 1, process: 0x0102_0304_0506_0708, copy: 0, generation: 1 };
             let bytes = encode(identity, host, (1, 1));
             assert_eq!(bytes[DROPPED_EVENTS_AT - 1..][..9], [0x19, 0, 0, 0, 0, 0, 0, 0, 0]);
             assert_eq!(bytes[PROCESS_AT..][..8], identity.process.to_le_bytes());

@@ -7,6 +7,7 @@
 mod chunk;
 mod clock;
 mod encoder;
+mod event;
 mod file;
 mod header;
 mod os;
@@ -18,13 +19,14 @@ mod threads;
 mod tracks;
 mod writer;
 
-use self::schema::kind;
 use self::settings::Settings;
 use self::threads::{quickly, with_writer};
-use self::writer::Writer;
+use self::tracks::Track;
+use self::writer::{Writer, plain_site};
 use super::Recorder;
 use crate::engine::text::Text;
 use crate::engine::{Builtin, Connection, sys};
+use crate::source::Site;
 use crate::{Annotator, Domain, Event};
 
 impl Builtin for Recorder {
@@ -49,16 +51,31 @@ impl Annotator for Recorder {
     #[inline(always)]
     fn push(&self, event: &Event<'_>) {
         #[inline(never)]
-        fn push_any(event: Event<'_>) {
-            with_writer(|writer| writer.push(&event));
+        fn push_any(event: &Event<'_>) {
+            with_writer(|writer| writer.push(event));
         }
-        if !quickly(|writer| writer.push_plain(event)) {
-            push_any(*event);
+        /// Takes only what the hot path has at hand, which then need not build the event.
+        #[cold]
+        #[inline(never)]
+        fn push_literal(site: &'static Site, domain: &'static Domain) {
+            let (category, color, payload, stacked) = (None, None, None, false);
+            let (name, site) = (site.name, Some(site));
+            push_any(&Event { name, site, domain, category, color, payload, stacked });
+        }
+        match plain_site(event) {
+            Some(site)
+                if quickly(
+                    #[inline(always)]
+                    |writer| writer.push_plain(site),
+                ) => {}
+            Some(site) => push_literal(site, event.domain),
+            None => push_any(event),
         }
     }
 
     #[inline(always)]
     fn pop(&self, _: &Domain) {
+        #[cold]
         #[inline(never)]
         fn pop_any() {
             with_writer(Writer::pop);
@@ -69,15 +86,15 @@ impl Annotator for Recorder {
     }
 
     fn mark(&self, event: &Event<'_>) {
-        with_writer(|writer| writer.event(kind::INSTANT, None, event));
+        with_writer(|writer| writer.mark(event));
     }
 
     fn start(&self, event: &Event<'_>) -> u64 {
-        with_writer(|writer| writer.start(event))
+        with_writer(|writer| writer.start(event)).0
     }
 
     fn end(&self, _: &Domain, id: u64) {
-        with_writer(|writer| writer.end(id));
+        with_writer(|writer| writer.end(Track(id)));
     }
 
     fn counter(&self, event: &Event<'_>) {

@@ -22,8 +22,6 @@ const LONGEST_TEXT: usize = 255;
 pub(super) struct Recording {
     pub(super) identity: Identity,
     pub(super) clock: Clock,
-    /// Differs from that of the recording that a fork left behind. Never zero.
-    pub(super) generation: u8,
     file: &'static TraceFile,
     header: &'static Header,
     /// Kept for saying that events were dropped, when there is no room elsewhere.
@@ -38,7 +36,7 @@ impl Recording {
     /// Creates the file. If that fails, it says why.
     pub(super) fn start(generation: u8) -> Option<Self> {
         let settings = Settings::get()?;
-        let started = header::create(settings).and_then(|created| Self::new(created, generation));
+        let started = header::create(settings, generation).and_then(Self::new);
         let directory = sys::lossy(settings.directory());
         let complain = |failure| {
             warn_once(format_args!(
@@ -48,7 +46,7 @@ impl Recording {
         started.map_err(complain).ok()
     }
 
-    fn new(created: Created, generation: u8) -> Result<Self, Failure> {
+    fn new(created: Created) -> Result<Self, Failure> {
         let Created { identity, file, header, clock, start } = created;
         let region =
             file.grow(OWN_CHUNK, OWN_CHUNK).inspect_err(|_| header.add_dropped(1, file))?;
@@ -65,12 +63,11 @@ impl Recording {
         });
         let mut name = Text::new();
         let name = shorten(name.cleaned(os::program_name()));
-        let name_offset = chunk.offset().unwrap_or_default().into();
+        let name_offset = chunk.offset().into();
         chunk.append(name.len(), |fields| tracks::describe_process(fields, identity, name, false));
         Ok(Self {
             identity,
             clock: Clock::new(clock),
-            generation,
             file,
             header,
             own_chunk: Mutex::new(chunk),
@@ -116,7 +113,7 @@ impl Recording {
             fields.number(packet::TIMESTAMP, os::boot_time());
             fields.message(packet::EVENT, |mark| {
                 mark.number(event::KIND, kind::INSTANT);
-                mark.number(event::TRACK, tracks::process(self.identity));
+                tracks::process(self.identity).write(mark, event::TRACK);
                 mark.text(event::NAME, notice);
             });
         });

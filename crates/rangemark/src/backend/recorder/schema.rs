@@ -50,7 +50,6 @@ pub(super) mod event {
     pub(crate) const KIND: u32 = 9;
     pub(crate) const NAME_ID: u32 = 10;
     pub(crate) const TRACK: u32 = 11;
-    pub(crate) const CATEGORY: u32 = 22;
     pub(crate) const NAME: u32 = 23;
     pub(crate) const INT_VALUE: u32 = 30;
     pub(crate) const FLOAT_VALUE: u32 = 44;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::chunk::{Chunk, LARGEST, OVERHEAD, short_varint};
+use super::chunk::{Chunk, LARGEST, OVERHEAD, SHORT_TEXT};
 use super::clock::Line;
 use super::encoder::Encoder;
 use super::os;
@@ -32,7 +32,7 @@ pub(super) enum Table {
 
 impl Table {
     /// The field of each table, its first bit in [`Sequence::interned`], and its size. Further
-    /// texts are written out each time.
+    /// texts are written out each time. The facade has fewer domains than fit here.
     const LAYOUT: [(u32, usize, usize); 3] = [
         (interned::NAME, 0, 16 << 10),
         (interned::CATEGORY, 16 << 10, 2 << 10),
@@ -58,12 +58,13 @@ impl Table {
     }
 }
 
+/// All zeroes is a sequence that has yet to [`begin`](Self::begin).
 #[repr(C)] // What every event needs comes first, and shares cache lines.
 pub(super) struct Sequence {
     last_time: u64,
     line: Line,
     chunk: Chunk,
-    pub(super) recording: &'static Recording,
+    recording: Option<&'static Recording>,
     pub(super) id: u32,
     /// The size of all its chunks.
     size: usize,
@@ -72,18 +73,9 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    pub(super) fn new(recording: &'static Recording) -> Self {
-        let mut this = Self {
-            last_time: 0,
-            line: Line::default(),
-            chunk: Chunk::NONE,
-            recording,
-            id: recording.new_sequence(),
-            size: 0,
-            dropped: 0,
-            interned: [0; _],
-        };
-        this.packet(ANNOTATIONS.map(str::len).iter().sum(), |fields| {
+    pub(super) fn begin(&mut self, recording: &'static Recording) {
+        (self.recording, self.id) = (Some(recording), recording.new_sequence());
+        self.packet(ANNOTATIONS.map(str::len).iter().sum(), |fields| {
             fields.number(packet::FLAGS, packet::STATE_CLEARED);
             // A clock of its own, on which a timestamp counts from the one before.
             fields.message(packet::CLOCK_SNAPSHOT, |clocks| {
@@ -101,7 +93,11 @@ impl Sequence {
                 }
             });
         });
-        this
+    }
+
+    #[inline(always)]
+    pub(super) fn recording(&self) -> &'static Recording {
+        self.recording.expect("the sequence has begun")
     }
 
     /// Writes a packet whose texts are `text_len` bytes in all, if there is room.
@@ -119,65 +115,99 @@ impl Sequence {
     ) -> Option<u64> {
         let offset = self.reserve(text_len).then(|| self.chunk.offset())?;
         self.chunk.append(text_len, fields);
-        offset
+        Some(offset)
     }
 
     /// Writes an event that happens now, or counts it as dropped.
     #[inline(always)]
-    pub(super) fn event(&mut self, text_len: usize, fields: impl FnOnce(&mut Encoder)) {
-        if !self.reserve(text_len) {
-            return self.count_dropped();
-        }
-        let now = self.line.now().unwrap_or_else(|| self.recording.clock.renew(&mut self.line));
-        // Never zero, so that Perfetto can tell a range from a mark.
-        let elapsed = now.saturating_sub(self.last_time).max(1);
-        self.last_time += elapsed;
-        self.chunk.append(
-            text_len,
-            #[inline(always)]
-            |packet| {
+    pub(super) fn event(&mut self, text_len: usize, fields: impl Fn(&mut Encoder) + Copy) {
+        #[inline(never)]
+        fn in_any_case(this: &mut Sequence, text_len: usize, fields: impl Fn(&mut Encoder)) {
+            if !this.reserve(text_len) {
+                return this.count_dropped();
+            }
+            let now =
+                this.line.now().unwrap_or_else(|| this.recording().clock.renew(&mut this.line));
+            // Never zero, so that Perfetto can tell a range from a mark.
+            let elapsed = now.saturating_sub(this.last_time).max(1);
+            this.last_time += elapsed;
+            this.chunk.append(text_len, |packet| {
                 packet.message(packet::EVENT, fields);
                 packet.number(packet::TIMESTAMP, elapsed);
-            },
-        );
+            });
+        }
+        let is_written = text_len <= SHORT_TEXT
+            && self.is_quick()
+            && self.quick_event(
+                #[inline(always)]
+                move |packet| packet.short_message(packet::EVENT, fields),
+            );
+        if !is_written {
+            in_any_case(self, text_len, fields);
+        }
     }
 
-    /// The hot path: writes an event that is encoded already, unless anything is unusual.
     #[inline(always)]
-    pub(super) fn short_event(&mut self, event: (u128, usize)) -> bool {
+    pub(super) fn is_quick(&self) -> bool {
+        self.chunk.is_quick()
+    }
+
+    /// Writes a short packet with `fields` and the time, unless the time is unusual. The sequence
+    /// must be [quick](Self::is_quick).
+    #[inline(always)]
+    fn quick_event(&mut self, fields: impl FnOnce(&mut Encoder)) -> bool {
         let Some(now) = self.line.now() else { return false };
+        self.quick_event_within::<14>(now, fields)
+    }
+
+    /// The hottest path: `quick_event`, with code of its own for each length of timestamp, in
+    /// which nearly all offsets are constants.
+    #[inline(always)]
+    pub(super) fn quickest_event(&mut self, fields: impl FnOnce(&mut Encoder) + Copy) -> bool {
+        let Some(now) = self.line.now() else { return false };
+        self.quick_event_within::<7>(now, fields) || self.quick_event_within::<14>(now, fields)
+    }
+
+    /// After a pause of more than 2^14 ns, a few nanoseconds more do not matter.
+    #[inline(always)]
+    fn quick_event_within<const BITS: u32>(
+        &mut self,
+        now: u64,
+        fields: impl FnOnce(&mut Encoder),
+    ) -> bool {
         let elapsed = now.wrapping_sub(self.last_time);
-        if elapsed >= 1 << 21 || !self.chunk.takes_short() {
+        if elapsed >= 1 << BITS {
             return false;
         }
         self.last_time = now;
-        self.chunk.append_short(event, short_varint(elapsed as u32));
+        self.chunk.append_quickly(
+            #[inline(always)]
+            |packet| {
+                fields(packet);
+                packet.number(packet::TIMESTAMP, elapsed);
+            },
+        );
         true
     }
 
+    /// The number that stands for `text` in this sequence, or zero if its table is full.
     #[inline(always)]
-    pub(super) fn has_interned(&self, table: Table, number: usize) -> bool {
-        table.bit(number).is_some_and(|bit| self.interned[bit / 64] & 1 << (bit % 64) != 0)
-    }
-
-    /// The number that stands for `text` in this sequence, if it can have one.
-    #[inline(always)]
-    pub(super) fn intern(&mut self, table: Table, number: usize, text: &str) -> Option<u64> {
-        if !self.has_interned(table, number) {
-            self.send_text(table, number, text)?;
+    pub(super) fn intern(&mut self, table: Table, number: usize, text: &str) -> u16 {
+        let Some(bit) = table.bit(number) else { return 0 };
+        if self.interned[bit / 64] & 1 << (bit % 64) == 0 {
+            self.interned[bit / 64] |= 1 << (bit % 64);
+            self.send_text(table, number, text);
         }
-        Some(number as u64)
+        // The mask changes nothing, but tells the compiler that two bytes of varint will do.
+        number as u16 % (1 << 14)
     }
 
     #[cold]
-    fn send_text(&mut self, table: Table, number: usize, text: &str) -> Option<()> {
-        let bit = table.bit(number)?;
-        self.interned[bit / 64] |= 1 << (bit % 64);
+    fn send_text(&mut self, table: Table, number: usize, text: &str) {
         let (field, ..) = Table::LAYOUT[table as usize];
         self.packet(text.len(), |fields| {
             fields.message(packet::INTERNED, |tables| add_text(tables, field, number as u64, text));
         });
-        Some(())
     }
 
     #[inline(always)]
@@ -197,7 +227,7 @@ impl Sequence {
         let wanted =
             (self.size / 4).clamp(SMALLEST_CHUNK, LARGEST).max(needed).next_multiple_of(64);
         self.chunk = Chunk::NONE;
-        self.chunk = self.recording.new_chunk(self.id, needed, wanted).unwrap_or(Chunk::NONE);
+        self.chunk = self.recording().new_chunk(self.id, needed, wanted).unwrap_or(Chunk::NONE);
         self.size = self.size.saturating_add(self.chunk.room().max(1));
         self.chunk.room() > 0
     }
@@ -206,9 +236,9 @@ impl Sequence {
     fn count_dropped(&mut self) {
         self.dropped += 1;
         if self.dropped <= DROP_BATCH {
-            self.recording.add_dropped(1);
+            self.recording().add_dropped(1);
         } else if self.dropped.is_multiple_of(DROP_BATCH) {
-            self.recording.add_dropped(DROP_BATCH);
+            self.recording().add_dropped(DROP_BATCH);
         }
     }
 }

@@ -17,12 +17,13 @@ use crate::engine::memory;
 use crate::engine::sync::Lock;
 
 /// A writer, in pages that a fork wipes. That catches even the forks that run no handlers.
-#[repr(C)] // The flag shares a cache line with the start of the writer.
+///
+/// All zeroes is a valid seat, so its tables take memory only as they fill.
+#[repr(C)]
 struct Seat {
-    /// False in wiped pages, and nothing else may be read then.
     is_set: bool,
-    writer: Writer,
     next_free: *mut Seat,
+    writer: Writer,
 }
 
 /// The recording of this process, likewise.
@@ -43,11 +44,15 @@ thread_local! {
     static KNOWN_TO: Cell<u8> = const { Cell::new(0) };
 }
 
-/// Runs `write` if this thread has a writer. Otherwise, or if `write` says so, gives false.
+/// Runs `write` if this thread has a writer with room for a short packet. Otherwise, or if `write`
+/// says so, gives false.
 #[inline(always)]
 pub(super) fn quickly(write: impl FnOnce(&mut Writer) -> bool) -> bool {
-    // SAFETY: the seat is this thread's alone, and the facade never re-enters a backend.
-    current().is_some_and(|mut seat| write(&mut unsafe { seat.as_mut() }.writer))
+    let Some(mut seat) = NonNull::new(SEAT.get()) else { return false };
+    // SAFETY: the seat is this thread's alone, and the facade never re-enters a backend. A writer
+    // is valid in wiped pages too, where it has no room.
+    let writer = &mut unsafe { seat.as_mut() }.writer;
+    writer.is_quick() && write(writer)
 }
 
 /// Runs `write` with this thread's writer, unless there can be none.
@@ -62,8 +67,8 @@ pub(super) fn with_writer<T: Default>(write: impl FnOnce(&mut Writer) -> T) -> T
 
 #[inline(always)]
 fn current() -> Option<NonNull<Seat>> {
-    // SAFETY: seats are never unmapped, and this field is valid in wiped pages too.
-    NonNull::new(SEAT.get()).filter(|seat| unsafe { (*seat.as_ptr()).is_set })
+    // SAFETY: seats are never unmapped, and are valid in wiped pages too.
+    NonNull::new(SEAT.get()).filter(|seat| unsafe { seat.as_ref() }.is_set)
 }
 
 fn shared() -> Option<&'static Shared> {
@@ -94,9 +99,14 @@ fn take_seat() -> Option<NonNull<Seat>> {
     drop(held);
 
     let mut seat = free.or_else(|| {
-        place(|| Seat { is_set: true, writer: Writer::new(recording), next_free: ptr::null_mut() })
+        let seat = map::<Seat>()?;
+        // SAFETY: all zeroes is a valid seat.
+        let Seat { is_set, writer, .. } = unsafe { &mut *seat.as_ptr() };
+        writer.begin(recording);
+        *is_set = true;
+        Some(seat)
     })?;
-    let is_new = KNOWN_TO.replace(recording.generation) != recording.generation;
+    let is_new = KNOWN_TO.replace(recording.identity.generation) != recording.identity.generation;
     // SAFETY: the seat is whole, and no other thread has it.
     unsafe { seat.as_mut() }.writer.adopt_thread(is_new);
     SEAT.set(seat.as_ptr());
@@ -120,13 +130,12 @@ fn start() -> Option<&'static Shared> {
         // SAFETY: the handler only stores two pointers.
         unsafe { libc::pthread_atfork(None, None, Some(on_fork)) };
     }
-    let generation = previous % u8::MAX + 1;
+    let generation = previous % 127 + 1;
     GENERATION.store(generation, Relaxed);
-    let shared = place(|| Shared {
-        is_set: AtomicBool::new(true),
-        recording: Recording::start(generation),
-        free: AtomicPtr::default(),
-    })?;
+    let shared = map()?;
+    let (recording, free) = (Recording::start(generation), AtomicPtr::default());
+    // SAFETY: the pages are fresh.
+    unsafe { shared.write(Shared { is_set: AtomicBool::new(true), recording, free }) };
     SHARED.store(shared.as_ptr(), Release);
     self::shared()
 }
@@ -137,12 +146,10 @@ extern "C" fn on_fork() {
     SEAT.set(ptr::null_mut());
 }
 
-/// Puts a value into pages of its own, which a forked child finds zeroed.
-fn place<T>(make: impl FnOnce() -> T) -> Option<NonNull<T>> {
-    let pages = memory::map(size_of::<T>())?.cast::<T>();
+/// Zeroed pages for a `T`, which a forked child finds zeroed again.
+fn map<T>() -> Option<NonNull<T>> {
+    let pages = memory::map(size_of::<T>())?;
     // SAFETY: the pages are ours.
     unsafe { libc::madvise(pages.as_ptr().cast(), size_of::<T>(), libc::MADV_WIPEONFORK) };
-    // SAFETY: they are fresh, and large and aligned enough.
-    unsafe { pages.write(make()) };
-    Some(pages)
+    Some(pages.cast())
 }

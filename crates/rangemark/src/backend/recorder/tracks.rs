@@ -3,12 +3,13 @@
 //! An id is a hash of what the track is for. So threads need not agree on ids, two copies of
 //! rangemark give a thread the same track, and the tracks of merged processes stay apart.
 
-use super::encoder::Encoder;
+use super::encoder::{CONTINUED, Encoder};
 use super::header::Identity;
 use super::schema::{packet, track};
 
-/// An id has this many bits. The top byte of a word is left for the writer.
-pub(super) const ID_BITS: u32 = 56;
+/// A track's id, kept as the eight bytes of its varint, since it is only ever written.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Track(pub(super) u64);
 
 /// What a track holds, which is also the low two bits of its id.
 #[derive(Clone, Copy)]
@@ -17,6 +18,35 @@ enum Use {
     Stack,
     Lane,
     Counter,
+}
+
+impl Track {
+    #[inline(always)]
+    fn new(hash: u64, purpose: Use) -> Self {
+        // A varint's last byte has no top bit, and should not be zero.
+        Self(hash >> 1 & !3 | 1 << 56 | CONTINUED | purpose as u64)
+    }
+
+    /// The tracks of start/end ranges say which recording they are of, in their last byte.
+    #[inline(always)]
+    fn of_generation(self, generation: u8) -> Self {
+        Self(self.0 << 8 >> 8 | u64::from(generation) << 56)
+    }
+
+    #[inline(always)]
+    pub(super) fn generation(self) -> u8 {
+        (self.0 >> 56) as u8
+    }
+
+    #[inline(always)]
+    pub(super) fn is_lane(self) -> bool {
+        self.0 & 3 == Use::Lane as u64
+    }
+
+    #[inline(always)]
+    pub(super) fn write(self, fields: &mut Encoder, field: u32) {
+        fields.encoded_number(field, self.0);
+    }
 }
 
 /// SplitMix64's finaliser, over two words.
@@ -34,43 +64,34 @@ pub(super) fn hash(seed: u64, bytes: &[u8]) -> u64 {
     words.iter().fold(mix(seed, last), |hash, &word| mix(hash, u64::from_le_bytes(word)))
 }
 
-#[inline]
-fn id(hash: u64, purpose: Use) -> u64 {
-    (hash >> (64 - ID_BITS) & !3) | purpose as u64
-}
-
-pub(super) fn process(identity: Identity) -> u64 {
+pub(super) fn process(identity: Identity) -> Track {
     thread(identity, 0)
 }
 
-pub(super) fn thread(identity: Identity, tid: u32) -> u64 {
-    id(mix(identity.process, tid.into()), Use::ProcessOrThread)
+pub(super) fn thread(identity: Identity, tid: u32) -> Track {
+    Track::new(mix(identity.process, tid.into()), Use::ProcessOrThread)
 }
 
 /// The track of a thread's stacked ranges in the domain that this copy numbers `domain`.
 #[inline]
-pub(super) fn stack(identity: Identity, thread: u64, domain: u32) -> u64 {
-    id(mix(thread, u64::from(identity.copy) << 32 | u64::from(domain)), Use::Stack)
+pub(super) fn stack(identity: Identity, thread: Track, domain: u32) -> Track {
+    let hash = mix(thread.0, u64::from(identity.copy) << 32 | u64::from(domain));
+    Track::new(hash, Use::Stack).of_generation(identity.generation)
 }
 
 /// A sequence's `number`th track for start/end ranges, which holds one at a time.
-pub(super) fn lane(identity: Identity, sequence: u32, number: u64) -> u64 {
+pub(super) fn lane(identity: Identity, sequence: u32, number: u64) -> Track {
     let owner = mix(identity.process, u64::from(identity.copy) << 32 | u64::from(sequence));
-    id(mix(owner, number), Use::Lane)
+    Track::new(mix(owner, number), Use::Lane).of_generation(identity.generation)
 }
 
-#[inline]
-pub(super) fn is_lane(track: u64) -> bool {
-    track & 3 == Use::Lane as u64
+pub(super) fn counter(identity: Identity, domain: &str, name: &str) -> Track {
+    Track::new(hash(hash(identity.process, domain.as_bytes()), name.as_bytes()), Use::Counter)
 }
 
-pub(super) fn counter(identity: Identity, domain: &str, name: &str) -> u64 {
-    id(hash(hash(identity.process, domain.as_bytes()), name.as_bytes()), Use::Counter)
-}
-
-fn describe(fields: &mut Encoder, id: u64, details: impl FnOnce(&mut Encoder)) {
+fn describe(fields: &mut Encoder, id: Track, details: impl FnOnce(&mut Encoder)) {
     fields.message(packet::TRACK, |descriptor| {
-        descriptor.number(track::UUID, id);
+        id.write(descriptor, track::UUID);
         details(descriptor);
     });
 }
@@ -105,14 +126,14 @@ pub(super) fn describe_thread(
 /// Describes a track under `parent`. If it has a `counter_domain`, it is a counter.
 pub(super) fn describe_child(
     fields: &mut Encoder,
-    id: u64,
-    parent: u64,
+    id: Track,
+    parent: Track,
     name: &str,
     counter_domain: Option<&str>,
 ) {
     describe(fields, id, |descriptor| {
         descriptor.text(track::NAME, name);
-        descriptor.number(track::PARENT, parent);
+        parent.write(descriptor, track::PARENT);
         if let Some(domain) = counter_domain {
             descriptor.message(track::COUNTER, |counter| {
                 if !domain.is_empty() {
