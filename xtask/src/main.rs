@@ -1,5 +1,6 @@
 //! The project's tasks, as `cargo xtask TASK`. CI runs the same ones.
 
+mod bench;
 mod demo;
 mod install;
 mod lint;
@@ -18,6 +19,11 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
+  bench [CASE...]       measure the overhead beside other libraries; fails if a budget is missed
+      --quick           fewer and shorter rounds, and no cold build
+      --json            print JSON
+      --counts          only the instruction counts, which are exact
+      --built           for target/bench/xtask: use the programs beside it, with no cargo
   lint                  check formatting, lints, feature sets and rustdoc
   bench-mpi             measure what the MPI interposer adds to a call
   demo                  record an example, print its summary, and leave its trace and flame graph
@@ -39,6 +45,7 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["test", rest @ ..] => test::run(rest),
         ["bench-mpi"] => mpi::bench(),
+        ["bench", rest @ ..] => bench::run(rest),
         ["lint"] => lint::run(),
         ["demo"] => demo::run(),
         ["install", rest @ ..] => install::run(rest),

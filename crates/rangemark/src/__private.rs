@@ -27,12 +27,6 @@ impl Callsite {
         Self { domain, cache: engine::CallsiteCache::new() }
     }
 
-    /// Whether the arguments are worth evaluating.
-    #[inline(always)]
-    pub fn is_enabled(&self) -> bool {
-        engine::is_shown(self.domain)
-    }
-
     #[inline(always)]
     pub fn annotation<'a>(&'static self, name: Arguments<'a>) -> Annotation<'a> {
         // The compiler resolves this match.
@@ -49,15 +43,16 @@ impl Callsite {
 pub fn awake() -> bool {
     let awake = engine::awake();
     if awake {
-        cold();
+        engine::unusual();
     }
     awake
 }
 
-/// Moves the active path out of the caller's straight line.
-#[cold]
-#[inline]
-fn cold() {}
+/// Whether the arguments are worth evaluating.
+#[inline(always)]
+pub fn is_shown(domain: &Domain) -> bool {
+    engine::is_shown(domain)
+}
 
 /// The guard of a range that nobody listens to.
 #[inline(always)]

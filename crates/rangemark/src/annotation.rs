@@ -105,7 +105,7 @@ impl<'a> Annotation<'a> {
     /// Opens a range that the guard closes, like [`range!`](crate::range).
     #[inline(always)]
     pub fn range(self) -> Range {
-        let is_plain = self.category.is_none() && self.color.is_none() && self.payload.is_none();
+        let is_plain = self.is_plain();
         Range::new(match self.name {
             _ if !self.is_awake() => engine::Token::NONE,
             // The commonest cases pass in registers, and have a shorter way to the backend.
@@ -126,7 +126,7 @@ impl<'a> Annotation<'a> {
     /// Starts a range that may overlap others, like [`start!`](crate::start).
     #[inline(always)]
     pub fn start(self) -> Interval {
-        if self.is_awake() { Interval::new(engine::start(&self)) } else { Interval::default() }
+        if self.is_awake() { Interval::new(engine::start(self)) } else { Interval::default() }
     }
 
     /// Starts a range of a source that keeps one stack per thread and domain, as NVTX does.
@@ -143,7 +143,7 @@ impl<'a> Annotation<'a> {
     #[inline(always)]
     pub fn mark(self) {
         if self.is_awake() {
-            engine::mark(&self);
+            engine::mark(self);
         }
     }
 
@@ -155,6 +155,11 @@ impl<'a> Annotation<'a> {
         if self.is_awake() {
             engine::counter(&self);
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.category.is_none() && self.color.is_none() && self.payload.is_none() && !self.stacked
     }
 
     #[inline(always)]

@@ -18,6 +18,10 @@ pub struct Event<'a> {
     pub(crate) color: Option<Color>,
     pub(crate) payload: Option<Payload>,
     pub(crate) stacked: bool,
+    /// The engine knew at compile time that there is a site and no attribute, so a backend's test
+    /// of this costs nothing.
+    #[allow(dead_code, reason = "only some backends read it")]
+    pub(crate) is_plain: bool,
 }
 
 impl<'a> Event<'a> {

@@ -53,7 +53,7 @@ impl Interval {
 impl Drop for Interval {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(started) = &self.0 {
+        if let Some(started) = self.0.take() {
             engine::end(started);
         }
     }

@@ -62,14 +62,15 @@ inert! {
     open_silent() -> Token = Token;
     close(Token);
     pop();
-    start(&Annotation<'_>) -> Option<Started> = None;
-    end(&Started);
-    mark(&Annotation<'_>);
+    start(Annotation<'_>) -> Option<Started> = None;
+    end(Started);
+    mark(Annotation<'_>);
     counter(&Annotation<'_>);
     name_thread(&str);
     name_other_thread(u32, &str);
     describe(&str, &str, impl Fn(&dyn Annotator, &str, &str));
     when_enabled(fn());
+    unusual();
     pause();
     resume();
     install(Box<dyn Annotator>) -> Result<(), InstallError> = Err(InstallError::NotCompiled);

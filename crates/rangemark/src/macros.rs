@@ -164,7 +164,7 @@ macro_rules! __annotate {
         if $crate::__private::COMPILED && $crate::__private::awake() {
             static __RANGEMARK: $crate::__private::Callsite =
                 $crate::__private::Callsite::new(&$domain);
-            if $plain || __RANGEMARK.is_enabled() {
+            if $plain || $crate::__private::is_shown(&$domain) {
                 __RANGEMARK
                     .annotation(::core::format_args!($($name)+))
                     $(.category(&$category))?

@@ -1,8 +1,8 @@
 //! Calls a set of backends: the built-in ones statically, then the installed ones.
 
 use super::builtin::{Builtin, Connection, Listed};
-use super::installed;
 use super::set::Set;
+use super::{installed, unusual};
 use crate::backend::{self, with_builtins};
 use crate::{Annotator, Domain, Event};
 
@@ -46,12 +46,12 @@ macro_rules! list {
             }
         )+
 
-        /// Calls each backend of `to`, with its index. Inlining turns the calls into direct ones.
+        /// Calls each backend of `to`. Inlining turns the calls into direct ones.
         #[inline(always)]
-        pub(super) fn each(to: Set, mut call: impl FnMut(usize, &dyn Annotator)) {
+        pub(super) fn each(to: Set, mut call: impl FnMut(&dyn Annotator)) {
             $(
                 if cfg!(feature = $feature) && to.overlaps(Set::only(Index::$type as usize)) {
-                    call(Index::$type as usize, &backend::$type(()));
+                    call(&backend::$type(()));
                 }
             )+
             if has_installed(to) {
@@ -70,7 +70,7 @@ macro_rules! list {
             )+
             if has_installed(to) {
                 let event = *event;
-                installed::each(to, &mut |_, annotator| annotator.push(&event));
+                installed::each(to, &mut |annotator| annotator.push(&event));
             }
         }
 
@@ -82,7 +82,7 @@ macro_rules! list {
                 }
             )+
             if has_installed(to) {
-                installed::each(to, &mut move |_, annotator| annotator.pop(domain));
+                installed::each(to, &mut move |annotator| annotator.pop(domain));
             }
         }
 
@@ -90,9 +90,20 @@ macro_rules! list {
         /// code with no trace of the others.
         #[inline(always)]
         pub(super) fn specialize<T: Task>(to: Set, task: T) -> T::Output {
+            #[inline(never)]
+            fn apart<T: Task>(task: T, backend: impl Builtin) -> T::Output {
+                task.for_one(backend)
+            }
+            // Taken branches are most of the cost, and one backend can do without them.
+            if cfg!(feature = "nvtx") && to == Set::only(Index::Nvtx as usize) {
+                return task.for_one(backend::Nvtx(()));
+            }
+            unusual();
             $(
-                if cfg!(feature = $feature) && to == Set::only(Index::$type as usize) {
-                    return task.for_one::<{ Index::$type as usize }>();
+                // Testing the bit first keeps the compiler from making a slower jump table.
+                let only = Set::only(Index::$type as usize);
+                if cfg!(feature = $feature) && to.overlaps(only) {
+                    return if to == only { apart(task, backend::$type(())) } else { task.for_any() };
                 }
             )+
             task.for_any()
@@ -106,7 +117,7 @@ with_builtins!(list);
 pub(super) trait Task {
     type Output;
 
-    fn for_one<const INDEX: usize>(self) -> Self::Output;
+    fn for_one<B: Builtin>(self, backend: B) -> Self::Output;
     fn for_any(self) -> Self::Output;
 }
 

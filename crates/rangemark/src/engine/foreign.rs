@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::fmt::Arguments;
 
 use super::misuse::Misuse;
-use super::{Kind, Token, gate, ranges, sys};
+use super::{Kind, Token, gate, ranges, shortcut, sys};
 use crate::Range;
 use crate::annotation::Annotation;
 
@@ -46,7 +46,7 @@ pub unsafe fn open(name: *const c_char, guarded: bool) -> Range {
     // SAFETY: these bytes come before the NUL.
     let bytes = unsafe { std::slice::from_raw_parts(name.cast(), len) };
     // SAFETY: they are ASCII.
-    Range::new(ranges::open_clean(unsafe { str::from_utf8_unchecked(bytes) }, kind))
+    Range::new(shortcut::open_clean(unsafe { str::from_utf8_unchecked(bytes) }, kind))
 }
 
 /// Turns a guard into a number. Zero stands for a guard that opened nothing.
@@ -58,7 +58,8 @@ pub fn into_token(range: Range) -> u64 {
 /// Turns the number back. Any other number is harmless, since ranges stay balanced whichever closes.
 #[inline(always)]
 pub fn from_token(token: u64) -> Range {
-    Range::new(Token(token))
+    // A lower number could be mistaken for the word of a thread that has no leaf.
+    Range::new(if token < Token::FIRST { Token::NONE } else { Token(token) })
 }
 
 /// Misuse that only the source can see.

@@ -49,9 +49,9 @@ pub(super) fn set() -> Set {
 }
 
 #[inline(never)]
-pub(super) fn each(to: Set, call: &mut dyn FnMut(usize, &dyn Annotator)) {
-    for (index, annotator) in taken().filter(|&(index, _)| to.overlaps(Set::only(index))) {
-        misuse::contain(|| call(index, annotator));
+pub(super) fn each(to: Set, call: &mut dyn FnMut(&dyn Annotator)) {
+    for (_, annotator) in taken().filter(|&(index, _)| to.overlaps(Set::only(index))) {
+        misuse::contain(|| call(annotator));
     }
 }
 

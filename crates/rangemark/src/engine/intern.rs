@@ -2,7 +2,7 @@
 //!
 //! A user's static points to its interned twin, so equal names share one set of handles.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed};
 
 use super::builtin::Handles;
 use super::config::Config;
@@ -69,27 +69,37 @@ fn too_many<T>(kind: &str, name: &str, repair: &str) -> Option<T> {
 #[derive(Debug)]
 pub(crate) struct DomainCache {
     interned: Slot<Domain>,
-    /// Every backend, or none if the domain is filtered out. Like `handles`, only for the twin.
-    pub(super) shown: Set,
+    /// Every backend, unless the domain is filtered out or not yet interned.
+    shown: AtomicU16,
+    /// Only the twin's are used.
     handles: Handles,
 }
 
 impl DomainCache {
     pub(crate) const fn new() -> Self {
-        Self { interned: Slot::new(), shown: Set::EMPTY, handles: Handles::new() }
+        Self { interned: Slot::new(), shown: AtomicU16::new(0), handles: Handles::new() }
     }
 }
 
 impl Domain {
     #[inline(always)]
     pub(super) fn interned(&self) -> &'static Self {
-        self.cache.interned.get_or_set(|| domain(self.name.as_bytes()))
+        self.cache.interned.get_or_set(|| {
+            let twin = domain(self.name.as_bytes());
+            self.cache.shown.store(twin.shown().0, Relaxed);
+            twin
+        })
     }
 
-    /// The twin, if this domain has been used.
     #[inline(always)]
-    pub(super) fn interned_so_far(&self) -> Option<&'static Self> {
+    pub(super) fn already_interned(&self) -> Option<&'static Self> {
         self.cache.interned.get()
+    }
+
+    /// The backends that the filter lets this domain reach.
+    #[inline(always)]
+    pub(super) fn shown(&self) -> Set {
+        Set(self.cache.shown.load(Relaxed))
     }
 
     #[inline(always)]
@@ -105,7 +115,7 @@ pub(crate) fn domain(name: &[u8]) -> &'static Domain {
     let make = |name: &str| Domain {
         name: memory::keep_text(name.as_bytes()),
         cache: DomainCache {
-            shown: if Config::get().filter.keeps(name) { Set::ALL } else { Set::EMPTY },
+            shown: AtomicU16::new(if Config::get().filter.keeps(name) { Set::ALL.0 } else { 0 }),
             ..DomainCache::new()
         },
     };

@@ -14,13 +14,17 @@ fn allocate(layout: Layout) -> NonNull<u8> {
     NonNull::new(unsafe { System.alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }
 
-/// Keeps `value` for the rest of the process.
-pub(crate) fn keep<T>(value: T) -> &'static T {
+fn store<T>(value: T) -> NonNull<T> {
     let place = allocate(Layout::new::<T>()).cast::<T>();
     // SAFETY: the memory is fresh, and laid out for a `T`.
     unsafe { place.write(value) };
+    place
+}
+
+/// Keeps `value` for the rest of the process.
+pub(crate) fn keep<T>(value: T) -> &'static T {
     // SAFETY: it is initialised, and never freed.
-    unsafe { place.as_ref() }
+    unsafe { store(value).as_ref() }
 }
 
 /// Keeps a clean copy of `bytes` for the rest of the process. A NUL follows it.
@@ -62,6 +66,33 @@ impl OwnedText {
 
     fn layout(len: usize) -> Layout {
         Layout::array::<u8>(len + 1).expect("clean text is short")
+    }
+}
+
+/// A `Box` that does not use the global allocator.
+#[derive(Debug)]
+pub(crate) struct Owned<T: Copy>(NonNull<T>);
+
+// SAFETY: it is the only way to its value, as a `Box` is.
+unsafe impl<T: Copy + Send> Send for Owned<T> {}
+// SAFETY: likewise.
+unsafe impl<T: Copy + Sync> Sync for Owned<T> {}
+
+impl<T: Copy> Owned<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(store(value))
+    }
+
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        // SAFETY: it is initialised, and `self` is borrowed uniquely.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: `store` allocated it with this layout.
+        unsafe { System.dealloc(self.0.as_ptr().cast(), Layout::new::<T>()) };
     }
 }
 

@@ -26,9 +26,11 @@ mod misuse;
 mod naming;
 mod ranges;
 mod set;
+mod shortcut;
 mod snapshot;
 mod stack;
 mod startup;
+mod state;
 pub(crate) mod sync;
 pub(crate) mod sys;
 pub(crate) mod text;
@@ -36,15 +38,22 @@ mod thread;
 
 pub(crate) use builtin::{Builtin, Connection, Handles};
 pub(crate) use claims::Claim;
-pub(crate) use events::{Started, counter, end, format, is_shown, mark, start};
+pub(crate) use events::{Started, counter, format, is_shown};
 pub(crate) use gate::{awake, pause, resume};
 pub(crate) use installed::{install, when_enabled};
 pub(crate) use intern::{CallsiteCache, CategoryCache, DomainCache, category, domain, site};
 pub(crate) use misuse::unknown_color;
 pub(crate) use naming::{describe, name_other_thread, name_thread};
-pub(crate) use ranges::{close, open, open_literal, open_silent, open_site, pop};
+pub(crate) use shortcut::{
+    close, end, mark, open, open_literal, open_silent, open_site, pop, start,
+};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stack::{Kind, Token};
 pub(crate) use startup::{has_listener, is_connected};
 
 pub(crate) const COMPILED: bool = true;
+
+/// Moves the branch that calls this out of the straight line.
+#[cold]
+#[inline]
+pub(crate) fn unusual() {}

@@ -18,9 +18,9 @@ pub(super) fn introduce(thread: &Thread, backends: Set) {
         return;
     }
     let _errno = sys::KeepErrno::new();
-    thread.watch_exit();
+    thread.map_stack();
     thread.introduced.update(|introduced| introduced | backends);
-    let send = |name: &str| dispatch::each(backends, |_, backend| backend.name_thread(name));
+    let send = |name: &str| dispatch::each(backends, |backend| backend.name_thread(name));
     if let Some(name) = thread.name.take() {
         send(name.as_str());
         thread.name.set(Some(name));
@@ -68,7 +68,7 @@ pub(crate) fn describe(first: &str, second: &str, tell: impl Fn(&dyn Annotator, 
         thread.watch_exit();
         let (mut one, mut two) = (Text::new(), Text::new());
         let (first, second) = (one.cleaned(first.as_bytes()), two.cleaned(second.as_bytes()));
-        dispatch::each(Gate::load().unclaimed(), |_, backend| tell(backend, first, second));
+        dispatch::each(Gate::load().unclaimed(), |backend| tell(backend, first, second));
     }
     if gate::awake() {
         to_each(first, second, &tell);

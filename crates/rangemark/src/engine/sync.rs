@@ -66,14 +66,16 @@ impl Handle {
         self.0.load(Acquire)
     }
 
+    #[inline(always)]
+    pub(crate) fn try_get(&self) -> Option<usize> {
+        Some(self.get()).filter(|&value| value != Self::UNSET)
+    }
+
     /// Only one thread runs `make`, unless it keeps the others waiting too long. `make` must not
     /// initialise another handle, since all share a lock.
     #[inline(always)]
     pub(crate) fn get_or_init(&self, make: impl FnOnce() -> usize) -> usize {
-        match self.get() {
-            Self::UNSET => self.init(make),
-            value => value,
-        }
+        self.try_get().unwrap_or_else(|| self.init(make))
     }
 
     #[cold]
@@ -81,7 +83,7 @@ impl Handle {
     fn init(&self, make: impl FnOnce() -> usize) -> usize {
         let _errno = sys::KeepErrno::new();
         let _held = HANDLES.acquire();
-        if self.get() == Self::UNSET {
+        if self.try_get().is_none() {
             let _ = self.0.compare_exchange(Self::UNSET, make(), AcqRel, Acquire);
         }
         self.get()

@@ -9,6 +9,7 @@ use super::dispatch::BUILTINS;
 use super::memory::{self, OwnedText};
 use super::set::Set;
 use super::stack::{Frame, MAX_DEPTH, Stack};
+use super::state::State;
 use super::sync::Handle;
 use super::{library, sys};
 
@@ -17,13 +18,12 @@ const STACK_BYTES: usize = MAX_DEPTH * size_of::<Frame>();
 /// It has no destructor, so it can be used at any point of a thread's life. A pthread key, whose
 /// destructor runs after those of thread-locals, frees what it points to.
 pub(super) struct Thread {
+    pub(super) state: State,
     pub(super) stack: Stack,
     /// The backends that know this thread.
     pub(super) introduced: Cell<Set>,
     /// From `name_thread`, for the backends that do not.
     pub(super) name: Cell<Option<OwnedText>>,
-    /// Inside the facade, where further annotations are dropped.
-    is_busy: Cell<bool>,
     /// How often the key's destructor has run.
     exits: Cell<u8>,
 }
@@ -33,24 +33,14 @@ thread_local! {
         Thread {
             stack: Stack::new(),
             introduced: Cell::new(Set::EMPTY),
+state: State::new(),
             name: Cell::new(None),
-            is_busy: Cell::new(false),
             exits: Cell::new(0),
         }
     };
 }
 
 const _: () = assert!(!std::mem::needs_drop::<Thread>());
-
-/// Keeps a thread busy.
-pub(super) struct Busy(&'static Thread);
-
-impl Drop for Busy {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.is_busy.set(false);
-    }
-}
 
 impl Thread {
     #[inline(always)]
@@ -60,19 +50,10 @@ impl Thread {
         unsafe { &*thread }
     }
 
+    /// Those of `backends` that do not know this thread.
     #[inline(always)]
-    pub(super) fn is_busy(&self) -> bool {
-        self.is_busy.get()
-    }
-
-    /// Marks the thread busy, unless it is already.
-    #[inline(always)]
-    pub(super) fn enter(&'static self) -> Option<Busy> {
-        if self.is_busy() {
-            return None;
-        }
-        self.is_busy.set(true);
-        Some(Busy(self))
+    pub(super) fn strangers(&self, backends: Set) -> Set {
+        backends - self.introduced.get()
     }
 
     pub(super) fn is_exiting(&self) -> bool {
@@ -90,8 +71,8 @@ impl Thread {
             // SAFETY: zeros are valid frames, and `on_exit` forgets the slice before unmapping it.
             let frames = unsafe { std::slice::from_raw_parts(zeros.cast().as_ptr(), MAX_DEPTH) };
             self.stack.frames.set(frames);
-            self.watch_exit();
         }
+        self.watch_exit();
     }
 
     /// Has `on_exit` run when this thread ends.
@@ -119,17 +100,19 @@ fn install_hooks() -> usize {
 
 /// In the child, this is a new thread.
 extern "C" fn on_fork() {
-    Thread::current().introduced.set(Set::EMPTY);
+    let thread = Thread::current();
+    let _busy = thread.enter();
+    thread.introduced.set(Set::EMPTY);
 }
 
 extern "C" fn on_exit(_: *mut c_void) {
     let thread = Thread::current();
+    let _busy = thread.enter();
     thread.exits.update(|exits| exits.saturating_add(1));
     // Another key's destructor may yet close what is open, and POSIX runs at least four rounds.
     if thread.stack.depth.get() > 0 && thread.exits.get() < 3 {
         return thread.watch_exit();
     }
-    let _busy = thread.enter();
     for builtin in &BUILTINS {
         (builtin.thread_exit)();
     }

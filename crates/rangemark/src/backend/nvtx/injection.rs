@@ -83,7 +83,10 @@ macro_rules! functions {
             match unsafe { std::mem::transmute::<*mut c_void, Option<Function>>(slot) } {
                 // SAFETY: the caller vouches for the arguments.
                 Some(function) => unsafe { function($($argument),+) },
-                None => Default::default(),
+                None => {
+ crate::engine::unusual();
+ Default::default()
+ }
             }
         }
     )+};

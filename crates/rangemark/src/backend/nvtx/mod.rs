@@ -20,7 +20,8 @@ use super::Nvtx;
 use super::nvtx_abi::{self as abi, Attributes};
 use crate::engine::library::{self, Library};
 use crate::engine::text::Text;
-use crate::engine::{Builtin, Connection, sys};
+use crate::engine::{Builtin, Connection, memory, sys};
+use crate::source::Site;
 use crate::{Annotator, Category, Domain, Event};
 
 /// A domain or a registered string, as the tool knows it. Null is the default domain.
@@ -65,9 +66,8 @@ impl Builtin for Nvtx {
 impl Annotator for Nvtx {
     #[inline(always)]
     fn push(&self, event: &Event<'_>) {
-        let (domain, attributes) = translate(event);
         // SAFETY: the handles are the tool's own, and the message outlives the call.
-        unsafe { tool::push(domain, &attributes) };
+        translate(event, |domain, attributes| unsafe { tool::push(domain, attributes) });
     }
 
     #[inline(always)]
@@ -78,16 +78,14 @@ impl Annotator for Nvtx {
 
     #[inline(always)]
     fn mark(&self, event: &Event<'_>) {
-        let (domain, attributes) = translate(event);
         // SAFETY: as in `push`.
-        unsafe { tool::mark(domain, &attributes) };
+        translate(event, |domain, attributes| unsafe { tool::mark(domain, attributes) });
     }
 
     #[inline(always)]
     fn start(&self, event: &Event<'_>) -> u64 {
-        let (domain, attributes) = translate(event);
         // SAFETY: as in `push`.
-        unsafe { tool::start(domain, &attributes) }
+        translate(event, |domain, attributes| unsafe { tool::start(domain, attributes) })
     }
 
     #[inline(always)]
@@ -111,32 +109,55 @@ impl Annotator for Nvtx {
     }
 }
 
+/// Calls `send` with the event's domain and attributes.
 #[inline(always)]
-fn translate(event: &Event<'_>) -> (Handle, Attributes) {
-    let domain = create(event.domain);
-    let registered = event.site.map_or(0, |site| {
-        site.handles.of::<Nvtx>().get_or_init(move || {
-            // SAFETY: the handle is the tool's own, and a site's name is followed by a NUL.
-            unsafe { tool::register_string(domain, site.name.as_ptr().cast()) as usize }
-        })
-    });
-    let mut attributes = Attributes::EMPTY;
-    if let Some(category) = event.category {
-        name_category(category, event.domain);
-        attributes.category = category.id;
-    }
+fn translate<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
+    let (domain, message_type, message) = match event.site.map(register) {
+        Some(site) if event.is_plain => return send(site.domain, &site.attributes),
+        Some(site) => (site.domain, site.attributes.message_type, site.attributes.message),
+        None => (create(event.domain), abi::MESSAGE_NARROW, event.name.as_ptr().cast()),
+    };
+    let mut attributes = Attributes { message_type, message, ..Attributes::EMPTY };
     if let Some(color) = event.color {
         (attributes.color_type, attributes.color) = (abi::COLOR_ARGB, color.to_argb());
     }
     if let Some(payload) = event.payload {
         attributes.set_payload(payload);
     }
-    // A tool that does not register strings gets the text.
-    (attributes.message_type, attributes.message) = match registered {
-        0 => (abi::MESSAGE_NARROW, event.name.as_ptr().cast()),
-        handle => (abi::MESSAGE_REGISTERED, handle as *const c_void),
-    };
-    (domain, attributes)
+    if let Some(category) = event.category {
+        attributes.category = category.id;
+        name_category(category, event.domain);
+    }
+    send(domain, &attributes)
+}
+
+/// A site as the tool knows it, ready to be sent.
+struct Registered {
+    attributes: Attributes,
+    domain: Handle,
+}
+
+#[inline(always)]
+fn register(site: &'static Site) -> &'static Registered {
+    #[cold]
+    #[inline(never)]
+    fn first_use(site: &'static Site) -> usize {
+        let (domain, text) = (create(site.domain), site.name.as_ptr());
+        site.handles.of::<Nvtx>().get_or_init(|| {
+            // SAFETY: the handle is the tool's own, and a site's name is followed by a NUL.
+            let (message_type, message) =
+                match unsafe { tool::register_string(domain, text.cast()) } {
+                    // A tool that does not register strings gets the text.
+                    handle if handle.is_null() => (abi::MESSAGE_NARROW, text.cast()),
+                    handle => (abi::MESSAGE_REGISTERED, handle.cast_const()),
+                };
+            let attributes = Attributes { message_type, message, ..Attributes::EMPTY };
+            std::ptr::from_ref(memory::keep(Registered { attributes, domain })) as usize
+        })
+    }
+    let address = site.handles.of::<Nvtx>().try_get().unwrap_or_else(|| first_use(site));
+    // SAFETY: `first_use` stored the address of one that is never freed.
+    unsafe { &*(address as *const Registered) }
 }
 
 #[inline(always)]

@@ -57,10 +57,8 @@ impl Annotator for Recorder {
         /// Takes only what the hot path has at hand, which then need not build the event.
         #[cold]
         #[inline(never)]
-        fn push_literal(site: &'static Site, domain: &'static Domain) {
-            let (category, color, payload, stacked) = (None, None, None, false);
-            let (name, site) = (site.name, Some(site));
-            push_any(&Event { name, site, domain, category, color, payload, stacked });
+        fn push_literal(site: &'static Site) {
+            push_any(&Event::plain(site));
         }
         match plain_site(event) {
             Some(site)
@@ -68,7 +66,7 @@ impl Annotator for Recorder {
                     #[inline(always)]
                     |writer| writer.push_plain(site),
                 ) => {}
-            Some(site) => push_literal(site, event.domain),
+            Some(site) => push_literal(site),
             None => push_any(event),
         }
     }

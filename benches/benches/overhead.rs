@@ -1,0 +1,47 @@
+//! Times the subject named in `SUBJECT` with criterion, on `THREADS` threads at once.
+
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, SamplingMode};
+use rangemark_benches::{Loop, subject};
+
+fn main() {
+    let Ok(name) = std::env::var("SUBJECT") else {
+        return println!("Each subject needs a process and a listener: run `cargo xtask bench`.");
+    };
+    let threads = std::env::var("THREADS").map_or(0, |threads| threads.parse().expect("a count"));
+    let annotate = subject(&name);
+    annotate(1);
+
+    let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
+    let mut group = criterion.benchmark_group("overhead");
+    group.sampling_mode(SamplingMode::Flat).sample_size(10);
+    group.bench_function("subject", |bencher| {
+        bencher.iter_custom(|count| match threads {
+            0 => time(&annotate, count),
+            _ => time_together(&annotate, count, threads),
+        });
+    });
+    group.finish();
+}
+
+fn time(annotate: &Loop, count: u64) -> Duration {
+    let start = Instant::now();
+    annotate(count);
+    start.elapsed()
+}
+
+/// The mean time of `threads` threads that start at the same moment.
+fn time_together(annotate: &Loop, count: u64, threads: u32) -> Duration {
+    let barrier = Barrier::new(threads as usize);
+    let work = || {
+        annotate(1);
+        barrier.wait();
+        time(annotate, count)
+    };
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).sum::<Duration>() / threads
+    })
+}

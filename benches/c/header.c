@@ -1,0 +1,41 @@
+/* Loops over NVIDIA's C header, and over ROCTX called directly. */
+#include <nvtx3/nvToolsExt.h>
+
+#include "loop.h"
+
+LOOP(literal, nvtxRangePushA("step"), nvtxRangePop())
+LOOP(mark, nvtxMarkA("step"), )
+LOOP(start, nvtxRangeId_t id = nvtxRangeStartA("step"), nvtxRangeEnd(id))
+
+static nvtxDomainHandle_t domain;
+static nvtxStringHandle_t name;
+
+static inline void push_with_attributes(uint64_t payload) {
+    const nvtxEventAttributes_t attributes = {
+        .version = NVTX_VERSION,
+        .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+        .category = 7,
+        .colorType = NVTX_COLOR_ARGB,
+        .color = 0xFFFF0000,
+        .payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64,
+        .payload.ullValue = payload,
+        .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+        .message.registered = name,
+    };
+    nvtxDomainRangePushEx(domain, &attributes);
+}
+
+static LOOP(attributes_loop, push_with_attributes(i), nvtxDomainRangePop(domain))
+
+void attributes(uint64_t count) {
+    if (!domain) {
+        domain = nvtxDomainCreateA("dtFFT");
+        name = nvtxDomainRegisterStringA(domain, "step");
+    }
+    attributes_loop(count);
+}
+
+int roctxRangePushA(const char *name);
+int roctxRangePop(void);
+
+LOOP(roctx, roctxRangePushA("step"), roctxRangePop())

@@ -1,0 +1,40 @@
+//! rangemark's own loops.
+
+use rangemark::{Category, Color, Domain, mark, range, start};
+use tracing::info_span;
+use tracing_subscriber::prelude::*;
+
+use crate::{Loop, repeat};
+
+static FFT: Domain = Domain::new("dtFFT");
+static IO: Category = Category::new(7, "io");
+
+pub(crate) fn subject(name: &str) -> Option<Loop> {
+    Some(match name {
+        "literal" => repeat(|_| range!("step")),
+        "formatted" => repeat(|i| range!("layer {}", i % 1000)),
+        "attributes" => {
+            repeat(|i| range!(domain: FFT, category: IO, color: Color::RED, payload: i, "step"))
+        }
+        "push" => repeat(|_| {
+            rangemark::push(std::hint::black_box("step"));
+            rangemark::pop();
+        }),
+        "mark" => repeat(|_| mark!("step")),
+        "start" => repeat(|_| start!("step")),
+        "layer" => {
+            tracing_subscriber::registry().with(rangemark_tracing::layer()).init();
+            spans()
+        }
+        "init" => {
+            rangemark_tracing::init();
+            spans()
+        }
+        _ => return None,
+    })
+}
+
+/// Makes, enters, exits and closes a span, as `#[instrument]` does.
+pub(crate) fn spans() -> Loop {
+    Box::new(|count| (0..count).for_each(|_| crate::work(info_span!("step").enter())))
+}

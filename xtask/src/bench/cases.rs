@@ -1,0 +1,229 @@
+//! What is measured, what it is compared with, and the budgets.
+
+use Budget::{AtMost, Ratio};
+use Listener::{Claimed, Filtered, NoBackend, Nobody, Nsys, Nvtx, Recorder, Roctx};
+
+/// Who listens in a subject's process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Listener {
+    /// The build has no backend feature. All the others have every backend.
+    NoBackend,
+    Nobody,
+    /// A tool that does nothing.
+    Nvtx,
+    Filtered,
+    Claimed,
+    /// A library that does nothing.
+    Roctx,
+    Recorder,
+    Nsys,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Quantity {
+    Time,
+    /// Time on each of this many threads.
+    Threads(usize),
+    Instructions,
+    TraceBytes,
+    CodeBytes,
+    FirstCall,
+    BuildTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Subject {
+    /// As `rangemark_benches::subject` knows it.
+    pub(super) name: &'static str,
+    pub(super) listener: Listener,
+    pub(super) quantity: Quantity,
+}
+
+impl Subject {
+    /// In how many of the `rounds` it runs.
+    pub(super) fn rounds(self, rounds: usize) -> usize {
+        match self.quantity {
+            Quantity::Time if self.listener == Nsys => rounds / 3,
+            Quantity::Time | Quantity::Threads(_) | Quantity::FirstCall => rounds,
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Budget {
+    /// Ours is at most this many times the other.
+    Ratio(f64),
+    /// Ours is at most this much, in the case's unit.
+    AtMost(f64),
+}
+
+pub(super) struct Comparison {
+    pub(super) label: &'static str,
+    pub(super) other: Option<Subject>,
+    pub(super) budget: Option<Budget>,
+}
+
+pub(super) struct Case {
+    pub(super) name: String,
+    pub(super) ours: Subject,
+    pub(super) comparisons: Vec<Comparison>,
+}
+
+impl Case {
+    pub(super) fn subjects(&self) -> impl Iterator<Item = Subject> {
+        [self.ours].into_iter().chain(self.comparisons.iter().filter_map(|each| each.other))
+    }
+
+    /// Compares with another subject under the same listener.
+    fn beside(self, label: &'static str, name: &'static str) -> Self {
+        let other = Subject { name, ..self.ours };
+        self.beside_subject(label, other)
+    }
+
+    fn beside_subject(mut self, label: &'static str, other: Subject) -> Self {
+        self.comparisons.push(Comparison { label, other: Some(other), budget: None });
+        self
+    }
+
+    /// Compares with a subject that needs no listener.
+    fn beside_alone(self, label: &'static str, name: &'static str) -> Self {
+        let other = Subject { name, listener: Nobody, ..self.ours };
+        self.beside_subject(label, other)
+    }
+
+    /// Sets the budget of the latest comparison.
+    fn within(mut self, ratio: f64) -> Self {
+        self.comparisons.last_mut().expect("a comparison").budget = Some(Ratio(ratio));
+        self
+    }
+
+    fn at_most(mut self, limit: f64) -> Self {
+        self.comparisons.push(Comparison { label: "", other: None, budget: Some(AtMost(limit)) });
+        self
+    }
+}
+
+fn case(title: &str, quantity: Quantity, listener: Listener, name: &'static str) -> Case {
+    Case { name: title.into(), ours: Subject { name, listener, quantity }, comparisons: Vec::new() }
+}
+
+fn time(title: &str, listener: Listener, name: &'static str) -> Case {
+    case(title, Quantity::Time, listener, name)
+}
+
+const HEADER: &str = "NVIDIA's C header";
+
+pub(super) fn all() -> Vec<Case> {
+    [idle(), attached(), recording(), threads(), exact()].into_iter().flatten().collect()
+}
+
+#[rustfmt::skip]
+fn idle() -> Vec<Case> {
+    vec![
+        time("no backend", NoBackend, "literal")
+            .beside_alone("profiling, no backend", "profiling")
+            .beside("floor: empty loop", "empty").within(1.0),
+        time("idle, literal", Nobody, "literal")
+            .beside(HEADER, "header:literal").within(1.0)
+            .beside("nvtx 2.0", "nvtx2-literal")
+            .beside("nvtx 1.3", "nvtx1-literal")
+            .beside("floor: empty loop", "empty"),
+        time("idle, formatted", Nobody, "formatted")
+            .beside("NVIDIA's C header, literal", "header:literal").within(1.0)
+            .beside("nvtx 2.0", "nvtx2-formatted")
+            .beside("nvtx 1.3", "nvtx1-formatted"),
+        time("idle, tracing span", Nobody, "init")
+            .beside("floor: no subscriber", "no-subscriber").within(2.0)
+            .beside("nvtx 2.0's layer", "nvtx2-layer"),
+        time("filtered domain", Filtered, "attributes").beside_alone("idle", "literal"),
+        time("claimed gate", Claimed, "literal").beside_alone("idle", "literal"),
+    ]
+}
+
+#[rustfmt::skip]
+fn attached() -> Vec<Case> {
+    vec![
+        time("NVTX, literal", Nvtx, "literal")
+            .beside(HEADER, "header:literal").within(2.5)
+            .beside("nvtx 2.0", "nvtx2-literal").within(1.0 / 3.0)
+            .beside("nvtx 1.3", "nvtx1-literal"),
+        time("NVTX, all attributes", Nvtx, "attributes")
+            .beside(HEADER, "header:attributes").within(2.5)
+            .beside("nvtx 2.0", "nvtx2-attributes").within(1.0 / 3.0),
+        time("NVTX, formatted", Nvtx, "formatted")
+            .beside("nvtx 2.0", "nvtx2-formatted").within(0.5)
+            .beside("nvtx 1.3", "nvtx1-formatted").within(0.5),
+        time("NVTX, push and pop", Nvtx, "push").beside(HEADER, "header:literal"),
+        time("NVTX, mark", Nvtx, "mark")
+            .beside(HEADER, "header:mark")
+            .beside("nvtx 2.0", "nvtx2-mark"),
+        time("NVTX, start/end", Nvtx, "start")
+            .beside(HEADER, "header:start")
+            .beside("nvtx 2.0", "nvtx2-start"),
+        time("NVTX, tracing span", Nvtx, "layer")
+            .beside_alone("floor: empty layer", "empty-layer").within(1.3)
+            .beside("nvtx 2.0's layer", "nvtx2-layer"),
+        time("ROCTX, literal", Roctx, "literal").beside_alone("floor: direct C calls", "header:roctx"),
+        time("Nsight Systems, literal", Nsys, "literal").beside(HEADER, "header:literal"),
+    ]
+}
+
+#[rustfmt::skip]
+fn recording() -> Vec<Case> {
+    vec![
+        time("recorder, literal", Recorder, "literal")
+            .beside_alone("floor: two clock reads", "two-clocks").within(2.0)
+            .beside_alone("puffin, to memory", "puffin").within(1.0)
+            .beside_alone("fastrace, to memory", "fastrace").within(1.0)
+            .beside_alone("tracy-client, to memory", "tracy"),
+        time("recorder, formatted", Recorder, "formatted").beside("literal", "literal"),
+        time("recorder, tracing span", Recorder, "layer")
+            .beside_alone("tracing-chrome, unflushed", "tracing-chrome"),
+        case("recorder, trace size", Quantity::TraceBytes, Recorder, "literal").at_most(40.0),
+    ]
+}
+
+fn threads() -> Vec<Case> {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
+    let scaling = |title: &str, listener, name| {
+        let one = Subject { name, listener, quantity: Quantity::Threads(1) };
+        case(&format!("{threads} threads: {title}"), Quantity::Threads(threads), listener, name)
+            .beside_subject("one thread", one)
+    };
+    vec![
+        scaling("idle", Nobody, "literal").within(1.3),
+        scaling("NVTX, literal", Nvtx, "literal").within(1.3),
+        scaling("NVTX, formatted", Nvtx, "formatted").within(1.3),
+        scaling("NVTX, tracing span", Nvtx, "layer").within(1.3),
+        scaling("recorder", Recorder, "literal").within(2.0),
+        // These share nothing, so they show what the machine itself loses.
+        scaling("floor, C header", Nvtx, "header:literal"),
+        scaling("floor, empty layer", Nobody, "empty-layer"),
+    ]
+}
+
+/// Instruction limits other than the first three are a little above today's counts, to catch a
+/// path that grows.
+#[rustfmt::skip]
+fn exact() -> Vec<Case> {
+    let count = |title, listener, name| case(title, Quantity::Instructions, listener, name);
+    vec![
+        count("instructions: no backend", NoBackend, "attributes").at_most(0.0),
+        count("instructions: idle, literal", Nobody, "literal").at_most(8.0),
+        count("instructions: idle, formatted", Nobody, "formatted").at_most(8.0),
+        count("instructions: NVTX, literal", Nvtx, "literal").at_most(999.0),
+        count("instructions: NVTX, all attributes", Nvtx, "attributes").at_most(999.0),
+        count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(999.0),
+        count("instructions: ROCTX, literal", Roctx, "literal").at_most(999.0),
+        case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
+            .beside(HEADER, "header:literal"),
+        case("code per call site, literal", Quantity::CodeBytes, Nobody, "literal")
+            .beside("nvtx 2.0", "nvtx2-literal")
+            .beside("tracing span", "no-subscriber"),
+        case("code per call site, formatted", Quantity::CodeBytes, Nobody, "formatted")
+            .beside("literal", "literal"),
+        case("cold build, NVTX", Quantity::BuildTime, Nobody, "rangemark")
+            .beside("nvtx 2.0", "nvtx"),
+    ]
+}

@@ -1,0 +1,156 @@
+//! Measures one subject once, in a process of its own.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::cases::{Listener, Quantity, Subject};
+use crate::shell::{self, Run, cargo, command};
+
+pub(super) struct Bench {
+    /// Holds the built programs.
+    pub(super) directory: PathBuf,
+    pub(super) quick: bool,
+}
+
+impl Bench {
+    /// Gives nanoseconds, instructions or bytes.
+    pub(super) fn measure(&self, subject: Subject) -> Result<f64> {
+        fs::create_dir_all(self.scratch())?;
+        let value = match subject.quantity {
+            Quantity::Time => self.time(subject, 0),
+            Quantity::Threads(threads) => self.time(subject, threads),
+            Quantity::Instructions => Ok(self.instructions(subject)?
+                - self.instructions(Subject { name: "empty", ..subject })?),
+            Quantity::TraceBytes => self.trace_bytes(subject),
+            Quantity::CodeBytes => self.printed(subject, "size"),
+            Quantity::FirstCall => self.printed(subject, "first"),
+            Quantity::BuildTime => self.build_time(subject.name),
+        };
+        fs::remove_dir_all(self.scratch())?;
+        value.with_context(|| format!("cannot measure {subject:?}"))
+    }
+
+    fn scratch(&self) -> PathBuf {
+        self.directory.join("scratch")
+    }
+
+    /// Runs `program` with `listener`, under the command `wrapper` unless that is empty.
+    fn command(&self, wrapper: &str, program: &str, listener: Listener) -> Command {
+        let suffix = if listener == Listener::NoBackend { "-no-backend" } else { "" };
+        let nsys = "nsys profile --trace=nvtx --sample=none --cpuctxsw=none";
+        let mut process = command("env");
+        process.args(if listener == Listener::Nsys { nsys } else { wrapper }.split_whitespace());
+        process.arg(self.directory.join(format!("{program}{suffix}"))).current_dir(self.scratch());
+
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANGEMARK")) {
+            process.env_remove(name);
+        }
+        let tool = self.directory.join("libnull_tool.so");
+        let tool = tool.to_str().unwrap_or_default();
+        let nvtx = ("NVTX_INJECTION64_PATH", tool);
+        // A machine with ROCm would otherwise add ROCTX to every case.
+        let no_roctx = ("RANGEMARK", "nvtx,recorder,caliper,kokkos,custom");
+        let has_rocm = std::path::Path::new("/opt/rocm").exists() && listener != Listener::Claimed;
+        process.envs(has_rocm.then_some(no_roctx));
+        process.envs(match listener {
+            Listener::NoBackend | Listener::Nobody | Listener::Nsys => vec![],
+            Listener::Nvtx => vec![nvtx],
+            Listener::Filtered => vec![nvtx, ("RANGEMARK_FILTER", "-dtFFT")],
+            Listener::Claimed => vec![nvtx, ("RAJA_CALIPER", "1")],
+            Listener::Roctx => vec![("RANGEMARK", "roctx"), ("RANGEMARK_ROCTX_LIBRARY", tool)],
+            // A trace that reached its limit would time dropped events.
+            Listener::Recorder => {
+                vec![("RANGEMARK_TRACE", "trace"), ("RANGEMARK_TRACE_LIMIT", "100GB")]
+            }
+        });
+        process
+    }
+
+    /// The median of criterion's samples.
+    fn time(&self, subject: Subject, threads: usize) -> Result<f64> {
+        let mut bench = self.command("", "overhead", subject.listener);
+        bench.env("SUBJECT", subject.name).env("THREADS", threads.to_string());
+        bench.env("CRITERION_HOME", self.scratch());
+        let (warm_up, seconds) = if self.quick { ("0.02", "0.05") } else { ("0.05", "0.15") };
+        bench.args([
+            "--bench",
+            "--noplot",
+            "--warm-up-time",
+            warm_up,
+            "--measurement-time",
+            seconds,
+        ]);
+        quietly(&mut bench, subject.listener)?;
+        let estimates = fs::read(self.scratch().join("overhead/subject/new/estimates.json"))?;
+        let estimates: serde_json::Value = serde_json::from_slice(&estimates)?;
+        estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")
+    }
+
+    /// Per turn of the loop: the difference between two lengths leaves out start-up.
+    fn instructions(&self, subject: Subject) -> Result<f64> {
+        let total = |turns: &str| {
+            let callgrind = "valgrind --quiet --tool=callgrind --toggle-collect=main --callgrind-out-file=counts";
+            let mut exact = self.command(callgrind, "exact", subject.listener);
+            quietly(exact.args(["repeat", subject.name, turns]), subject.listener)?;
+            let counts = fs::read_to_string(self.scratch().join("counts"))?;
+            let total = counts.lines().find_map(|line| line.strip_prefix("summary: "));
+            anyhow::Ok(total.context("callgrind gave no total")?.parse::<f64>()?)
+        };
+        Ok(((total("30000")? - total("10000")?) / 2000.0).round() / 10.0)
+    }
+
+    fn trace_bytes(&self, subject: Subject) -> Result<f64> {
+        const RANGES: u32 = 2_000_000;
+        let mut exact = self.command("", "exact", subject.listener);
+        quietly(exact.args(["repeat", subject.name, &RANGES.to_string()]), subject.listener)?;
+        let trace =
+            self.scratch().join("trace").read_dir()?.next().context("there is no trace")??;
+        Ok(trace.metadata()?.len() as f64 / f64::from(RANGES))
+    }
+
+    fn printed(&self, subject: Subject, what: &str) -> Result<f64> {
+        Ok(self
+            .command("", "exact", subject.listener)
+            .args([what, subject.name])
+            .read()?
+            .trim()
+            .parse()?)
+    }
+
+    /// A debug build of an empty crate that depends on `package`, with its sources downloaded.
+    fn build_time(&self, package: &str) -> Result<f64> {
+        let dependency = match package {
+            "rangemark" => format!(
+                "{{ path = {:?}, features = ['nvtx'] }}",
+                shell::root().join("crates/rangemark")
+            ),
+            _ => "{ version = '2', default-features = false, features = ['std'] }".into(),
+        };
+        let project =
+            "[workspace]\n[package]\nname = 'cold'\nedition = '2024'\n[lib]\npath = 'lib.rs'";
+        fs::write(
+            self.scratch().join("Cargo.toml"),
+            format!("{project}\n[dependencies]\n{package} = {dependency}"),
+        )?;
+        fs::write(self.scratch().join("lib.rs"), "")?;
+        fs::copy(shell::root().join("Cargo.lock"), self.scratch().join("Cargo.lock"))?;
+        cargo("fetch --quiet").current_dir(self.scratch()).read()?;
+        let start = Instant::now();
+        cargo("build --quiet --target-dir=target").current_dir(self.scratch()).read()?;
+        Ok(start.elapsed().as_nanos() as f64)
+    }
+}
+
+/// Runs to success, and shows the output only on failure. A warning from rangemark is a failure
+/// too, as it means that something else was measured.
+fn quietly(command: &mut Command, listener: Listener) -> Result<()> {
+    let output = command.output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let warned = stderr.contains("rangemark: ") != (listener == Listener::Claimed);
+    ensure!(output.status.success() && !warned, "it ended with {}:\n{stderr}", output.status);
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! `cargo xtask bench`: rangemark's overhead beside its peers', against the budgets.
+
+mod build;
+mod cases;
+mod measure;
+mod table;
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
+
+use cases::{Case, Quantity};
+
+#[derive(Default)]
+struct Options<'a> {
+    quick: bool,
+    json: bool,
+    /// Only the instruction counts, which are exact.
+    counts: bool,
+    /// Use the programs beside this executable, as on a machine with no cargo.
+    built: bool,
+    /// Only cases whose name holds one of these.
+    names: Vec<&'a str>,
+}
+
+pub(crate) fn run(arguments: &[&str]) -> Result<()> {
+    let mut options = Options::default();
+    for &argument in arguments {
+        match argument {
+            "--quick" => options.quick = true,
+            "--json" => options.json = true,
+            "--counts" => options.counts = true,
+            "--built" => options.built = true,
+            _ if argument.starts_with('-') => bail!("bench has no option {argument}"),
+            name => options.names.push(name),
+        }
+    }
+    let mut cases = cases::all();
+    cases.retain(|case| options.selects(case));
+    ensure!(!cases.is_empty(), "no case has {:?} in its name", options.names);
+
+    let directory = match options.built {
+        true => std::env::current_exe()?.with_file_name(""),
+        false => build::all(&cases, options.counts)?,
+    };
+    let bench = measure::Bench { directory, quick: options.quick };
+
+    // Every subject runs once in each round, so that a noisy spell hits all alike.
+    let rounds = if options.quick { 3 } else { 9 };
+    let mut best = HashMap::new();
+    for round in 0..rounds {
+        let mut seen = Vec::new();
+        for subject in cases.iter().flat_map(Case::subjects) {
+            if round < subject.rounds(rounds) && !seen.contains(&subject) {
+                seen.push(subject);
+                let value = bench.measure(subject)?;
+                best.entry(subject).and_modify(|best| *best = value.min(*best)).or_insert(value);
+            }
+        }
+        if !seen.is_empty() {
+            eprintln!("round {}: measured {} subjects", round + 1, seen.len());
+        }
+    }
+
+    let rows = table::rows(&cases, &best);
+    println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
+    let missed = rows.iter().filter(|row| row.passes() == Some(false)).count();
+    ensure!(missed == 0, "budgets missed: {missed}");
+    Ok(())
+}
+
+impl Options<'_> {
+    fn selects(&self, case: &Case) -> bool {
+        let is_named =
+            self.names.is_empty() || self.names.iter().any(|name| case.name.contains(name));
+        is_named
+            && match case.ours.quantity {
+                Quantity::Instructions => true,
+                Quantity::BuildTime => !self.counts && !self.quick && !self.built,
+                _ => !self.counts,
+            }
+    }
+}
