@@ -280,7 +280,7 @@ fn assert_dropped(recorded: &Recorded, cause: &str, limit: u64) {
     let accounted_for = dropped.as_u64().unwrap() + kept.as_u64().unwrap();
     assert!((20_000 - 1023..=20_000).contains(&accounted_for), "{accounted_for}");
     let table = build::output(cli::command(&["report"]).arg(cli::merge(&recorded.traces)));
-    assert!(table.contains("The trace lacks at least") && table.contains(cause), "{table}");
+    assert!(table.contains("The recorder dropped at least") && table.contains(cause), "{table}");
 }
 
 #[test]

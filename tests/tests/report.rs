@@ -109,12 +109,13 @@ fn csv_has_the_rows_of_json() {
 #[test]
 fn the_table_fits_the_terminal_and_has_colour_only_there() {
     let recorded = record(&["flood"]);
-    for columns in [40, 80, 120] {
+    for columns in [40, 80, 140] {
         let mut report = cli::command(&["report", "--top=80"]);
         let table = build::output(report.arg(&recorded.traces).env("COLUMNS", columns.to_string()));
         let widest = table.lines().map(|line| line.chars().count()).max().unwrap();
         assert!((columns - 10..=columns).contains(&widest) && table.contains("total"), "{table}");
         assert!(!table.contains('\x1b'));
+        assert_eq!(table.contains("A wider terminal"), columns < 140, "{table}");
     }
 }
 

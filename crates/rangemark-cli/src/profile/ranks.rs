@@ -11,36 +11,54 @@ pub(crate) struct Spread {
     pub(crate) ranks: RankSet,
     pub(crate) count: u64,
     pub(crate) payload: Option<u64>,
-    pub(crate) total: u64,
-    pub(crate) min: u64,
-    pub(crate) max: u64,
-    pub(crate) slowest: u32,
-    processes: u64,
+    pub(crate) total: PerRank,
+    pub(crate) self_time: PerRank,
 }
 
 impl Spread {
     pub(super) fn record(&mut self, rank: u32, times: &Times) {
-        if self.processes == 0 || times.total < self.min {
-            self.min = times.total;
-        }
-        if self.processes == 0 || times.total > self.max {
-            (self.max, self.slowest) = (times.total, rank);
-        }
-        self.processes += 1;
         self.ranks.insert(rank);
         self.count += times.count;
-        add(&mut self.total, times.total);
         add_payload(&mut self.payload, times.payload);
+        self.total.record(rank, times.total);
+        self.self_time.record(rank, times.self_time);
+    }
+}
+
+/// One time of each rank that has the range.
+#[derive(Debug, Default)]
+pub(crate) struct PerRank {
+    pub(crate) sum: u64,
+    pub(crate) min: u64,
+    pub(crate) max: u64,
+    pub(crate) slowest: u32,
+    count: u64,
+}
+
+impl PerRank {
+    fn record(&mut self, rank: u32, time: u64) {
+        if self.count == 0 || time < self.min {
+            self.min = time;
+        }
+        if self.count == 0 || time > self.max {
+            (self.max, self.slowest) = (time, rank);
+        }
+        self.count += 1;
+        add(&mut self.sum, time);
     }
 
-    /// The mean over the ranks that have the range.
     pub(crate) fn mean(&self) -> u64 {
-        self.total / self.processes
+        self.sum / self.count
     }
 
-    /// How much longer than the mean the slowest rank takes: 0.5 is half as long again.
+    /// How much longer than the mean the slowest rank takes.
+    pub(crate) fn excess(&self) -> u64 {
+        self.max.saturating_sub(self.mean())
+    }
+
+    /// The excess as a share of the mean: 0.5 is half as long again.
     pub(crate) fn imbalance(&self) -> f64 {
-        self.max.saturating_sub(self.mean()) as f64 / self.mean().max(1) as f64
+        self.excess() as f64 / self.mean().max(1) as f64
     }
 }
 

@@ -172,12 +172,13 @@ impl Sums<'_> {
     /// Counts `range`, and returns its duration.
     fn close(&mut self, range: &Open, end: u64, finished: bool) -> u64 {
         let duration = end.saturating_sub(range.start);
+        let own = duration.saturating_sub(range.inner);
         let once = if range.recursive { 0 } else { duration };
         let node = &mut self.profile.tree[range.node];
         let times = &mut node.times;
         times.count += 1;
         add(&mut times.total, once);
-        add(&mut times.self_time, duration.saturating_sub(range.inner));
+        add(&mut times.self_time, own);
         add_payload(&mut times.payload, range.payload);
         if finished {
             times.finished.record(duration);
@@ -189,6 +190,7 @@ impl Sums<'_> {
         let named = self.by_name.entry(node.label).or_default();
         named.count += 1;
         add(&mut named.total, if node.outermost { once } else { 0 });
+        add(&mut named.self_time, own);
         add_payload(&mut named.payload, range.payload);
         duration
     }

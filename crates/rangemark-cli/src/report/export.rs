@@ -59,15 +59,15 @@ impl Report<'_> {
         let ranks = self.spreads.rows.iter().map(|&(label, spread)| {
             let fields = row! {
                 count: spread.count,
-                total_ns: spread.total,
-                min_ns: spread.min,
-                mean_ns: spread.mean(),
-                max_ns: spread.max,
+                total_ns: spread.total.sum,
+                min_ns: spread.total.min,
+                mean_ns: spread.total.mean(),
+                max_ns: spread.total.max,
                 bytes: self.bytes(label, spread.payload),
                 ranks: spread.ranks.to_string(),
                 rank_count: spread.ranks.len(),
-                slowest_rank: spread.slowest,
-                imbalance: spread.imbalance(),
+                slowest_rank: spread.total.slowest,
+                imbalance: spread.total.imbalance(),
             };
             self.row("ranks", label, fields, None)
         });

@@ -1,5 +1,6 @@
 //! Lays rows out in columns that fit the screen.
 
+use std::borrow::Cow;
 use std::env;
 use std::io::{self, Write};
 
@@ -66,44 +67,57 @@ pub(super) struct Caption<'a> {
 pub(super) struct Grid<'a> {
     pub(super) title: &'a str,
     /// Each column's heading and worth. On a narrow screen, those of least worth go first.
-    pub(super) columns: &'a [(&'a str, u8)],
+    pub(super) columns: &'a [(&'static str, u8)],
     pub(super) rows: Vec<(Caption<'a>, Vec<String>)>,
 }
 
 impl Grid<'_> {
-    pub(super) fn write(&self, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-        let (room, columns) = self.layout(screen);
+    /// Writes the table, and gives the headings of the columns that did not fit.
+    pub(super) fn write(
+        &self,
+        screen: Screen,
+        out: &mut dyn Write,
+    ) -> io::Result<Vec<&'static str>> {
+        let filled = self.filled_columns();
+        let (room, columns) = self.layout(filled.clone(), screen);
         let line = |caption: String, cells: &[String]| {
             let mut line = caption;
-            let mut padding = room.saturating_sub(width(&line));
+            line += &" ".repeat(room.saturating_sub(width(&line)));
             for &(index, room) in &columns {
-                padding += GAP + room - width(&cells[index]);
-                line.extend([&" ".repeat(std::mem::take(&mut padding)), &*cells[index]]);
+                line.extend([&" ".repeat(GAP + room - width(&cells[index])), &*cells[index]]);
             }
             line.trim_end().to_owned()
         };
+        let title = shorten(self.title, room);
         let bold = |text| screen.paint(text, &Style::new().bold());
         let headings: Vec<_> = self.columns.iter().map(|(heading, _)| bold(heading)).collect();
-        writeln!(out, "\n{}", line(bold(self.title), &headings))?;
+        writeln!(out, "\n{}", line(bold(&title), &headings))?;
         let whole = room + columns.iter().map(|(_, room)| GAP + room).sum::<usize>();
         writeln!(out, "{}", screen.paint(&"─".repeat(whole), &Style::new().dim()))?;
         for (caption, cells) in &self.rows {
             writeln!(out, "{}", line(caption.fit(room, screen), cells))?;
         }
-        Ok(())
+        let hidden = filled.into_iter().filter(|column| !columns.contains(column));
+        Ok(hidden.map(|(index, _)| self.columns[index].0).collect())
     }
 
-    /// The room for captions, and the index and room of each column that is shown.
-    fn layout(&self, screen: Screen) -> (usize, Vec<(usize, usize)>) {
+    /// The index and room of each column that has anything in it.
+    fn filled_columns(&self) -> Vec<(usize, usize)> {
+        let measure = |(index, (heading, _)): (usize, &(&str, u8))| {
+            let widest = self.rows.iter().map(|(_, cells)| width(&cells[index])).max()?;
+            (widest > 0).then(|| (index, widest.max(width(heading))))
+        };
+        self.columns.iter().enumerate().filter_map(measure).collect()
+    }
+
+    /// The room for captions, and those of the `columns` that fit.
+    fn layout(
+        &self,
+        mut columns: Vec<(usize, usize)>,
+        screen: Screen,
+    ) -> (usize, Vec<(usize, usize)>) {
         let captions = self.rows.iter().map(|(caption, _)| caption.width());
         let wanted = captions.max().unwrap_or(0).max(width(self.title));
-        let mut columns = Vec::new();
-        for (index, (heading, _)) in self.columns.iter().enumerate() {
-            let widest = self.rows.iter().map(|(_, cells)| width(&cells[index])).max();
-            if let Some(widest @ 1..) = widest {
-                columns.push((index, widest.max(width(heading))));
-            }
-        }
         // One endless name should not push all the numbers out of sight.
         let Some(whole) = screen.width else { return (wanted.min(200), columns) };
         loop {
@@ -140,12 +154,12 @@ impl Caption<'_> {
         };
         let room = room.saturating_sub(width(&indent));
         let suffix = Some(self.suffix()).filter(|suffix| width(&name) + width(suffix) <= room);
-        let name = if width(&name) > room {
-            truncate_str(&name, room.max(1), "…")
-        } else {
-            name.clone()
-        };
+        let name = shorten(&name, room);
         let dim = |text: &str| screen.paint(text, &Style::new().dim());
         format!("{}{name}{}", dim(&indent), dim(&suffix.unwrap_or_default()))
     }
+}
+
+fn shorten(text: &str, room: usize) -> Cow<'_, str> {
+    if width(text) > room { truncate_str(text, room.max(1), "…") } else { text.into() }
 }

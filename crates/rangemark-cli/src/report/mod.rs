@@ -86,7 +86,7 @@ impl<'a> Report<'a> {
             Some((profile.processes[thread.process].rank, thread.process, thread.tid))
         });
         let spreads = profile.spreads.iter().map(|(&label, spread)| (label, spread));
-        Self { profile, parts, spreads: Section::largest(spreads, top, |row| row.1.max) }
+        Self { profile, parts, spreads: Section::largest(spreads, top, |row| row.1.total.max) }
     }
 
     /// The bytes that the calls of a row moved: the payloads, if they are MPI calls.

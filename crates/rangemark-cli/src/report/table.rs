@@ -13,12 +13,17 @@ use crate::text::{bytes, count, counted, duration, number};
 const BAR_CELLS: usize = 10;
 
 pub(crate) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page { report, screen, out };
+    let mut page = Page { report, screen, out, hidden: Vec::new() };
     page.say(&headline(report.profile), &Style::new().bold())?;
     for part in &report.parts {
         page.part(part)?;
     }
     page.ranks()?;
+    if !page.hidden.is_empty() {
+        writeln!(page.out)?;
+        let hint = format!("A wider terminal, or a pipe, also shows {}.", page.hidden.join(", "));
+        page.say(&hint, &Style::new().dim())?;
+    }
     for warning in warnings(report) {
         writeln!(page.out)?;
         page.say(&warning, &Style::new().yellow())?;
@@ -30,6 +35,8 @@ struct Page<'a> {
     report: &'a Report<'a>,
     screen: Screen,
     out: &'a mut dyn Write,
+    /// The headings of the columns that did not fit.
+    hidden: Vec<&'static str>,
 }
 
 impl<'a> Page<'a> {
@@ -65,7 +72,7 @@ impl<'a> Page<'a> {
         #[rustfmt::skip]
         let columns = [
             ("count", 9), ("total", 11), ("self", 8), ("share", 7), ("", 6), ("mean", 5),
-            ("min", 0), ("p50", 1), ("p99", 3), ("max", 2), ("unfinished", 10),
+            ("min", 0), ("p50", 1), ("p99", 3), ("max", 2), ("open", 10),
         ];
         let whole = root.map(|root| self.report.profile.tree.total_under(root).max(1) as f64);
         self.section(title, &columns, section, |page, row| {
@@ -109,28 +116,28 @@ impl<'a> Page<'a> {
                 ranks.unwrap_or_else(|| counted(spread.ranks.len(), "rank")),
                 count(spread.count),
                 report.bytes(label, spread.payload).map(bytes).unwrap_or_default(),
-                duration(spread.min),
-                duration(spread.mean()),
-                duration(spread.max),
-                format!("rank {}", spread.slowest),
-                format!("{:.0}%", spread.imbalance() * 100.0),
+                duration(spread.total.min),
+                duration(spread.total.mean()),
+                duration(spread.total.max),
+                format!("rank {}", spread.total.slowest),
+                format!("{:.0}%", spread.total.imbalance() * 100.0),
             ];
             (page.caption(label), cells)
         })?;
 
-        // The time in MPI calls is mostly the waiting, and the cause lies in the program's own.
+        // MPI calls, and the ranges around them, show who waits. Self time elsewhere shows why.
         let own = report.profile.spreads.iter().filter(|(label, _)| !report.is_mpi(**label));
-        let uneven = own.filter(|(_, spread)| spread.imbalance() >= 0.1);
-        let Some((&label, spread)) = uneven.max_by_key(|(_, spread)| spread.max - spread.mean())
-        else {
+        let own = own.map(|(&label, spread)| (label, &spread.self_time));
+        let uneven = own.filter(|(_, time)| time.imbalance() >= 0.1);
+        let Some((label, time)) = uneven.max_by_key(|(_, time)| time.excess()) else {
             return Ok(());
         };
         let finding = format!(
-            "Most uneven outside MPI: rank {} spends {} in \"{}\", and the mean is {}.",
-            spread.slowest,
-            duration(spread.max),
+            "Most uneven outside MPI: rank {} spends {} in \"{}\" itself, and the mean is {}.",
+            time.slowest,
+            duration(time.max),
             report.profile.labels.name(label),
-            duration(spread.mean()),
+            duration(time.mean()),
         );
         writeln!(self.out)?;
         self.say(&finding, &Style::new().bold())
@@ -139,7 +146,7 @@ impl<'a> Page<'a> {
     fn section<Row>(
         &mut self,
         title: &str,
-        columns: &[(&str, u8)],
+        columns: &[(&'static str, u8)],
         section: &Section<Row>,
         cells: impl Fn(&Self, &Row) -> (Caption<'a>, Vec<String>),
     ) -> io::Result<()> {
@@ -147,7 +154,11 @@ impl<'a> Page<'a> {
             return Ok(());
         }
         let rows = section.rows.iter().map(|row| cells(self, row)).collect();
-        Grid { title, columns, rows }.write(self.screen, self.out)?;
+        for heading in (Grid { title, columns, rows }).write(self.screen, self.out)? {
+            if !heading.is_empty() && !self.hidden.contains(&heading) {
+                self.hidden.push(heading);
+            }
+        }
         if section.omitted > 0 {
             let omitted = counted(section.omitted as u64, "smaller row");
             self.say(&format!("… and {omitted}"), &Style::new().dim())?;
@@ -207,16 +218,18 @@ fn warnings(report: &Report) -> Vec<String> {
     });
     if unfinished > 0 {
         warnings.push(format!(
-            "{} never ended, and total and self count each up to the last event.",
+            "The trace has {} (\"open\"), timed up to the last event.",
             counted(unfinished, "unfinished range")
         ));
     }
     if let dropped @ 1.. = profile.sum(|process| process.dropped_events) {
         let cause = profile.processes.iter().find_map(|process| process.drop_cause.as_deref());
+        // The recorder's notice has the form "events dropped: CAUSE".
+        let cause =
+            cause.and_then(|notice| notice.split_once(": ")).map_or("unknown", |both| both.1);
         warnings.push(format!(
-            "The trace lacks at least {} ({}).",
-            counted(dropped, "event"),
-            cause.unwrap_or("events dropped")
+            "The recorder dropped at least {}. Cause: {cause}.",
+            counted(dropped, "event")
         ));
     }
     if folded {

@@ -69,7 +69,8 @@ pub(super) fn system_time() -> u64 {
 }
 
 fn time(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec::default();
+    // SAFETY: it is plain data.
+    let mut time: libc::timespec = unsafe { std::mem::zeroed() };
     // SAFETY: the place is writable.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
