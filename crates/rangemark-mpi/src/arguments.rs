@@ -49,10 +49,12 @@ impl<'a> Arguments<'a> {
         unsafe { element(array, index) }
     }
 
+    #[inline]
     pub(crate) fn int(&self, word: Word) -> Option<c_int> {
         if self.binding.is_fortran() { self.read(word, 0) } else { Some(word as c_int) }
     }
 
+    #[inline]
     pub(crate) fn count(&self, word: Word) -> Option<i64> {
         match self.binding {
             Binding::C => Some((word as c_int).into()),
@@ -69,6 +71,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// The bytes in one element of a datatype.
+    #[inline]
     pub(crate) fn size(&self, datatype: Word) -> Option<u64> {
         if self.binding.is_fortran() { self.size_at(datatype, 0) } else { self.size_of(datatype) }
     }
@@ -80,6 +83,7 @@ impl<'a> Arguments<'a> {
         })
     }
 
+    #[inline]
     fn size_of(&self, handle: Word) -> Option<u64> {
         // SAFETY: it comes from a datatype argument that counts.
         unsafe { self.mpi.size_of(handle) }

@@ -118,7 +118,8 @@ impl Entry {
             (None, None) => unsafe { self.fail(&words) },
         };
         if let Some(scope) = scope {
-            scope.finish();
+            // SAFETY: they are the same as above.
+            unsafe { scope.finish(self.call, &words) };
         }
         result
     }

@@ -181,6 +181,7 @@ impl Mpi {
     }
 
     /// `handle` without junk, if it can name an object of the kind whose null handle is `null`.
+    #[inline]
     fn checked(&self, handle: Word, null: Word) -> Option<Word> {
         match self.abi {
             // The top two bits are zero in a null handle, and the next four give the kind.
@@ -197,6 +198,7 @@ impl Mpi {
     /// # Safety
     ///
     /// The program must have given `handle` to MPI as a datatype, in an argument that counts.
+    #[inline]
     pub(crate) unsafe fn size_of(&self, handle: Word) -> Option<u64> {
         let (handle, mut size) = (self.checked(handle, self.constants.datatype_null)?, 0);
         // SAFETY: MPI is about to use the same handle.

@@ -52,11 +52,15 @@ impl Polls {
     pub(crate) fn end_streak(&self) {
         let count = self.count.replace(0);
         if count > SHOWN {
-            self.set_waiting(false);
-            self.waits.set(0);
-            let rest = count - SHOWN;
-            mark!(domain: DOMAIN, category: CATEGORY, color: COLOR, payload: rest, "polls left out");
+            self.sum_up(count - SHOWN);
         }
+    }
+
+    #[cold]
+    fn sum_up(&self, rest: u64) {
+        self.set_waiting(false);
+        self.waits.set(0);
+        mark!(domain: DOMAIN, category: CATEGORY, color: COLOR, payload: rest, "polls left out");
     }
 
     fn set_waiting(&self, is_waiting: bool) {

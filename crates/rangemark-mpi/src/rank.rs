@@ -35,6 +35,9 @@ pub(crate) fn describe(moment: Moment) {
     static NAME: OnceLock<String> = OnceLock::new();
     static HAS_GPU: AtomicBool = AtomicBool::new(false);
 
+    if !source::enabled() {
+        return;
+    }
     if NAME.get().is_none()
         && let Some((rank, size)) = from_mpi().or_else(from_launcher)
         && let name = format!("MPI Rank {rank}")

@@ -7,11 +7,12 @@ use std::ffi::c_int;
 use rangemark::source::{self, Annotation, Site};
 use rangemark::{Category, Color, Domain, Range};
 
+use crate::Word;
 use crate::arguments::{self, Arguments};
 use crate::entry::{Binding, Call, Role};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
-use crate::{Word, rank};
+use crate::rank::{self, Moment};
 
 pub(crate) static DOMAIN: Domain = Domain::new("MPI");
 pub(crate) static CATEGORY: Category = Category::new(999, "MPI");
@@ -21,83 +22,102 @@ pub(crate) const COLOR: Color = Color::argb(0xFFFF_AA00);
 struct Thread {
     /// In a call. Those inside it are MPI's own, as from its Fortran layer to its C layer.
     is_inside: Cell<bool>,
+    /// Whether anyone gets the domain. No program can pause or claim this copy of rangemark.
+    is_shown: Cell<bool>,
     calls: Cell<u64>,
     polls: Polls,
 }
 
 thread_local! {
     static THREAD: Thread = const {
-        Thread { is_inside: Cell::new(false), calls: Cell::new(0), polls: Polls::new() }
+        Thread {
+            is_inside: Cell::new(false),
+            is_shown: Cell::new(false),
+            calls: Cell::new(0),
+            polls: Polls::new(),
+        }
     };
+}
+
+impl Thread {
+    /// Runs at the thread's first call, and then ever more rarely: most ranks have no GPU to find.
+    #[cold]
+    fn look_around(&self, call: &Call) {
+        self.is_shown.set(DOMAIN.is_enabled());
+        if !matches!(call.role, Role::Init) {
+            rank::describe(Moment::Running);
+        }
+    }
 }
 
 /// A call in progress. If an exception unwinds through it, dropping it still closes the range.
 pub(crate) struct Scope<'a> {
     thread: &'a Thread,
-    call: &'a Call,
-    words: &'a [Word],
     range: Option<Range>,
 }
 
-impl<'a> Scope<'a> {
-    /// Gives `None` if nobody listens, or the call is within another.
+impl Scope<'_> {
+    /// Gives `None` if the call is within another.
     ///
     /// # Safety
     ///
     /// `words` must be the arguments of `call` in `binding`.
-    #[inline]
-    pub(crate) unsafe fn enter(
-        call: &'a Call,
-        binding: Binding,
-        words: &'a [Word],
-    ) -> Option<Self> {
+    #[inline(always)]
+    pub(crate) unsafe fn enter(call: &Call, binding: Binding, words: &[Word]) -> Option<Self> {
         let thread = THREAD.with(std::ptr::from_ref);
         // SAFETY: it lives as long as this thread, which the reference cannot leave: it is `!Sync`.
         let thread = unsafe { &*thread };
-        if !source::enabled() || thread.is_inside.replace(true) {
+        if thread.is_inside.replace(true) {
             return None;
         }
-        let mut scope = Self { thread, call, words, range: None };
+        let mut scope = Self { thread, range: None };
 
-        thread.calls.update(|calls| calls + 1);
-        match call.role {
-            Role::Init => {}
-            Role::Finalize => rank::describe(rank::Moment::Last),
-            // Ever more rarely, since most ranks never have a GPU to find.
-            _ if thread.calls.get().is_power_of_two() => rank::describe(rank::Moment::Running),
-            _ => {}
+        let calls = thread.calls.replace(thread.calls.get() + 1);
+        if calls & (calls + 1) == 0 {
+            thread.look_around(call);
         }
-        if !DOMAIN.is_enabled() {
-            return Some(scope);
+        let is_admitted = match call.role {
+            Role::Poll(_) => thread.polls.admit(),
+            _ => {
+                thread.polls.end_streak();
+                true
+            }
+        };
+        if let Role::Finalize = call.role {
+            rank::describe(Moment::Last);
         }
-        match call.role {
-            Role::Poll(_) if !thread.polls.admit() => return Some(scope),
-            Role::Poll(_) => {}
-            _ => thread.polls.end_streak(),
-        }
-        let mut annotation = Annotation::at(site(call)?).category(&CATEGORY).color(COLOR);
-        if let Role::Payload(rule) = call.role
-            // SAFETY: the caller vouches for the arguments.
-            && let Some(arguments) = unsafe { Arguments::new(call, binding, words) }
-            && let Some(bytes) = rule(&arguments)
+        if is_admitted
+            && thread.is_shown.get()
+            && let Some(site) = site(call)
         {
-            annotation = annotation.payload(bytes);
+            let mut annotation = Annotation::at(site).category(&CATEGORY).color(COLOR);
+            if let Role::Payload(rule) = call.role
+                // SAFETY: the caller vouches for the arguments.
+                && let Some(arguments) = unsafe { Arguments::new(call, binding, words) }
+                && let Some(bytes) = rule(&arguments)
+            {
+                annotation = annotation.payload(bytes);
+            }
+            scope.range = Some(annotation.range());
         }
-        scope.range = Some(annotation.range());
         Some(scope)
     }
 
     /// The call has returned.
-    #[inline]
-    pub(crate) fn finish(mut self) {
+    ///
+    /// # Safety
+    ///
+    /// `call` and `words` must be those of `enter`.
+    #[inline(always)]
+    pub(crate) unsafe fn finish(mut self, call: &Call, words: &[Word]) {
         self.range = None;
-        match self.call.role {
-            Role::Init => rank::describe(rank::Moment::Running),
+        match call.role {
+            Role::Init => rank::describe(Moment::Running),
             Role::Finalize => Mpi::set_finalized(),
             Role::Poll(pick) => {
                 // SAFETY: the table picks an integer or logical that MPI has just written.
                 let found = |word| unsafe { arguments::element::<c_int>(word, 0) };
-                self.thread.polls.note(|| pick(self.words).and_then(found) != Some(0));
+                self.thread.polls.note(|| pick(words).and_then(found) != Some(0));
             }
             Role::Plain | Role::Payload(_) => {}
         }
