@@ -251,5 +251,12 @@ fn missing_ranks(profile: &Profile) -> Option<String> {
     let mut ranks = RankSet::default();
     processes.filter_map(|process| process.rank).for_each(|rank| ranks.insert(rank));
     let seen = ranks.len();
-    (seen < size).then(|| format!("The traces hold {} of {} ranks.", count(seen), count(size)))
+    (seen < size).then(|| {
+        format!(
+            "The traces hold {} of {} ranks. Ranks on other nodes need a shared directory, and \
+             under Open MPI, `mpirun -x LD_PRELOAD -x RANGEMARK_TRACE`.",
+            count(seen),
+            count(size)
+        )
+    })
 }
