@@ -101,3 +101,14 @@ fn the_gpu_in_use_is_named_and_no_other() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs mpich"]
+fn roctx_gets_the_calls_and_the_rank() {
+    let roctx = build::roctx("librocprofiler-sdk-roctx.so.1");
+    let preload = format!("{}:{}", interposer().display(), roctx.display());
+    let run = MPICH.scene(Scenario::new().env("LD_PRELOAD", preload), 1, &["barrier"]);
+    let calls =
+        "push MPI_Init, pop, thread MPI Rank 0, push MPI_Barrier, pop, push MPI_Finalize, pop";
+    assert_eq!(run.calls("roctx").join(", "), calls);
+}
