@@ -1,4 +1,4 @@
-/* Loops over NVIDIA's C header, and over ROCTX called directly. */
+/* NVIDIA's C header. */
 #include <nvtx3/nvToolsExt.h>
 
 #include "loop.h"
@@ -25,9 +25,9 @@ static inline void push_with_attributes(uint64_t payload) {
     nvtxDomainRangePushEx(domain, &attributes);
 }
 
-static LOOP(attributes_loop, push_with_attributes(i), nvtxDomainRangePop(domain))
+LOOP(attributes_loop, push_with_attributes(i), nvtxDomainRangePop(domain))
 
-void attributes(uint64_t count) {
+static void attributes(uint64_t count) {
     if (!domain) {
         domain = nvtxDomainCreateA("dtFFT");
         name = nvtxDomainRegisterStringA(domain, "step");
@@ -35,7 +35,8 @@ void attributes(uint64_t count) {
     attributes_loop(count);
 }
 
-int roctxRangePushA(const char *name);
-int roctxRangePop(void);
-
-LOOP(roctx, roctxRangePushA("step"), roctxRangePop())
+int main(int count, char **arguments) {
+    const struct loop loops[] = {
+        {"literal", literal}, {"mark", mark}, {"start", start}, {"attributes", attributes}, {0}};
+    return measure(loops, count, arguments);
+}

@@ -1,6 +1,7 @@
 //! What no annotation library can go below.
 
 use std::hint::black_box;
+use std::io::Write;
 
 use tracing_subscriber::Layer;
 use tracing_subscriber::prelude::*;
@@ -12,6 +13,11 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
     Some(match name {
         "empty" => repeat(|_| ()),
         "two-clocks" => repeat(|_| black_box((clock(), clock()))),
+        "format" => repeat(|i| {
+            let mut buffer = [0; 16];
+            black_box(write!(&mut buffer[..], "layer {}", i % 1000).is_ok());
+            black_box(&buffer);
+        }),
         "no-subscriber" => spans(),
         "empty-layer" => {
             struct Empty;

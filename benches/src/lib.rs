@@ -1,7 +1,6 @@
 //! The loops that `cargo xtask bench` measures. Each runs in a process of its own, since who
 //! listens is process-wide. xtask's table of cases says which listener goes with which loop.
 
-mod c;
 mod floors;
 mod ours;
 #[cfg(feature = "peers")]
@@ -13,7 +12,7 @@ pub type Loop = Box<dyn Fn(u64) + Sync>;
 
 /// Sets up the subject called `name`.
 pub fn subject(name: &str) -> Loop {
-    let found = c::subject(name).or_else(|| floors::subject(name)).or_else(|| ours::subject(name));
+    let found = floors::subject(name).or_else(|| ours::subject(name));
     #[cfg(feature = "peers")]
     let found = found.or_else(|| peers::subject(name));
     found.unwrap_or_else(|| panic!("this build has no subject called {name:?}"))

@@ -13,6 +13,7 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
     Some(match name {
         "literal" => repeat(|_| range!("step")),
         "formatted" => repeat(|i| range!("layer {}", i % 1000)),
+        "domain" => repeat(|_| range!(domain: FFT, "step")),
         "attributes" => {
             repeat(|i| range!(domain: FFT, category: IO, color: Color::RED, payload: i, "step"))
         }

@@ -22,6 +22,11 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
         "nvtx2-formatted" => {
             repeat(|i| nvtx2::LocalRange::new(CString::new(format!("layer {}", i % 1000)).unwrap()))
         }
+        "nvtx2-domain" => Box::new(|count| {
+            let domain = nvtx2::Domain::new(c"dtFFT");
+            let name = domain.register_string(c"step");
+            (0..count).for_each(|_| work(domain.local_range(name)));
+        }),
         "nvtx2-attributes" => Box::new(|count| {
             let domain = nvtx2::Domain::new(c"dtFFT");
             let (name, category) =

@@ -13,7 +13,7 @@ use crate::shell::{self, Run, cargo, command};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// As `crates/rangemark-c/build.rs` sets it.
-const SONAME: &str = "librangemark.so.0";
+pub(crate) const SONAME: &str = "librangemark.so.0";
 
 /// Each file of `crates/rangemark-c` that is installed as text, and its directory in the prefix.
 const TEXTS: [(&str, &str); 6] = [

@@ -8,14 +8,16 @@ use serde_json::Value;
 
 use super::cases::{Case, Listener, Quantity};
 use crate::shell::{self, Run, cargo, command};
-use crate::tools;
+use crate::{install, tools};
 
 /// With `counts_only`, criterion and the peers are left out.
 pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     let subjects = || cases.iter().flat_map(Case::subjects);
+    let has_mpi = subjects().any(|subject| subject.quantity == Quantity::MpiAdded);
     let tools = [
         ("libclang", !counts_only),
         ("nsys", subjects().any(|subject| subject.listener == Listener::Nsys)),
+        ("openmpi", has_mpi),
         ("valgrind", subjects().any(|subject| subject.quantity == Quantity::Instructions)),
     ];
     tools::require(
@@ -45,17 +47,27 @@ pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     }
 
     let headers = nvtx_headers()?;
-    let compile = |name: &str, flags: &[&str]| {
-        let mut cc = command("cc");
-        cc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-isystem"])
-            .arg(&headers);
-        cc.arg(format!("benches/c/{name}.c"))
-            .arg("-o")
-            .arg(directory.join(format!("lib{name}.so")));
+    let compile = |compiler: &str, source: &str, name: &str, flags: &[&str]| {
+        let mut cc = command(compiler);
+        cc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-isystem"]).arg(&headers);
+        cc.arg(format!("benches/{source}")).arg("-o").arg(directory.join(name));
         cc.arg("-L").arg(&directory).arg("-Wl,-rpath,$ORIGIN").args(flags).read()
     };
-    compile("null_tool", &[])?;
-    compile("header", &["-lnull_tool"])?;
+    compile("cc", "c/null_tool.c", "libnull_tool.so", &["-shared", "-fPIC"])?;
+    if counts_only {
+        return Ok(directory);
+    }
+    cargo("build --release --package rangemark-c --package rangemark-mpi").read()?;
+    let release = shell::target().join("release");
+    copy(&release.join("librangemark_c.so"), &directory.join(install::SONAME))?;
+    copy(&release.join("librangemark_mpi.so"), &directory.join("librangemark_mpi.so"))?;
+    compile("cc", "c/header.c", "header", &[])?;
+    compile("cc", "c/roctx.c", "roctx", &["-lnull_tool"])?;
+    let library = ["-Icrates/rangemark-c/include", &format!("-l:{}", install::SONAME)];
+    compile("cc", "c/library.c", "library", &library)?;
+    if has_mpi {
+        compile("mpicc.openmpi", "mpi/pingpong.c", "pingpong", &[])?;
+    }
     Ok(directory)
 }
 

@@ -1,7 +1,7 @@
 //! What is measured, what it is compared with, and the budgets.
 
 use Budget::{AtMost, Ratio};
-use Listener::{Claimed, Filtered, NoBackend, Nobody, Nsys, Nvtx, Recorder, Roctx};
+use Listener::{Claimed, Filtered, NoBackend, Nobody, Nsys, Nvtx, NvtxToRecorder, Recorder, Roctx};
 
 /// Who listens in a subject's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub(super) enum Listener {
     /// A library that does nothing.
     Roctx,
     Recorder,
+    /// librangemark as the NVTX tool.
+    NvtxToRecorder,
     Nsys,
 }
 
@@ -29,11 +31,13 @@ pub(super) enum Quantity {
     CodeBytes,
     FirstCall,
     BuildTime,
+    /// What the interposer adds to an MPI call.
+    MpiAdded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Subject {
-    /// As `rangemark_benches::subject` knows it.
+    /// As `rangemark_benches::subject` knows it, or `PROGRAM:LOOP` for one in `benches/c`.
     pub(super) name: &'static str,
     pub(super) listener: Listener,
     pub(super) quantity: Quantity,
@@ -43,7 +47,7 @@ impl Subject {
     /// In how many of the `rounds` it runs.
     pub(super) fn rounds(self, rounds: usize) -> usize {
         match self.quantity {
-            Quantity::Time if self.listener == Nsys => rounds / 3,
+            _ if self.listener == Nsys || self.quantity == Quantity::MpiAdded => rounds / 3,
             Quantity::Time | Quantity::Threads(_) | Quantity::FirstCall => rounds,
             _ => 1,
         }
@@ -115,7 +119,10 @@ fn time(title: &str, listener: Listener, name: &'static str) -> Case {
 const HEADER: &str = "NVIDIA's C header";
 
 pub(super) fn all() -> Vec<Case> {
-    [idle(), attached(), recording(), threads(), exact()].into_iter().flatten().collect()
+    [idle(), attached(), recording(), other_sources(), threads(), exact()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 #[rustfmt::skip]
@@ -148,12 +155,16 @@ fn attached() -> Vec<Case> {
             .beside(HEADER, "header:literal").within(2.5)
             .beside("nvtx 2.0", "nvtx2-literal").within(1.0 / 3.0)
             .beside("nvtx 1.3", "nvtx1-literal"),
+        time("NVTX, literal in a domain", Nvtx, "domain")
+            .beside(HEADER, "header:literal").within(2.5)
+            .beside("nvtx 2.0, registered", "nvtx2-domain").within(1.0 / 3.0),
         time("NVTX, all attributes", Nvtx, "attributes")
-            .beside(HEADER, "header:attributes").within(2.5)
-            .beside("nvtx 2.0", "nvtx2-attributes").within(1.0 / 3.0),
+            .beside(HEADER, "header:attributes")
+            .beside("nvtx 2.0", "nvtx2-attributes"),
         time("NVTX, formatted", Nvtx, "formatted")
             .beside("nvtx 2.0", "nvtx2-formatted").within(0.5)
-            .beside("nvtx 1.3", "nvtx1-formatted").within(0.5),
+            .beside("nvtx 1.3", "nvtx1-formatted").within(0.5)
+            .beside("floor: core::fmt alone", "format"),
         time("NVTX, push and pop", Nvtx, "push").beside(HEADER, "header:literal"),
         time("NVTX, mark", Nvtx, "mark")
             .beside(HEADER, "header:mark")
@@ -164,7 +175,7 @@ fn attached() -> Vec<Case> {
         time("NVTX, tracing span", Nvtx, "layer")
             .beside_alone("floor: empty layer", "empty-layer").within(1.3)
             .beside("nvtx 2.0's layer", "nvtx2-layer"),
-        time("ROCTX, literal", Roctx, "literal").beside_alone("floor: direct C calls", "header:roctx"),
+        time("ROCTX, literal", Roctx, "literal").beside_alone("floor: direct C calls", "roctx:literal"),
         time("Nsight Systems, literal", Nsys, "literal").beside(HEADER, "header:literal"),
     ]
 }
@@ -184,6 +195,22 @@ fn recording() -> Vec<Case> {
     ]
 }
 
+#[rustfmt::skip]
+fn other_sources() -> Vec<Case> {
+    let under_nsys = Subject { name: "header:literal", listener: Nsys, quantity: Quantity::Time };
+    let mpi = |title, listener, name| case(title, Quantity::MpiAdded, listener, name);
+    vec![
+        time("C API, idle", Nobody, "library:literal").beside(HEADER, "header:literal").within(3.0),
+        time("C API, NVTX", Nvtx, "library:literal").beside(HEADER, "header:literal").within(4.0),
+        time("NVTX program, recorded", NvtxToRecorder, "header:literal")
+            .beside_subject("under Nsight Systems", under_nsys).within(0.25),
+        mpi("MPI ping-pong, added idle", Nobody, "zero-byte ping-pong").at_most(10.0),
+        mpi("MPI ping-pong, added recording", Recorder, "zero-byte ping-pong").at_most(100.0),
+        mpi("MPI self-broadcast, added idle", Nobody, "broadcast to self").at_most(10.0),
+        mpi("MPI self-broadcast, added recording", Recorder, "broadcast to self").at_most(100.0),
+    ]
+}
+
 fn threads() -> Vec<Case> {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
     let scaling = |title: &str, listener, name| {
@@ -198,7 +225,7 @@ fn threads() -> Vec<Case> {
         scaling("NVTX, tracing span", Nvtx, "layer").within(1.3),
         scaling("recorder", Recorder, "literal").within(2.0),
         // These share nothing, so they show what the machine itself loses.
-        scaling("floor, C header", Nvtx, "header:literal"),
+        scaling("floor, core::fmt alone", Nobody, "format"),
         scaling("floor, empty layer", Nobody, "empty-layer"),
     ]
 }

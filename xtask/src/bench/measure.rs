@@ -8,6 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::cases::{Listener, Quantity, Subject};
+use crate::install;
 use crate::shell::{self, Run, cargo, command};
 
 pub(super) struct Bench {
@@ -27,7 +28,10 @@ impl Bench {
                 - self.instructions(Subject { name: "empty", ..subject })?),
             Quantity::TraceBytes => self.trace_bytes(subject),
             Quantity::CodeBytes => self.printed(subject, "size"),
-            Quantity::FirstCall => self.printed(subject, "first"),
+            Quantity::FirstCall => {
+                self.in_c(subject, "0").unwrap_or_else(|| self.printed(subject, "first"))
+            }
+            Quantity::MpiAdded => self.mpi_added(subject),
             Quantity::BuildTime => self.build_time(subject.name),
         };
         fs::remove_dir_all(self.scratch())?;
@@ -51,6 +55,10 @@ impl Bench {
         }
         let tool = self.directory.join("libnull_tool.so");
         let tool = tool.to_str().unwrap_or_default();
+        let librangemark = self.directory.join(install::SONAME);
+        let librangemark = librangemark.to_str().unwrap_or_default();
+        // A trace that reached its limit would time dropped events.
+        let trace = [("RANGEMARK_TRACE", "trace"), ("RANGEMARK_TRACE_LIMIT", "100GB")];
         let nvtx = ("NVTX_INJECTION64_PATH", tool);
         // A machine with ROCm would otherwise add ROCTX to every case.
         let no_roctx = ("RANGEMARK", "nvtx,recorder,caliper,kokkos,custom");
@@ -62,20 +70,21 @@ impl Bench {
             Listener::Filtered => vec![nvtx, ("RANGEMARK_FILTER", "-dtFFT")],
             Listener::Claimed => vec![nvtx, ("RAJA_CALIPER", "1")],
             Listener::Roctx => vec![("RANGEMARK", "roctx"), ("RANGEMARK_ROCTX_LIBRARY", tool)],
-            // A trace that reached its limit would time dropped events.
-            Listener::Recorder => {
-                vec![("RANGEMARK_TRACE", "trace"), ("RANGEMARK_TRACE_LIMIT", "100GB")]
-            }
+            Listener::Recorder => trace.into(),
+            Listener::NvtxToRecorder => [&trace[..], &[(nvtx.0, librangemark)]].concat(),
         });
         process
     }
 
-    /// The median of criterion's samples.
+    /// The median of ten samples.
     fn time(&self, subject: Subject, threads: usize) -> Result<f64> {
+        let (warm_up, seconds) = if self.quick { ("0.02", "0.05") } else { ("0.05", "0.15") };
+        if let Some(time) = self.in_c(subject, seconds) {
+            return time;
+        }
         let mut bench = self.command("", "overhead", subject.listener);
         bench.env("SUBJECT", subject.name).env("THREADS", threads.to_string());
         bench.env("CRITERION_HOME", self.scratch());
-        let (warm_up, seconds) = if self.quick { ("0.02", "0.05") } else { ("0.05", "0.15") };
         bench.args([
             "--bench",
             "--noplot",
@@ -88,6 +97,32 @@ impl Bench {
         let estimates = fs::read(self.scratch().join("overhead/subject/new/estimates.json"))?;
         let estimates: serde_json::Value = serde_json::from_slice(&estimates)?;
         estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")
+    }
+
+    /// `None` unless the subject is a loop in C.
+    fn in_c(&self, subject: Subject, seconds: &str) -> Option<Result<f64>> {
+        let (program, name) = subject.name.split_once(':')?;
+        let mut program = self.command("", program, subject.listener);
+        Some(quietly(program.args([name, seconds]), subject.listener).and_then(|output| {
+            // nsys prints lines of its own.
+            output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
+        }))
+    }
+
+    /// Under Open MPI, over shared memory. The program alternates between the two ways itself.
+    fn mpi_added(&self, subject: Subject) -> Result<f64> {
+        let mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 \
+                      --mca btl self,vader --mca oob_tcp_if_include lo -n 2";
+        let mut launch = self.command(mpirun, "pingpong", subject.listener);
+        launch.arg("300").env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
+        let output = quietly(&mut launch, subject.listener)?;
+        let has_trace = self.scratch().join("trace").exists();
+        ensure!(has_trace == (subject.listener == Listener::Recorder), "the library was not used");
+        let times = output
+            .lines()
+            .find_map(|line| line.strip_prefix(subject.name)?.trim().split_once('\t'));
+        let (without, with) = times.context("it printed no times")?;
+        Ok(with.parse::<f64>()? - without.parse::<f64>()?)
     }
 
     /// Per turn of the loop: the difference between two lengths leaves out start-up.
@@ -145,12 +180,12 @@ impl Bench {
     }
 }
 
-/// Runs to success, and shows the output only on failure. A warning from rangemark is a failure
+/// Runs to success, and gives stdout. A warning from rangemark is a failure
 /// too, as it means that something else was measured.
-fn quietly(command: &mut Command, listener: Listener) -> Result<()> {
+fn quietly(command: &mut Command, listener: Listener) -> Result<String> {
     let output = command.output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     let warned = stderr.contains("rangemark: ") != (listener == Listener::Claimed);
     ensure!(output.status.success() && !warned, "it ended with {}:\n{stderr}", output.status);
-    Ok(())
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -77,6 +77,7 @@ impl Options<'_> {
             && match case.ours.quantity {
                 Quantity::Instructions => true,
                 Quantity::BuildTime => !self.counts && !self.quick && !self.built,
+                Quantity::MpiAdded => !self.counts && !self.built,
                 _ => !self.counts,
             }
     }
