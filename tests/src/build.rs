@@ -40,7 +40,8 @@ pub fn lock(name: &str) -> File {
 pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root()).env("CARGO_TARGET_DIR", directory().join("cargo"));
-    cargo.env("CARGO_INCREMENTAL", "0");
+    // Where Debian has HIP.
+    cargo.env("CARGO_INCREMENTAL", "0").env("HIP_PATH", "/usr");
     cargo
 }
 

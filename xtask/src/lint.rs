@@ -9,10 +9,12 @@ use crate::tools;
 const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "custom"];
 
 pub(crate) fn run() -> Result<()> {
-    tools::require(&["cppcheck", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
+    tools::require(&["cppcheck", "hip", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
-    cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
+    cargo("clippy --workspace --all-targets --all-features -- -D warnings")
+        .env("HIP_PATH", "/usr")
+        .run()?;
     feature_sets()?;
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
 

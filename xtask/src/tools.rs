@@ -26,6 +26,7 @@ const fn debian(name: &'static str, test: &'static str, packages: &'static str) 
 
 const TOOLS: &[Tool] = &[
     debian("cppcheck", "cppcheck --version", "cppcheck"),
+    debian("hip", "ls /usr/include/hip/hip_runtime_api.h", "libamdhip64-dev"),
     debian(
         "libclang",
         "ls /usr/lib/llvm-*/lib/libclang.so || ls /usr/lib*/libclang.so",
