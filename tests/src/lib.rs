@@ -11,6 +11,7 @@ pub mod cli;
 mod log;
 pub mod nsys;
 pub mod perfetto;
+pub mod prefix;
 pub mod recording;
 mod run;
 mod scenario;

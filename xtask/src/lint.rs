@@ -10,6 +10,7 @@ const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "
 
 pub(crate) fn run() -> Result<()> {
     tools::require(&["cppcheck", "hip", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
+    tools::require(&["fortitude", "mypy"])?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings")
@@ -20,6 +21,13 @@ pub(crate) fn run() -> Result<()> {
 
     command("shellcheck").arg(".ci/run").args(sources(&["sh"])?).run()?;
     command("pyflakes3").args(sources(&["py"])?).run()?;
+    let mut mypy = command("mypy");
+    mypy.args(["--strict", "--ignore-missing-imports", "--cache-dir=/dev/null"]);
+    mypy.arg("examples/pytorch").run()?;
+    let mut fortitude = command("fortitude");
+    // A C string is an array of assumed size.
+    fortitude.args(["check", "--target-std=f2008", "--ignore=C071,C072"]);
+    fortitude.args(sources(&["f90"])?).run()?;
     let mut cppcheck = command("cppcheck");
     cppcheck.args([
         "--quiet",

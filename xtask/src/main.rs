@@ -10,6 +10,7 @@ mod perfetto;
 mod shell;
 mod test;
 mod tools;
+mod wheels;
 
 use std::process::ExitCode;
 

@@ -129,7 +129,7 @@ static inline size_t rangemark_status(char *buffer, size_t size) {
     const char text[] = "rangemark: off: compiled with RANGEMARK_DISABLE";
     size_t at = 0;
     if (buffer && size) {
-        for (; at + 1 < size && text[at]; at++) buffer[at] = text[at];
+        for (; at + 1 < size && at + 1 < sizeof text; at++) buffer[at] = text[at];
         buffer[at] = 0;
     }
     return sizeof text - 1;

@@ -79,7 +79,11 @@ impl Timeline {
                 (&["name", "value"], "stats where value > 0 and severity != 'info'"),
                 (&columns, slices),
                 (&["name", "value"], "counter join track on track.id = track_id order by ts"),
-                (&["substr(name, 4)", "str_value"], "metadata where name glob 'cr-*'"),
+                // Perfetto numbers every entry but the first, as in `cr-2-KEY`.
+                (
+                    &["ltrim(substr(name, 4), '0123456789-')", "str_value"],
+                    "metadata where name glob 'cr-*'",
+                ),
             ],
         );
         assert!(problems.is_empty(), "Perfetto found fault with {}: {problems:?}", path.display());
