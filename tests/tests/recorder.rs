@@ -317,6 +317,12 @@ fn a_read_only_directory_gets_one_warning() {
 }
 
 #[test]
+fn a_size_limit_that_stops_even_the_warning_does_no_harm() {
+    let recorded = record(&["rlimit", "0"]);
+    assert_eq!((&*recorded.run.stderr, recorded.traces.exists()), ("", false));
+}
+
+#[test]
 fn a_directory_that_cannot_be_made_gets_one_warning() {
     let run =
         scenario().env("RANGEMARK_TRACE", "/dev/null/traces").command(&mut probe(&["unnoticed"]));

@@ -55,7 +55,32 @@ pub(super) fn print(message: Arguments<'_>) {
     let parts = [text.as_str(), "\n"]
         .map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
     // SAFETY: both parts are readable for their lengths.
-    unsafe { libc::writev(libc::STDERR_FILENO, parts.as_ptr(), 2) };
+    without_signals(|| unsafe { libc::writev(libc::STDERR_FILENO, parts.as_ptr(), 2) });
+}
+
+/// Runs a `write`, which must not kill the program if it meets a closed pipe or `ulimit -f`.
+fn without_signals(write: impl FnOnce() -> isize) {
+    let set_of = |signals: &[c_int]| {
+        // SAFETY: on Linux, all zeroes is the empty set.
+        let mut set = unsafe { std::mem::zeroed() };
+        // SAFETY: the set is initialised.
+        signals.iter().for_each(|&signal| _ = unsafe { libc::sigaddset(&mut set, signal) });
+        set
+    };
+    let (blocked, mut before) = (set_of(&[libc::SIGPIPE, libc::SIGXFSZ]), set_of(&[]));
+    // SAFETY: both sets are initialised.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before) };
+    let raised = match (write(), std::io::Error::last_os_error().raw_os_error()) {
+        (..0, Some(libc::EPIPE)) => set_of(&[libc::SIGPIPE]),
+        (..0, Some(libc::EFBIG)) => set_of(&[libc::SIGXFSZ]),
+        _ => set_of(&[]),
+    };
+    // SAFETY: it is plain data, and means no time at all.
+    let at_once = unsafe { std::mem::zeroed() };
+    // SAFETY: the set and the time are initialised, and the information is optional.
+    unsafe { libc::sigtimedwait(&raised, std::ptr::null_mut(), &at_once) };
+    // SAFETY: the set is initialised.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
 }
 
 /// Restores `errno` when dropped: an annotation may stand between a failed call and its check.

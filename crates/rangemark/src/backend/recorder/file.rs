@@ -14,8 +14,8 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use super::encoder::delimited;
+use super::path::PathBuffer;
 use super::schema::trace;
-use super::settings::PathBuffer;
 use super::{chunk, os};
 use crate::engine::memory;
 
@@ -51,7 +51,7 @@ impl fmt::Display for Failure {
 }
 
 pub(super) struct TraceFile {
-    pub(super) path: PathBuffer,
+    pub(super) path: &'static PathBuffer,
     /// The device and inode, to tell whether a descriptor is still ours.
     identity: (u64, u64),
     /// The descriptors that append, and that write in place where the file cannot be mapped.
@@ -66,7 +66,7 @@ pub(super) struct TraceFile {
 
 impl TraceFile {
     /// Takes over `file`, which is open for appending at `path`.
-    pub(super) fn new(file: File, path: PathBuffer, limit: u64) -> io::Result<Self> {
+    pub(super) fn new(file: File, path: &'static PathBuffer, limit: u64) -> io::Result<Self> {
         let metadata = file.metadata()?;
         Ok(Self {
             path,

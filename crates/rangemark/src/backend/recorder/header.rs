@@ -11,8 +11,9 @@ use super::chunk::Filler;
 use super::clock::SharedClock;
 use super::encoder::Encoder;
 use super::file::{Failure, Region, TraceFile};
+use super::path::PathBuffer;
 use super::schema::{header, packet, trace};
-use super::settings::{PathBuffer, Settings};
+use super::settings::Settings;
 use super::{os, tracks};
 use crate::engine::memory;
 use crate::engine::text::Text;
@@ -94,7 +95,8 @@ pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
     let mut host = [0; 66];
     let host = os::host_name(&mut host);
     let mut identity = Identity::of_this_process(host, generation);
-    let mut path = settings.directory.clone();
+    let path = PathBuffer::new().ok_or_else(io::Error::last_os_error)?;
+    path.push(settings.directory());
     path.make_directories()?;
     path.push(b"/");
     for part in [os::program_name(), host] {
@@ -113,7 +115,7 @@ pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             opened => break opened?,
         }
-        first_copy = first_copy.or_else(|| header_of_this_process(&path, identity));
+        first_copy = first_copy.or_else(|| header_of_this_process(path, identity));
         identity.copy += 1;
         path.truncate(stem);
         path.push_formatted(format_args!("-{}", identity.copy + 1));
@@ -145,6 +147,7 @@ fn header_of_this_process(path: &PathBuffer, identity: Identity) -> Option<&'sta
     Some(memory::keep(Header(Region::new(&file, 0, SIZE).ok()?)))
 }
 
+#[inline(never)] // Keeps its buffer off the stack while the file is made.
 fn encode(identity: Identity, host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
     let mut bytes = [0; SIZE];
     let start_of_file = bytes.as_mut_ptr();

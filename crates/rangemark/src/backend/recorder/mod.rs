@@ -11,6 +11,7 @@ mod event;
 mod file;
 mod header;
 mod os;
+mod path;
 mod recording;
 mod schema;
 mod sequence;

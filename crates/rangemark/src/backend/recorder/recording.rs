@@ -46,6 +46,7 @@ impl Recording {
         started.map_err(complain).ok()
     }
 
+    #[inline(never)] // Keeps its buffer off the stack while the file is made.
     fn new(created: Created) -> Result<Self, Failure> {
         let Created { identity, file, header, clock, start } = created;
         let region =
@@ -96,6 +97,8 @@ impl Recording {
         Some(Chunk::new(region, self.file, sequence))
     }
 
+    #[cold]
+    #[inline(never)]
     fn give_up(&self, failure: &Failure) {
         if self.is_full.swap(true, Relaxed) {
             return;

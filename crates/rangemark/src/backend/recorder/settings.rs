@@ -1,10 +1,6 @@
 //! The variables `RANGEMARK_TRACE` and `RANGEMARK_TRACE_LIMIT`.
 
-use std::ffi::CStr;
-use std::fmt::{self, Arguments};
-use std::io::{self, Write};
-
-use super::os;
+use super::path::PathBuffer;
 use crate::engine::sync::Slot;
 use crate::engine::{memory, sys};
 
@@ -16,7 +12,7 @@ static SETTINGS: Slot<Settings> = Slot::new();
 
 pub(super) struct Settings {
     /// Absolute, since the program may change its directory.
-    pub(super) directory: PathBuffer,
+    directory: &'static PathBuffer,
     pub(super) limit: u64,
 }
 
@@ -24,12 +20,9 @@ impl Settings {
     /// Reads the variables. `None` means that the recorder is not wanted.
     pub(super) fn read() -> Option<&'static Self> {
         let given = sys::path_variable(c"RANGEMARK_TRACE")?.to_bytes();
-        let mut directory = PathBuffer::new();
-        if !given.starts_with(b"/")
-            && let current @ [b'/', ..] = os::current_directory(&mut [0; PATH_MAX])
-        {
-            directory.push(current);
-            directory.push(b"/");
+        let directory = PathBuffer::new()?;
+        if !given.starts_with(b"/") {
+            directory.push_current_directory();
         }
         directory.push(given);
 
@@ -71,66 +64,6 @@ fn parse_size(text: &str) -> Option<u64> {
     };
     let size = number.trim().parse::<f64>().ok()? * f64::powi(base, power as i32);
     Some(size as u64).filter(|&size| size >= LEAST_LIMIT)
-}
-
-const PATH_MAX: usize = libc::PATH_MAX as usize;
-
-/// A path of any bytes. One that outgrows the buffer is too long for the system as well.
-#[derive(Clone)]
-pub(super) struct PathBuffer {
-    /// Zeroes follow the first `len`.
-    bytes: [u8; PATH_MAX + 1],
-    len: usize,
-}
-
-impl PathBuffer {
-    fn new() -> Self {
-        Self { bytes: [0; PATH_MAX + 1], len: 0 }
-    }
-
-    pub(super) fn push(&mut self, part: &[u8]) {
-        self.len += (&mut self.bytes[self.len..PATH_MAX]).write(part).unwrap_or(0);
-    }
-
-    pub(super) fn push_formatted(&mut self, part: Arguments<'_>) {
-        let _ = fmt::write(self, part);
-    }
-
-    pub(super) fn truncate(&mut self, len: usize) {
-        self.bytes[len..].fill(0);
-        self.len = len;
-    }
-
-    pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
-
-    pub(super) fn as_c_str(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
-    }
-
-    /// Makes this directory and those above it, as far as they are missing.
-    pub(super) fn make_directories(&mut self) -> io::Result<()> {
-        for end in 1..=self.len {
-            if let separator @ (b'/' | 0) = self.bytes[end] {
-                self.bytes[end] = 0;
-                let made = os::make_directory(self.as_c_str());
-                let exists = sys::file_exists(self.as_c_str());
-                self.bytes[end] = separator;
-                if !exists {
-                    made?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Write for PathBuffer {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes());
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -39,6 +39,7 @@ impl Writer {
     }
 
     /// From here on, events are this thread's. If it `is_new`, it gets the system's name for it.
+    #[inline(never)] // Keeps its buffer off the stack while the file is made.
     pub(super) fn adopt_thread(&mut self, is_new: bool) {
         let (identity, tid) = (self.sequence.recording().identity, sys::thread_id());
         (self.depth, self.thread_track) = (0, tracks::thread(identity, tid));

@@ -93,7 +93,8 @@ pub(crate) fn daemon() {
 pub(crate) fn rlimit(bytes: u32) {
     let limit = libc::rlimit { rlim_cur: bytes.into(), rlim_max: bytes.into() };
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
-    shapes::ranges(10_000);
+    // With a limit of zero, printing would be the end.
+    if bytes == 0 { mark!("nowhere to go") } else { shapes::ranges(10_000) }
 }
 
 /// Takes each of the recorder's slow ways, and checks that the program could not tell.

@@ -1,0 +1,79 @@
+//! Paths, without the global allocator.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::fmt::{self, Arguments};
+use std::io::{self, Write};
+
+use super::os;
+use crate::engine::{memory, sys};
+
+const PATH_MAX: usize = libc::PATH_MAX as usize;
+
+/// A path of any bytes. One that outgrows the buffer is too long for the system as well.
+pub(super) struct PathBuffer {
+    /// Zeroes follow the first `len`.
+    bytes: [u8; PATH_MAX + 1],
+    len: usize,
+}
+
+impl PathBuffer {
+    /// An empty path, for the rest of the process. It would be a lot for a small thread's stack.
+    pub(super) fn new() -> Option<&'static mut Self> {
+        // SAFETY: the pages are fresh and never unmapped, and all zeroes is the empty path.
+        memory::map(size_of::<Self>()).map(|pages| unsafe { pages.cast().as_mut() })
+    }
+
+    /// Makes an empty path the current directory and a slash, if that can be found.
+    pub(super) fn push_current_directory(&mut self) {
+        match os::current_directory(&mut self.bytes) {
+            found @ [b'/', ..] => self.len = found.len(),
+            _ => return self.truncate(0),
+        }
+        self.push(b"/");
+    }
+
+    pub(super) fn push(&mut self, part: &[u8]) {
+        self.len += (&mut self.bytes[self.len..PATH_MAX]).write(part).unwrap_or(0);
+    }
+
+    pub(super) fn push_formatted(&mut self, part: Arguments<'_>) {
+        let _ = fmt::write(self, part);
+    }
+
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.bytes[len..].fill(0);
+        self.len = len;
+    }
+
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    pub(super) fn as_c_str(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
+    }
+
+    /// Makes this directory and those above it, as far as they are missing.
+    pub(super) fn make_directories(&mut self) -> io::Result<()> {
+        for end in 1..=self.len {
+            if let separator @ (b'/' | 0) = self.bytes[end] {
+                self.bytes[end] = 0;
+                let made = os::make_directory(self.as_c_str());
+                let exists = sys::file_exists(self.as_c_str());
+                self.bytes[end] = separator;
+                if !exists {
+                    made?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Write for PathBuffer {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text.as_bytes());
+        Ok(())
+    }
+}
