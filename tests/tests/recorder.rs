@@ -228,6 +228,14 @@ fn two_copies_in_one_process_nest_on_its_thread() {
 
 #[test]
 #[ignore = "needs perfetto"]
+fn a_name_from_another_thread_beats_the_systems() {
+    let traces = &record(&["named"]).traces;
+    assert_eq!(Timeline::import(traces).events("given"), ["mark hello"]);
+    assert_eq!(cli::rows(&cli::report(traces, &["--threads"]), "marks", &["thread"]), ["given"]);
+}
+
+#[test]
+#[ignore = "needs perfetto"]
 fn five_thousand_short_threads_make_a_small_trace() {
     let recorded = record(&["threads", "5000"]);
     assert!(fs::metadata(recorded.file()).unwrap().len() < 1 << 20);

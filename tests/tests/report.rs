@@ -147,6 +147,15 @@ fn names_past_the_limits_fold_and_nothing_is_lost() {
 }
 
 #[test]
+fn call_paths_past_the_limit_fold_too() {
+    let csv = text(&["report", "--flat", "--format=csv"], &record(&["paths"]).traces);
+    let rows = csv.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>());
+    let (folded, kept): (Vec<_>, Vec<_>) = rows.partition(|row| row[1] == "(other names)");
+    let count = |rows: Vec<Vec<&str>>| rows.iter().map(|row| row[3].parse::<u32>().unwrap()).sum();
+    assert_eq!((count(kept), count(folded)), (100_000_u32, 260 * 401 - 100_000));
+}
+
+#[test]
 fn names_stay_text_in_every_output() {
     let names = [
         "\x1b[2J\u{9b}31m\u{202e}\nnext",

@@ -20,6 +20,8 @@ fn main() {
         "threads" => shapes::threads(number()),
         "crowd" => shapes::crowd(number()),
         "flood" => shapes::flood(),
+        "paths" => shapes::paths(),
+        "named" => shapes::named(),
         "exit" => hazards::exit(argument),
         "busy" => hazards::busy(),
         "fork" => hazards::fork(argument == "raw"),

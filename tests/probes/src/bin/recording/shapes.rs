@@ -1,6 +1,7 @@
 //! Programs whose ranges have a known shape.
 
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -124,4 +125,27 @@ pub(crate) fn flood() {
     (0..10_500).for_each(|number| drop(range!("request {number}")));
     drop(range!("late literal"));
     (0..100).for_each(|_| std::mem::forget((range!("even"), range!("odd"))));
+}
+
+/// Few names, in more combinations than a report has rows for.
+pub(crate) fn paths() {
+    for outer in 0..260 {
+        let _outer = range!("outer {outer}");
+        (0..400).for_each(|inner| drop(range!("inner {inner}")));
+    }
+}
+
+/// A thread that gets its name from another, before its own first event.
+pub(crate) fn named() {
+    let (tid, barrier) = (AtomicU32::new(0), Barrier::new(2));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            tid.store(unsafe { libc::gettid() } as u32, Relaxed);
+            (0..2).for_each(|_| _ = barrier.wait());
+            mark!("hello");
+        });
+        barrier.wait();
+        source::name_other_thread(tid.load(Relaxed), "given");
+        barrier.wait();
+    });
 }
