@@ -194,6 +194,20 @@ static void misuse(void) {
     nvtxMarkA("after the extensions");
 }
 
+static void pop_at_the_end(void *unused) {
+    (void)unused;
+    assert(nvtxRangePop() == 0);
+}
+
+/* The key is made after the tool's, so its destructor runs later. */
+static void *outlive(void *unused) {
+    pthread_key_t key;
+    nvtxRangePushA("whole thread");
+    pthread_key_create(&key, pop_at_the_end);
+    pthread_setspecific(key, &event);
+    return unused;
+}
+
 static void *visit(void *domain) {
     nvtxDomainRangePushEx(domain, registered(nvtxDomainRegisterStringA(domain, "again")));
     nvtxRangePushA("left open");
@@ -245,6 +259,7 @@ int main(int argc, char **argv) {
     if (!strcmp(what, "results")) results();
     if (!strcmp(what, "deep")) deep();
     if (!strcmp(what, "misuse")) misuse();
+    if (!strcmp(what, "destructor")) in_thread(outlive, NULL);
     if (!strcmp(what, "memory")) memory();
     if (!strcmp(what, "strings")) many_strings();
     if (!strcmp(what, "plugins")) plugins(argv + 2);

@@ -184,6 +184,11 @@ fn null_short_structs_dead_domains_and_extensions_do_no_harm() {
 }
 
 #[test]
+fn a_threads_last_destructor_may_close_a_range() {
+    assert_eq!(to_roctx("destructor").events("roctx"), ["push whole thread", "pop"]);
+}
+
+#[test]
 fn repeated_registrations_and_finished_threads_take_no_memory() {
     let run =
         injected(Scenario::new().roctx()).env("RANGEMARK_FILTER", "none").command(&mut c("memory"));

@@ -51,6 +51,10 @@ gated! {
         unsafe { annotation(name, attributes) }.push();
     }
 
+    fn rangemark_pop() {
+        foreign::pop();
+    }
+
     fn rangemark_open(name: *const c_char) -> u64 {
         // SAFETY: the header's rule.
         foreign::into_token(unsafe { foreign::open(text::or_null(name), true) })
@@ -126,13 +130,8 @@ fn start(annotation: Annotation<'_>) -> u64 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rangemark_pop() {
-    rangemark::pop();
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn rangemark_close(scope: u64) {
-    drop(foreign::from_token(scope));
+    foreign::close(scope);
 }
 
 #[unsafe(no_mangle)]

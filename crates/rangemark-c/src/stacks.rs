@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
+use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rangemark::__private::foreign::{self, Fault};
@@ -39,18 +40,18 @@ thread_local! {
 }
 
 /// Adds the range that `open` gives, and says how many are below it.
-#[inline]
+#[inline(always)]
 pub(crate) fn push_range(key: Key, open: impl FnOnce() -> Range) -> Option<usize> {
     push(key, |stack| &mut stack.ranges, open)
 }
 
 /// The same, for a stack whose ranges may cross those of the others.
-#[inline]
+#[inline(always)]
 pub(crate) fn push_interval(key: Key, open: impl FnOnce() -> Interval) -> Option<usize> {
     push(key, |stack| &mut stack.intervals, open)
 }
 
-#[inline]
+#[inline(always)]
 fn push<T>(
     key: Key,
     guards: impl FnOnce(&mut Stack) -> &mut Vec<ManuallyDrop<T>>,
@@ -73,7 +74,7 @@ fn push<T>(
 }
 
 /// Closes the innermost range, and says how many were below it.
-#[inline]
+#[inline(always)]
 pub(crate) fn pop(key: Key) -> Option<usize> {
     with(key, |stack| {
         let Some(level) = stack.depth.checked_sub(1) else {
@@ -83,7 +84,7 @@ pub(crate) fn pop(key: Key) -> Option<usize> {
         stack.depth = level;
         if level < MAX_DEPTH {
             match stack.ranges.pop() {
-                Some(range) => drop(ManuallyDrop::into_inner(range)),
+                Some(range) => foreign::close(foreign::into_token(ManuallyDrop::into_inner(range))),
                 None => drop(stack.intervals.pop().map(ManuallyDrop::into_inner)),
             }
         }
@@ -98,27 +99,28 @@ pub(crate) fn clear(key: Key) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn with(key: Key, work: impl FnOnce(&mut Stack) -> Option<usize>) -> Option<usize> {
-    STACKS.with(|stacks| {
-        let mut stacks = stacks.try_borrow_mut().ok()?;
-        let index = stacks.iter().position(|stack| stack.key == key);
-        let index = index.unwrap_or_else(|| add(&mut stacks, key));
-        work(stacks.get_mut(index)?)
-    })
+    // `with` would keep all of `work` out of line.
+    let stacks = STACKS.with(ptr::from_ref);
+    // SAFETY: it lives as long as this thread.
+    let mut stacks = unsafe { &*stacks }.try_borrow_mut().ok()?;
+    let index = stacks.iter().position(|stack| stack.key == key);
+    let index = index.unwrap_or_else(|| add(&mut stacks, key));
+    work(stacks.get_mut(index)?)
 }
 
 #[cold]
 fn add(stacks: &mut Vec<Stack>, key: Key) -> usize {
     foreign::keeping_errno(|| {
         stacks.push(Stack { key, depth: 0, ranges: Vec::new(), intervals: Vec::new() });
-        watch_exit();
+        watch_exit(1);
     });
     stacks.len() - 1
 }
 
-/// Has `on_exit` run when this thread ends.
-fn watch_exit() {
+/// Has `on_exit` run when this thread ends, and tells it which `round` that is, from 1.
+fn watch_exit(round: usize) {
     const NONE: u32 = u32::MAX;
     static KEY: AtomicU32 = AtomicU32::new(NONE);
     let mut ours = NONE;
@@ -132,12 +134,19 @@ fn watch_exit() {
     }
     let key = KEY.load(Ordering::Acquire);
     if key != NONE {
-        // SAFETY: the key exists, and its value is never read.
-        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        // SAFETY: the key exists, and its value is only a number.
+        unsafe { libc::pthread_setspecific(key, ptr::without_provenance(round)) };
     }
 }
 
 /// Frees the stacks. Ranges that the thread left open stay unfinished.
-extern "C" fn on_exit(_: *mut c_void) {
-    STACKS.with(|stacks| drop(stacks.try_borrow_mut().map(|mut stacks| mem::take(&mut **stacks))));
+extern "C" fn on_exit(round: *mut c_void) {
+    STACKS.with(|stacks| {
+        let Ok(mut stacks) = stacks.try_borrow_mut() else { return };
+        // Another key's destructor may yet close what is open, and POSIX runs at least four rounds.
+        if round.addr() < 3 && stacks.iter().any(|stack| stack.depth > 0) {
+            return watch_exit(round.addr() + 1);
+        }
+        drop(mem::take(&mut **stacks));
+    });
 }

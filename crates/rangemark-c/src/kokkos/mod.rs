@@ -72,7 +72,7 @@ macro_rules! kernels {
         extern "C" fn $end(id: u64) {
             if id != 0 {
                 wait_for_devices();
-                drop(foreign::from_token(id));
+                foreign::close(id);
             }
         }
     )+};
@@ -100,7 +100,7 @@ unsafe extern "C" fn kokkosp_begin_fence(name: *const c_char, device: u32, id: O
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_end_fence(id: u64) {
-    drop(foreign::from_token(id));
+    foreign::close(id);
 }
 
 #[unsafe(no_mangle)]

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
 
+use rangemark::__private::foreign;
 use rangemark::__private::nvtx_abi::{self as abi, Attributes};
 use rangemark::Color;
 use rangemark::source::Annotation;
@@ -104,6 +105,17 @@ pub(super) fn push(domain: DomainHandle, annotation: Annotation<'_>) -> c_int {
         0 => stacks::push_range(Key::Nvtx(0), || annotation.range()),
         _ => stacks::push_interval(Key::Nvtx(domain), || annotation.start_stacked()),
     })
+}
+
+/// `push` for the commonest call, which has only a name.
+///
+/// # Safety
+///
+/// `name` must be null or a C string.
+#[inline(always)]
+pub(super) unsafe fn push_plain(name: *const c_char) -> c_int {
+    // SAFETY: the caller vouches for it.
+    level(stacks::push_range(Key::Nvtx(0), || unsafe { foreign::open(text::or_null(name), true) }))
 }
 
 /// Gives the closed range's level, or -1 if none was open.

@@ -126,7 +126,7 @@ functions! {
     @wide
     MARK_A(..name) -> () = plain(name).mark();
     RANGE_START_A(..name) -> u64 = intervals::start(plain(name));
-    RANGE_PUSH_A(..name) -> c_int = push(0, plain(name));
+    RANGE_PUSH_A(..name) -> c_int = events::push_plain(name);
     NAME_CATEGORY_A(id: u32, ..name) -> () = names::name_category(0, id, text::optional(name));
     NAME_OS_THREAD_A(tid: u32, ..name) -> () = names::name_thread(tid.into(), &text::string(name));
     NAME_CU_DEVICE_A(device: c_int, ..name) -> () = names::name_device(device, &text::string(name));

@@ -55,11 +55,19 @@ pub fn into_token(range: Range) -> u64 {
     std::mem::ManuallyDrop::new(range).token.0
 }
 
-/// Turns the number back. Any other number is harmless, since ranges stay balanced whichever closes.
+/// Closes the range of that number. Any other is harmless: whichever closes, ranges stay balanced.
 #[inline(always)]
-pub fn from_token(token: u64) -> Range {
+pub fn close(token: u64) {
     // A lower number could be mistaken for the word of a thread that has no leaf.
-    Range::new(if token < Token::FIRST { Token::NONE } else { Token(token) })
+    if token >= Token::FIRST {
+        shortcut::close_inline(Token(token));
+    }
+}
+
+/// `rangemark::pop` after the idle check, with one call less.
+#[inline(always)]
+pub fn pop() {
+    shortcut::pop_inline();
 }
 
 /// Misuse that only the source can see.
