@@ -1,6 +1,6 @@
 /* Plays a recent Kokkos on a GPU, for the hooks that Debian's Kokkos never calls.
  *
- * usage: kokkos_host TOOL hooks|misuse|help [TOOL ARGUMENTS]
+ * usage: kokkos_host TOOL hooks|misuse [TOOL ARGUMENTS]
  */
 #include <assert.h>
 #include <dlfcn.h>
@@ -112,7 +112,6 @@ int main(int argc, char **argv) {
 
     if (!strcmp(argv[2], "hooks")) hooks();
     if (!strcmp(argv[2], "misuse")) misuse();
-    if (!strcmp(argv[2], "help")) HOOK(print_help, char *)(argv[0]);
     HOOK(finalize_library, void)();
     return 0;
 }

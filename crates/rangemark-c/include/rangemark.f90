@@ -92,6 +92,7 @@ module rangemark
     procedure(c_event), bind(c, name="rangemark_push_with") :: c_push
     procedure(c_event), bind(c, name="rangemark_mark_with") :: c_mark
     procedure(c_event), bind(c, name="rangemark_counter_with") :: c_counter
+    procedure(c_name), bind(c, name="rangemark_push") :: c_push_plain
     procedure(c_name), bind(c, name="rangemark_name_thread") :: c_name_thread
     procedure(c_name), bind(c, name="rangemark_name_process") :: c_name_process
     procedure(c_finish), bind(c, name="rangemark_end") :: c_end
@@ -153,7 +154,12 @@ contains
         character(*), intent(in) :: name
         character(*), intent(in), optional :: domain
         class(*), intent(in), optional :: color, category, payload
-        if (c_enabled() /= 0) call c_push(c(name), described(domain, color, category, payload))
+        if (c_enabled() == 0) return
+        if (present(domain) .or. present(color) .or. present(category) .or. present(payload)) then
+            call c_push(c(name), described(domain, color, category, payload))
+        else
+            call c_push_plain(c(name))
+        end if
     end subroutine rangemark_push
 
     ! Marks an instant on this thread.
