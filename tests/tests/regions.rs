@@ -257,6 +257,17 @@ fn librangemark_as_the_tool_neither_loops_nor_doubles() {
     }
 }
 
+/// A build of the whole workspace gives librangemark this backend too.
+#[test]
+fn a_librangemark_with_the_kokkos_backend_does_not_drive_itself() {
+    let arguments = ["--package", "rangemark-c", "--features", "rangemark/kokkos"];
+    let library = build::artifact(&arguments, "debug/librangemark_c.so");
+    let scenario = Scenario::new().env("KOKKOS_TOOLS_LIBS", library).env("RANGEMARK_LOG", "1");
+    let run = scenario.command(&mut Command::new(build::probe("regions", "kokkos")));
+    assert_status(&run, "kokkos    on: the tool is");
+    assert_eq!(run.stderr.matches("would repeat each range").count(), 1, "{}", run.stderr);
+}
+
 #[test]
 fn an_nvtx_programs_crossing_domains_become_nested_regions() {
     let headers = build::nvtx_headers();

@@ -88,9 +88,6 @@ impl Builtin for Kokkos {
                 "no tool is named (KOKKOS_TOOLS_LIBS is not set)"
             ));
         };
-        if Library::defining(c"_ZN6Kokkos8finalizeEv").is_some() {
-            return Connection::off(format_args!("the program has a Kokkos, which runs the tool"));
-        }
         // Like Kokkos, load only the first. Chaining is up to the tool.
         let path = list.to_bytes().split(|&byte| byte == b';').next().unwrap_or_default();
         let mut text = Text::new();
@@ -123,8 +120,12 @@ fn adopt(variable: &str, path: &CStr, alone: bool) -> Connection {
         return Connection::off(format_args!("the tool {shown} would repeat each range"));
     }
     // librangemark is the one tool that can be started twice.
-    if was_loaded && !library::is_rangemark(library) {
-        return Connection::off(format_args!("something else has loaded {shown}, and runs it"));
+    if !library::is_rangemark(library) {
+        if Library::defining(c"_ZN6Kokkos8finalizeEv").is_some() {
+            return Connection::off(format_args!("the program has a Kokkos, which runs the tool"));
+        } else if was_loaded {
+            return Connection::off(format_args!("something else has loaded {shown}, and runs it"));
+        }
     }
     if tool.caliper_is_running.is_some() && sys::thread_id() != std::process::id() {
         return Connection::failed(format_args!(
