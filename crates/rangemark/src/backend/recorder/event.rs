@@ -5,7 +5,7 @@ use super::encoder::{Encoder, numeric};
 use super::schema::{annotation, event, kind};
 use super::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use super::tracks::Track;
-use crate::{Domain, Event, Payload};
+use crate::{Category, Domain, Event, Payload};
 
 /// Writes an event of this `kind`, on `track` or else on the thread's own.
 #[inline(always)]
@@ -42,65 +42,57 @@ pub(super) fn write(sequence: &mut Sequence, kind: u64, track: Option<Track>, ev
             if let Some(track) = track {
                 track.write(fields, event::TRACK);
             }
-            if let Some(payload) = event.payload {
-                annotate(
-                    fields,
-                    PAYLOAD,
-                    #[inline(always)]
-                    |value| match payload.into() {
-                        Number::Unsigned(number) => value.number(annotation::UNSIGNED, number),
-                        Number::Signed(number) => value.number(annotation::SIGNED, number as u64),
-                        Number::Float(number) => value.fixed64(annotation::FLOAT, number.to_bits()),
-                    },
-                );
+            match event.payload.map(Number::from) {
+                None => {}
+                Some(Number::Unsigned(value)) => {
+                    annotate(fields, PAYLOAD, annotation::UNSIGNED, value);
+                }
+                Some(Number::Signed(value)) => {
+                    annotate(fields, PAYLOAD, annotation::SIGNED, value as u64);
+                }
+                Some(Number::Float(value)) => fields.short_message(event::ANNOTATION, |payload| {
+                    payload.number(annotation::NAME_ID, PAYLOAD);
+                    payload.fixed64(annotation::FLOAT, value.to_bits());
+                }),
             }
             match event.category {
                 None => {}
-                Some(_) if category_name != 0 => annotate(
-                    fields,
-                    CATEGORY,
-                    #[inline(always)]
-                    |value| {
-                        value.number(annotation::TEXT_ID, category_name.into());
-                    },
-                ),
-                Some(category) => fields.message(
+                Some(_) if category_name != 0 => {
+                    annotate(fields, CATEGORY, annotation::TEXT_ID, category_name.into());
+                }
+                Some(&Category { id, name: "", .. }) => {
+                    annotate(fields, CATEGORY, annotation::UNSIGNED, id.into());
+                }
+                Some(&Category { name, .. }) => fields.message(
                     event::ANNOTATION,
                     #[inline(always)]
-                    |annotation| {
-                        annotation.number(annotation::NAME_ID, CATEGORY);
-                        match category.name {
-                            "" => annotation.number(annotation::UNSIGNED, category.id.into()),
-                            name => annotation.text(annotation::TEXT, name),
-                        }
+                    |category| {
+                        category.number(annotation::NAME_ID, CATEGORY);
+                        category.text(annotation::TEXT, name);
                     },
                 ),
             }
             if let Some(color) = event.color {
-                annotate(
-                    fields,
-                    COLOR,
-                    #[inline(always)]
-                    |value| value.number(annotation::HEX, color.to_argb().into()),
-                );
+                annotate(fields, COLOR, annotation::HEX, color.to_argb().into());
             }
         },
     );
 }
 
+/// Writes the annotation `name`, with a number in its `field`.
 #[inline(always)]
-fn annotate(fields: &mut Encoder, name: u64, value: impl FnOnce(&mut Encoder)) {
+fn annotate(fields: &mut Encoder, name: u64, field: u32, value: u64) {
     fields.short_message(
         event::ANNOTATION,
         #[inline(always)]
         |annotation| {
             annotation.number(annotation::NAME_ID, name);
-            value(annotation);
+            annotation.number(field, value);
         },
     );
 }
 
-/// What [`write`] encodes for the begin of an interned `name` with no attributes, after its length,
+/// What [`write()`] encodes for the begin of an interned `name` with no attributes, after its length,
 /// as the bytes of a word. Zero if that is too long.
 #[cold]
 pub(super) fn plain_begin(name: usize, domain: usize) -> u64 {

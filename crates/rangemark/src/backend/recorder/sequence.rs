@@ -120,9 +120,9 @@ impl Sequence {
 
     /// Writes an event that happens now, or counts it as dropped.
     #[inline(always)]
-    pub(super) fn event(&mut self, text_len: usize, fields: impl Fn(&mut Encoder) + Copy) {
+    pub(super) fn event(&mut self, text_len: usize, fields: impl FnOnce(&mut Encoder) + Copy) {
         #[inline(never)]
-        fn in_any_case(this: &mut Sequence, text_len: usize, fields: impl Fn(&mut Encoder)) {
+        fn in_any_case(this: &mut Sequence, text_len: usize, fields: impl FnOnce(&mut Encoder)) {
             if !this.reserve(text_len) {
                 return this.count_dropped();
             }
