@@ -13,6 +13,11 @@ fn main() {
     let threads = std::env::var("THREADS").map_or(0, |threads| threads.parse().expect("a count"));
     let annotate = subject(&name);
     annotate(1);
+    // Threads run this many turns, since criterion would take their start for part of each turn.
+    let turns = (10..)
+        .map(|power| 1 << power)
+        .find(|&count| time(&annotate, count) > Duration::from_millis(3));
+    let turns: u64 = turns.expect("the loop takes time");
 
     let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
     let mut group = criterion.benchmark_group("overhead");
@@ -20,7 +25,7 @@ fn main() {
     group.bench_function("subject", |bencher| {
         bencher.iter_custom(|count| match threads {
             0 => time(&annotate, count),
-            _ => time_together(&annotate, count, threads),
+            _ => time_together(&annotate, turns, threads).mul_f64(count as f64 / turns as f64),
         });
     });
     group.finish();

@@ -8,6 +8,8 @@
 
 pub mod build;
 pub mod cli;
+#[cfg(doctest)]
+mod docs;
 mod log;
 pub mod nsys;
 pub mod perfetto;

@@ -30,6 +30,8 @@ const TOOLS: &[Tool] = &[
     crate::wheels::FORTITUDE,
     debian("g++", "g++ --version", "g++"),
     debian("gfortran", "gfortran --version", "gfortran"),
+    debian("kokkos", "ls /usr/include/trilinos/Kokkos_Core.hpp", "libtrilinos-kokkos-dev"),
+    debian("git", "git --version", "git"),
     debian("hip", "ls /usr/include/hip/hip_runtime_api.h", "libamdhip64-dev"),
     debian("kokkos", "ls /usr/include/trilinos/Kokkos_Core.hpp", "libtrilinos-kokkos-dev"),
     debian(

@@ -24,8 +24,9 @@ impl Bench {
         let value = match subject.quantity {
             Quantity::Time => self.time(subject, 0),
             Quantity::Threads(threads) => self.time(subject, threads),
-            Quantity::Instructions => Ok(self.instructions(subject)?
-                - self.instructions(Subject { name: "empty", ..subject })?),
+            Quantity::Instructions => self.instructions(subject).and_then(|count| {
+                Ok(count - self.instructions(Subject { name: "empty", ..subject })?)
+            }),
             Quantity::TraceBytes => self.trace_bytes(subject),
             Quantity::CodeBytes => self.printed(subject, "size"),
             Quantity::FirstCall => {

@@ -75,7 +75,7 @@ impl Options<'_> {
             self.names.is_empty() || self.names.iter().any(|name| case.name.contains(name));
         is_named
             && match case.ours.quantity {
-                Quantity::Instructions => true,
+                Quantity::Instructions => !self.built,
                 Quantity::BuildTime => !self.counts && !self.quick && !self.built,
                 Quantity::MpiAdded => !self.counts && !self.built,
                 _ => !self.counts,

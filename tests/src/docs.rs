@@ -1,0 +1,15 @@
+//! Compiles and runs the Rust examples of the manual.
+
+macro_rules! pages {
+    ($($name:ident = $path:literal,)+) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )+};
+}
+
+pages! {
+    readme = "README.md",
+    gate = "docs/gate.md",
+    migrating = "docs/migrating.md",
+    tracing = "docs/tracing.md",
+}
