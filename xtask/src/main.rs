@@ -4,7 +4,6 @@ mod bench;
 mod demo;
 mod install;
 mod lint;
-mod mpi;
 mod nsys;
 mod perfetto;
 mod shell;
@@ -26,7 +25,6 @@ usage: cargo xtask TASK
       --counts          only the instruction counts, which are exact
       --built           for target/bench/xtask: use the programs beside it, with no cargo
   lint                  check formatting, lints, feature sets and rustdoc
-  bench-mpi             measure what the MPI interposer adds to a call
   demo                  record an example, print its summary, and leave its trace and flame graph
   install --prefix DIR  build the command and the libraries, and lay them out with their headers
   demo --nsys           run an example under Nsight Systems, and print its range summary";
@@ -45,7 +43,6 @@ fn main() -> ExitCode {
 fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["test", rest @ ..] => test::run(rest),
-        ["bench-mpi"] => mpi::bench(),
         ["bench", rest @ ..] => bench::run(rest),
         ["lint"] => lint::run(),
         ["demo"] => demo::run(),

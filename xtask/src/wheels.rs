@@ -1,7 +1,6 @@
 //! Tools that come from PyPI, and need only a launcher.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 
 use anyhow::Result;
 
@@ -19,6 +18,24 @@ pub(crate) const NVTX_PYTHON: Tool = Tool {
         by_hand: BY_HAND,
     },
 };
+
+/// `mpi4py.openmpi` and `mpi4py.mpich`: Python, with mpi4py on that MPI. Debian's own is older than
+/// large counts, and is built for Open MPI only.
+pub(crate) const MPI4PY: Tool = Tool {
+    name: "mpi4py",
+    test: "mpi4py.mpich -c 'import mpi4py'",
+    source: Source::Cached { install: install_mpi4py, by_hand: BY_HAND },
+};
+
+fn install_mpi4py() -> Result<()> {
+    tools::require(&["mpich"])?;
+    let python = |mpi| format!("env LD_LIBRARY_PATH=\"$home\" MPI4PY_MPIABI={mpi} python3");
+    install("mpi4py.openmpi", "mpi4py==4.1.2", &python("openmpi"))?;
+    install("mpi4py.mpich", "mpi4py==4.1.2", &python("mpich"))?;
+    // The wheel asks for MPICH by a name that Debian does not use.
+    let mpich = command("cc").arg("-print-file-name=libmpich.so").read()?;
+    Ok(std::os::unix::fs::symlink(mpich.trim(), shell::cache().join("mpi4py.mpich/libmpi.so.12"))?)
+}
 
 /// The Fortran linter.
 pub(crate) const FORTITUDE: Tool = Tool {
@@ -39,11 +56,9 @@ fn install(name: &str, wheel: &str, program: &str) -> Result<()> {
     pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
     pip.args(["--only-binary=:all:", wheel, "--target"]).arg(&home).run()?;
 
-    let launcher = shell::cache().join("bin").join(name);
-    let script = format!(
-        "#!/bin/sh\nhome=$(dirname \"$0\")/../{name}\nPYTHONPATH=$home exec {program} \"$@\"\n"
-    );
-    fs::create_dir_all(shell::cache().join("bin"))?;
-    fs::write(&launcher, script)?;
-    Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
+    let home = format!("home=$(dirname \"$0\")/../{name}");
+    shell::add_command(
+        name,
+        &format!("#!/bin/sh\n{home}\nPYTHONPATH=$home exec {program} \"$@\"\n"),
+    )
 }
