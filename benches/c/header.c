@@ -4,6 +4,22 @@
 #include "loop.h"
 
 LOOP(literal, nvtxRangePushA("step"), nvtxRangePop())
+
+/* What a library costs if it does nothing but stay out of line. The barriers prevent tail calls,
+ * since one that guards against re-entry has work left when the tool returns.
+ */
+__attribute__((noinline)) static void push(void) {
+    nvtxRangePushA("step");
+    __asm__ volatile("");
+}
+
+__attribute__((noinline)) static void pop(void) {
+    nvtxRangePop();
+    __asm__ volatile("");
+}
+
+LOOP(wrapped, push(), pop())
+LOOP(nested, nvtxRangePushA("outer"); nvtxRangePushA("inner"), nvtxRangePop(); nvtxRangePop())
 LOOP(mark, nvtxMarkA("step"), )
 LOOP(start, nvtxRangeId_t id = nvtxRangeStartA("step"), nvtxRangeEnd(id))
 
@@ -36,7 +52,9 @@ static void attributes(uint64_t count) {
 }
 
 int main(int count, char **arguments) {
-    const struct loop loops[] = {
-        {"literal", literal}, {"mark", mark}, {"start", start}, {"attributes", attributes}, {0}};
+    const struct loop loops[] = {{"literal", literal}, {"wrapped", wrapped},
+                                 {"nested", nested},   {"mark", mark},
+                                 {"start", start},     {"attributes", attributes},
+                                 {0}};
     return measure(loops, count, arguments);
 }

@@ -13,6 +13,10 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
     Some(match name {
         "literal" => repeat(|_| range!("step")),
         "formatted" => repeat(|i| range!("layer {}", i % 1000)),
+        "nested" => repeat(|_| {
+            let _outer = range!("outer");
+            crate::work(range!("inner"));
+        }),
         "domain" => repeat(|_| range!(domain: FFT, "step")),
         "attributes" => {
             repeat(|i| range!(domain: FFT, category: IO, color: Color::RED, payload: i, "step"))
@@ -26,6 +30,10 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
         "layer" => {
             tracing_subscriber::registry().with(rangemark_tracing::layer()).init();
             spans()
+        }
+        "layer-payload" => {
+            tracing_subscriber::registry().with(rangemark_tracing::layer()).init();
+            repeat(|i| info_span!("step", payload = i).entered())
         }
         "init" => {
             rangemark_tracing::init();

@@ -87,6 +87,7 @@ static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxEventAttributes_
     range->domain = domain;
     label(range->label, domain, event);
     log_event("start", domain, event);
+    // cppcheck-suppress memleak
     return ~(nvtxRangeId_t)(uintptr_t)range;
 }
 

@@ -13,14 +13,8 @@ pub(crate) struct Callsite {
     pub(crate) domain: &'static Domain,
     /// Only spans have one.
     pub(crate) site: Option<&'static Site>,
-    /// No field can change the label.
-    pub(crate) is_plain: bool,
-}
-
-impl Callsite {
-    pub(crate) fn plain_site(self) -> Option<&'static Site> {
-        self.site.filter(|_| self.is_plain)
-    }
+    /// The same, unless a field can change the label.
+    pub(crate) plain_site: Option<&'static Site>,
 }
 
 /// A layer's id, and an address or a span's id.
@@ -56,17 +50,14 @@ thread_local! {
 }
 
 #[inline]
-pub(crate) fn callsite(
-    layer: u64,
-    metadata: &'static Metadata<'static>,
-    work_out: impl FnOnce() -> Callsite,
-) -> Callsite {
-    let key = (layer, std::ptr::from_ref(metadata).addr() as u64);
-    CALLSITES.with(|cache| cache.get(key)).unwrap_or_else(|| {
-        let callsite = work_out();
-        CALLSITES.with(|cache| cache.set(key, Some(callsite)));
-        callsite
-    })
+pub(crate) fn callsite(layer: u64, metadata: &'static Metadata<'static>) -> Option<Callsite> {
+    CALLSITES.with(|cache| cache.get((layer, std::ptr::from_ref(metadata).addr() as u64)))
+}
+
+pub(crate) fn set_callsite(layer: u64, metadata: &'static Metadata<'static>, callsite: Callsite) {
+    CALLSITES.with(|cache| {
+        cache.set((layer, std::ptr::from_ref(metadata).addr() as u64), Some(callsite))
+    });
 }
 
 /// Notes the site of a new span, or that it has no plain one.

@@ -74,7 +74,7 @@ impl RangeLayer {
 
     #[inline]
     fn callsite(&self, metadata: &'static Metadata<'static>) -> Callsite {
-        cache::callsite(self.id, metadata, || self.new_callsite(metadata))
+        cache::callsite(self.id, metadata).unwrap_or_else(|| self.new_callsite(metadata))
     }
 
     #[cold]
@@ -84,7 +84,9 @@ impl RangeLayer {
         let site = metadata.is_span().then(|| source::site(domain, metadata.name())).flatten();
         let matters = |name| self.with_fields || ATTRIBUTES.contains(&name);
         let is_plain = !metadata.fields().iter().any(|field| matters(field.name()));
-        Callsite { domain, site, is_plain }
+        let callsite = Callsite { domain, site, plain_site: site.filter(|_| is_plain) };
+        cache::set_callsite(self.id, metadata, callsite);
+        callsite
     }
 
     fn new_label(&self, metadata: &'static Metadata<'static>) -> Rich {
@@ -95,7 +97,7 @@ impl RangeLayer {
 
     fn label<S: Spans>(&self, id: &span::Id, context: &Context<'_, S>) -> Option<Label> {
         let span = context.span(id)?;
-        if let Some(site) = self.callsite(span.metadata()).plain_site() {
+        if let Some(site) = self.callsite(span.metadata()).plain_site {
             return Some(Label::Plain(site));
         }
         let extensions = span.extensions();
@@ -105,6 +107,42 @@ impl RangeLayer {
         let label =
             stored.map_or_else(|| self.new_label(span.metadata()).into(), |s| s.label.clone());
         Some(Label::Rich(label))
+    }
+
+    // The next three are out of line, which keeps the usual span's way short.
+
+    #[inline(never)]
+    fn keep_fields<S: Spans>(
+        &self,
+        attributes: &span::Attributes<'_>,
+        id: &span::Id,
+        context: &Context<'_, S>,
+    ) {
+        let mut label = self.new_label(attributes.metadata());
+        label.record(self.with_fields, |visitor| attributes.record(visitor));
+        let life = self.with_lifetimes.then(|| label.with_annotation(|life| life.start()));
+        self.store(id, context, label, life.unwrap_or_default());
+    }
+
+    #[inline(never)]
+    fn look_up_and_enter<S: Spans>(&self, id: &span::Id, context: &Context<'_, S>) {
+        if let Some(label) = self.label(id, context) {
+            entered::enter((self.id, id.into_u64()), label);
+        }
+    }
+
+    #[inline(never)]
+    fn end_life<S: Spans>(&self, id: &span::Id, context: &Context<'_, S>) {
+        let life = context.span(id).and_then(|span| {
+            let mut extensions = span.extensions_mut();
+            let state = extensions
+                .get_mut::<Stored>()?
+                .0
+                .iter_mut()
+                .find(|state| state.layer == self.id)?;
+            Some(std::mem::take(&mut state.life))
+        });
+        drop(life);
     }
 
     /// Keeps `label` with the span. `life` is given only once, at its creation.
@@ -146,6 +184,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
         self.caches_spans = (subscriber as &dyn Subscriber).is::<Registry>();
     }
 
+    #[inline]
     fn on_new_span(
         &self,
         attributes: &span::Attributes<'_>,
@@ -155,15 +194,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
         if !source::enabled() {
             return;
         }
-        let site = self.callsite(attributes.metadata()).plain_site();
+        let site = self.callsite(attributes.metadata()).plain_site;
         if self.caches_spans {
             cache::set_span(self.id, id, site);
         }
         if site.is_none() || self.with_lifetimes {
-            let mut label = self.new_label(attributes.metadata());
-            label.record(self.with_fields, |visitor| attributes.record(visitor));
-            let life = self.with_lifetimes.then(|| label.with_annotation(|life| life.start()));
-            self.store(id, &context, label, life.unwrap_or_default());
+            self.keep_fields(attributes, id, &context);
         }
     }
 
@@ -178,31 +214,28 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
         }
     }
 
+    #[inline]
     fn on_enter(&self, id: &span::Id, context: Context<'_, S>) {
         if !source::enabled() {
             return;
         }
-        let cached = cache::span(self.id, id).map(Label::Plain);
-        if let Some(label) = cached.or_else(|| self.label(id, &context)) {
-            entered::enter((self.id, id.into_u64()), label);
+        match cache::span(self.id, id) {
+            Some(site) => entered::enter_plain((self.id, id.into_u64()), site),
+            None => self.look_up_and_enter(id, &context),
         }
     }
 
+    #[inline]
     fn on_exit(&self, id: &span::Id, _: Context<'_, S>) {
         if source::enabled() {
             entered::exit((self.id, id.into_u64()));
         }
     }
 
+    #[inline]
     fn on_close(&self, id: span::Id, context: Context<'_, S>) {
-        if self.with_lifetimes
-            && let Some(span) = context.span(&id)
-        {
-            let life = span.extensions_mut().get_mut::<Stored>().and_then(|all| {
-                let state = all.0.iter_mut().find(|state| state.layer == self.id)?;
-                Some(std::mem::take(&mut state.life))
-            });
-            drop(life);
+        if self.with_lifetimes {
+            self.end_life(&id, &context);
         }
     }
 
@@ -210,11 +243,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
         if !source::enabled() {
             return;
         }
-        let Callsite { domain, is_plain, .. } = self.callsite(event.metadata());
-        let mut attributes = Attributes::default();
-        if !is_plain {
-            event.record(&mut Fields::new(|value| attributes.take(value)));
+        let domain = self.callsite(event.metadata()).domain;
+        if !domain.is_enabled() {
+            return;
         }
+        let mut attributes = Attributes::default();
+        event.record(&mut Fields::new(|value| attributes.take(value)));
         let message = label::message(event, self.with_fields);
         attributes.apply(Annotation::format(format_args!("{message}")).domain(domain)).mark();
     }

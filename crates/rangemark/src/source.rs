@@ -28,7 +28,7 @@ use crate::{Category, Color, Domain, engine};
 /// match. [`Domain::is_enabled`] tells whether an event would be delivered.
 #[inline(always)]
 pub fn enabled() -> bool {
-    engine::awake() && engine::has_listener()
+    engine::has_listener()
 }
 
 /// Calls `callback` once [`enabled`] is true: at once, or during a later

@@ -154,7 +154,9 @@ fn attached() -> Vec<Case> {
         time("NVTX, literal", Nvtx, "literal")
             .beside(HEADER, "header:literal").within(2.5)
             .beside("nvtx 2.0", "nvtx2-literal").within(1.0 / 3.0)
-            .beside("nvtx 1.3", "nvtx1-literal"),
+            .beside("nvtx 1.3", "nvtx1-literal")
+            .beside("floor: header behind calls", "header:wrapped"),
+        time("NVTX, two nested", Nvtx, "nested").beside(HEADER, "header:nested"),
         time("NVTX, literal in a domain", Nvtx, "domain")
             .beside(HEADER, "header:literal").within(2.5)
             .beside("nvtx 2.0, registered", "nvtx2-domain").within(1.0 / 3.0),
@@ -175,6 +177,7 @@ fn attached() -> Vec<Case> {
         time("NVTX, tracing span", Nvtx, "layer")
             .beside_alone("floor: empty layer", "empty-layer").within(1.3)
             .beside("nvtx 2.0's layer", "nvtx2-layer"),
+        time("NVTX, span with a payload", Nvtx, "layer-payload").beside("plain span", "layer"),
         time("ROCTX, literal", Roctx, "literal").beside_alone("floor: direct C calls", "roctx:literal"),
         time("Nsight Systems, literal", Nsys, "literal").beside(HEADER, "header:literal"),
     ]
@@ -239,10 +242,10 @@ fn exact() -> Vec<Case> {
         count("instructions: no backend", NoBackend, "attributes").at_most(0.0),
         count("instructions: idle, literal", Nobody, "literal").at_most(8.0),
         count("instructions: idle, formatted", Nobody, "formatted").at_most(8.0),
-        count("instructions: NVTX, literal", Nvtx, "literal").at_most(999.0),
-        count("instructions: NVTX, all attributes", Nvtx, "attributes").at_most(999.0),
-        count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(999.0),
-        count("instructions: ROCTX, literal", Roctx, "literal").at_most(999.0),
+        count("instructions: NVTX, literal", Nvtx, "literal").at_most(90.0),
+        count("instructions: NVTX, all attributes", Nvtx, "attributes").at_most(195.0),
+        count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(500.0),
+        count("instructions: ROCTX, literal", Roctx, "literal").at_most(120.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal"),
         case("code per call site, literal", Quantity::CodeBytes, Nobody, "literal")

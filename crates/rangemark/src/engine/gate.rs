@@ -80,6 +80,13 @@ pub(crate) fn awake() -> bool {
     WORD.load(Ordering::Relaxed) as u32 != 0
 }
 
+/// Whether any backend has a listener, or `None` before start-up.
+#[inline(always)]
+pub(super) fn has_listener() -> Option<bool> {
+    let word = WORD.load(Ordering::Acquire);
+    (Set(word as u16) != Set::UNSTARTED).then_some(word as u32 != 0)
+}
+
 /// The backends that get events, or `Set::UNSTARTED`. Acquire, to see what start-up wrote for them.
 #[inline(always)]
 pub(super) fn live() -> Set {

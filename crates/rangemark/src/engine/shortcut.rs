@@ -17,7 +17,7 @@ use crate::domain::DEFAULT;
 use crate::source::Site;
 use crate::{Domain, Event};
 
-// These three are inlined into the caller, whose compiler knows the name's kind and keeps one arm.
+// These four are inlined into the caller, whose compiler knows the name's kind and keeps one arm.
 
 #[inline(always)]
 pub(crate) fn open(annotation: &Annotation<'_>, kind: Kind) -> Token {
@@ -61,7 +61,7 @@ pub(crate) fn start(annotation: Annotation<'_>) -> Option<Started> {
 }
 
 /// Opens a guarded range that has a literal name and no attributes.
-#[inline(never)]
+#[inline(always)]
 pub(crate) fn open_literal(callsite: &'static Callsite, text: &'static str) -> Token {
     #[cold]
     #[inline(never)]
@@ -73,7 +73,7 @@ pub(crate) fn open_literal(callsite: &'static Callsite, text: &'static str) -> T
         }
     }
     match callsite.cache.get() {
-        Some(site) => specialize(gate::live(), OpenPlain(site)),
+        Some(site) => open_site(site),
         None => new_or_hidden(callsite, text),
     }
 }
@@ -81,7 +81,9 @@ pub(crate) fn open_literal(callsite: &'static Callsite, text: &'static str) -> T
 /// Opens a guarded range that has no attributes.
 #[inline(never)]
 pub(crate) fn open_site(site: &'static Site) -> Token {
-    specialize(gate::live(), OpenPlain(site))
+    // Finding the thread counts as a call, so it comes before there are more values to save.
+    let thread = Thread::current();
+    specialize(gate::live(), OpenPlain(thread, site))
 }
 
 /// Opens a range of the default domain that has no attributes. `name` is clean, and a NUL follows it.
@@ -147,8 +149,13 @@ fn known_site(annotation: &Annotation<'_>) -> Option<&'static Site> {
 
 /// Opens a range for the backend `B` by calling `push`, unless anything is unusual.
 #[inline(always)]
-fn try_open<B: Builtin>(kind: Kind, domain: &'static Domain, push: impl FnOnce()) -> Option<Token> {
-    let (thread, to) = (Thread::current(), Set::only(B::INDEX));
+fn try_open<B: Builtin>(
+    thread: &Thread,
+    kind: Kind,
+    domain: &'static Domain,
+    push: impl FnOnce(),
+) -> Option<Token> {
+    let to = Set::only(B::INDEX);
     if !(domain.shown().overlaps(to) && thread.make_way(to)) {
         unusual();
         return None;
@@ -170,15 +177,15 @@ fn try_send<B: Builtin, T>(domain: &Domain, send: impl FnOnce() -> T) -> Option<
     sent
 }
 
-struct OpenPlain(&'static Site);
+struct OpenPlain(&'static Thread, &'static Site);
 
 impl Task for OpenPlain {
     type Output = Token;
 
     #[inline(always)]
     fn for_one<B: Builtin>(self, backend: B) -> Token {
-        let site = self.0;
-        try_open::<B>(Kind::Guarded, site.domain, || backend.push(&Event::plain(site)))
+        let Self(thread, site) = self;
+        try_open::<B>(thread, Kind::Guarded, site.domain, || backend.push(&Event::plain(site)))
             .unwrap_or_else(|| self.for_any())
     }
 
@@ -187,7 +194,7 @@ impl Task for OpenPlain {
     fn for_any(self) -> Token {
         match gate::live().is_empty() {
             true => open_silent(),
-            false => ranges::open(&Annotation::at(self.0), Kind::Guarded),
+            false => ranges::open(&Annotation::at(self.1), Kind::Guarded),
         }
     }
 }
@@ -202,7 +209,7 @@ impl Task for OpenAtSite<'_> {
         let Self(annotation, kind) = self;
         let Some(site) = known_site(annotation) else { return self.for_any() };
         let event = || events::with_attributes(annotation, site.name, Some(site), site.domain);
-        try_open::<B>(kind, site.domain, || backend.push(&event()))
+        try_open::<B>(Thread::current(), kind, site.domain, || backend.push(&event()))
             .unwrap_or_else(|| self.for_any())
     }
 
@@ -226,7 +233,7 @@ impl Task for OpenByText<'_> {
             let name = events::clean(&annotation.name, &mut text);
             backend.push(&events::with_attributes(annotation, name, None, domain));
         };
-        try_open::<B>(kind, domain, push).unwrap_or_else(|| self.for_any())
+        try_open::<B>(Thread::current(), kind, domain, push).unwrap_or_else(|| self.for_any())
     }
 
     #[inline(always)]
@@ -245,7 +252,8 @@ impl Task for OpenClean<'_> {
         let Self(name, kind) = self;
         let Some(domain) = DEFAULT.already_interned() else { return self.for_any() };
         let event = || events::with_attributes(&Annotation::new(name), name, None, domain);
-        try_open::<B>(kind, domain, || backend.push(&event())).unwrap_or_else(|| self.for_any())
+        try_open::<B>(Thread::current(), kind, domain, || backend.push(&event()))
+            .unwrap_or_else(|| self.for_any())
     }
 
     #[cold]

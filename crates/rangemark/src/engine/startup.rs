@@ -24,10 +24,7 @@ pub(super) static CLAIMED_BY: Slot<&'static str> = Slot::new();
 /// Starts up if need be, and says whether any backend has a listener.
 #[inline]
 pub(crate) fn has_listener() -> bool {
-    if gate::live() == Set::UNSTARTED {
-        return start_unless_busy();
-    }
-    gate::awake()
+    gate::has_listener().unwrap_or_else(start_unless_busy)
 }
 
 /// Whether the backend `B` has found a listener.

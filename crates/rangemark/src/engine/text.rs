@@ -143,8 +143,11 @@ fn copy_plain(from: &[u8], to: &mut [MaybeUninit<u8>]) -> bool {
         }
         4..8 => block::<4>(from, to, 0) | block::<4>(from, to, len - 4),
         8.. => {
-            let last = block::<8>(from, to, len - 8);
-            (0..(len - 1) / 8).fold(last, |flags, i| flags | block::<8>(from, to, 8 * i))
+            let mut flags = block::<8>(from, to, len - 8);
+            for i in 0..(len - 1) / 8 {
+                flags |= block::<8>(from, to, 8 * i);
+            }
+            flags
         }
     };
     flags & 0x8080_8080_8080_8080 == 0
