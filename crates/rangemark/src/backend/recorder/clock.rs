@@ -54,6 +54,11 @@ struct Calibration {
 impl Calibration {
     /// The calibration that follows a reading of both clocks.
     fn next(self, ticks: u64, ns: u64) -> Self {
+        // A processor may read its counter early, and so find a line that is only just starting to
+        // have run out. The next would start at its end, and time would leap there and stand still.
+        if ticks.abs_diff(self.line.start_ticks) < self.line.length {
+            return self;
+        }
         // Time never steps back, even if the last line ran a little fast.
         let start_ns = ns.max(self.line.after(self.line.length));
         let point = Line { start_ticks: ticks, start_ns, length: 0, slope: 0 };
@@ -116,7 +121,7 @@ impl SharedClock {
         self.words.iter().zip(words).for_each(|(word, value)| word.store(value, Relaxed));
         self.version.store(version + 2, Release);
         *line = next.line;
-        Some(start_ns)
+        Some(line.after(ticks.saturating_sub(start_ticks)))
     }
 }
 
@@ -187,6 +192,17 @@ mod tests {
             ns + (ns / (2 * minute) * minute + (ns % (2 * minute)).min(minute)) / 100_000
         };
         assert!(follow(400_000, truth) < 150);
+    }
+
+    #[test]
+    fn a_line_that_has_just_begun_is_not_replaced() {
+        let at = |calibration: Calibration, ticks: u64| calibration.next(ticks, ticks / 3);
+        let fresh = [1 << 40, (1 << 40) + 90_000_000].into_iter().fold(Calibration::default(), at);
+        let Line { start_ticks, start_ns, length, .. } = fresh.line;
+        assert!(length > 0);
+        for ticks in [start_ticks - 100, start_ticks + 100] {
+            assert_eq!(at(fresh, ticks).line.start_ns, start_ns);
+        }
     }
 
     #[test]
