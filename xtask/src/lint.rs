@@ -10,7 +10,7 @@ const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "
 
 pub(crate) fn run() -> Result<()> {
     tools::require(&["cppcheck", "hip", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
-    tools::require(&["fortitude", "mypy"])?;
+    tools::require(&["fortitude", "mypy", "node"])?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings")
@@ -20,6 +20,9 @@ pub(crate) fn run() -> Result<()> {
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
 
     command("shellcheck").arg(".ci/run").args(sources(&["sh"])?).run()?;
+    for script in sources(&["js"])? {
+        command("node").arg("--check").arg(script).run()?;
+    }
     command("pyflakes3").args(sources(&["py"])?).run()?;
     let mut mypy = command("mypy");
     mypy.args(["--strict", "--ignore-missing-imports", "--cache-dir=/dev/null"]);
