@@ -28,13 +28,24 @@ fn run_merges_all_processes_and_keeps_stdout_and_the_exit_code() {
     let script = "\"$0\" recursion; cd /; \"$0\" overlap; echo out; exit 7";
     let run = Scenario::new().may_fail().command(&mut run_script(&[], script));
     assert_eq!((run.status.code(), &*run.stdout), (Some(7), "out\n"));
-    assert_eq!(left_by(&run), ["sh.pftrace"]);
-    for part in ["2 processes: 50 events", "├─ ", "ui.perfetto.dev", "rangemark report sh.pftrace"]
+    assert_eq!(left_by(&run), ["recording.pftrace"]);
+    for part in ["2 processes: 50 events", "├─ ", "ui.perfetto.dev", "report recording.pftrace"]
     {
         assert!(run.stderr.contains(part), "no {part:?} in:\n{}", run.stderr);
     }
-    let report = cli::report(&run.directory.path().join("sh.pftrace"), &[]);
+    let report = cli::report(&run.directory.path().join("recording.pftrace"), &[]);
     assert_eq!(cli::rows(&report, "processes", &["name"]), ["recording"; 2]);
+}
+
+#[test]
+fn run_names_the_trace_after_the_program_if_there_is_only_one() {
+    for (script, name) in [
+        ("\"$0\" ranks 2", "recording.pftrace"),
+        ("ln -s \"$0\" other; ./other overlap; rm other; \"$0\" overlap", "sh.pftrace"),
+        ("ln -s \"$0\" ./-x; ./-x overlap; rm ./-x", "sh.pftrace"),
+    ] {
+        assert_eq!(left_by(&Scenario::new().command(&mut run_script(&[], script))), [name]);
+    }
 }
 
 #[test]
@@ -48,9 +59,9 @@ fn run_overwrites_only_a_trace_that_it_is_told_to() {
         |name| cli::rows(&cli::report(&directory.path().join(name), &[]), "ranges", &["count"]);
     record(&[], 1);
     record(&[], 2);
-    assert_eq!([count("sh.pftrace"), count("sh-2.pftrace")], [["1"], ["2"]]);
-    record(&["-o", "sh.pftrace"], 3);
-    assert_eq!(count("sh.pftrace"), ["3"]);
+    assert_eq!([count("recording.pftrace"), count("recording-2.pftrace")], [["1"], ["2"]]);
+    record(&["-o", "recording.pftrace"], 3);
+    assert_eq!(count("recording.pftrace"), ["3"]);
     assert_eq!(cli::files(directory.path()).len(), 2);
 }
 
@@ -103,6 +114,7 @@ fn run_fails_before_it_starts_what_it_could_not_save() {
             "cannot write a trace in no",
         ),
         (&["run", "-o", ".", "--", "touch", "ran"], 125, "is a directory"),
+        (&["run", "-o", "new/", "--", "touch", "ran"], 125, "is a directory"),
         (&["run", "--mpi", "--", "touch", "ran"], 125, "cargo xtask install --prefix DIR"),
     ] {
         let run = Scenario::new().may_fail().command(&mut cli::command(arguments));

@@ -87,6 +87,13 @@ fn the_report_points_at_the_slow_rank() {
 }
 
 #[test]
+fn the_report_says_when_it_mixes_runs() {
+    let [first, second] = [(); 2].map(|()| record(&["ranks", "2"]));
+    let table = build::output(cli::command(&["report"]).args([&first.traces, &second.traces]));
+    assert!(table.contains("4 processes share 2 rank numbers"), "{table}");
+}
+
+#[test]
 fn without_barriers_the_system_time_lines_hosts_up() {
     // Their boot times are days apart.
     let recorded = record(&["ranks", "24"]);

@@ -338,6 +338,15 @@ fn a_directory_that_cannot_be_made_gets_one_warning() {
 }
 
 #[test]
+fn events_that_cannot_wait_for_a_slow_file_are_counted() {
+    let recorded = record(&["stalled"]);
+    recorded.run.assert_warnings(&["kept them waiting"]);
+    let report = cli::report(&recorded.traces, &[]);
+    assert_eq!(cli::rows(&report, "marks", &["name"]), ["first"]);
+    assert_eq!(report["dropped_events"], 3);
+}
+
+#[test]
 fn a_limit_that_is_not_understood_gets_one_warning() {
     let recorded =
         Recorded::by(scenario().env("RANGEMARK_TRACE_LIMIT", "lots"), &mut probe(&["ranges", "3"]));

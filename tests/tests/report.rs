@@ -143,6 +143,7 @@ fn names_past_the_limits_fold_and_nothing_is_lost() {
         ["request 9999", "(other names)", "late literal", "even", "odd", "(deeper ranges)"]
             .map(|name| number(&report, "ranges", name, "count"));
     assert_eq!(counts, [1, 500, 1, 32, 32, 136]);
+    assert_eq!(cli::rows(&report, "counters", &["name"]), ["late counter"]);
     assert!(text(&["report", "--top=3"], &recorded.traces).contains("10,000 names"));
 }
 
@@ -260,6 +261,7 @@ fn a_foreign_or_damaged_file_gives_a_clear_error() {
         run.assert_warnings(&[message]);
         assert_eq!(run.status.code(), Some(1));
     }
+    on_bytes(&["flame", "-o=input.pftrace"], &good).assert_warnings(&["-o names the picture"]);
     on_bytes(&["report"], b"").assert_warnings(&["cut off", "nothing was recorded"]);
     on_bytes(&["report", "missing"], &good).assert_warnings(&["cannot open missing: No such file"]);
     on_bytes(&["report", "."], &good).assert_warnings(&[". holds no *.pftrace file"]);

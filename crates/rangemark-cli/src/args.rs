@@ -80,7 +80,7 @@ pub(crate) struct Input {
 
 #[derive(Debug, Args)]
 pub(crate) struct Run {
-    /// The trace to write [default: CMD.pftrace, numbered if that exists]
+    /// The trace to write [default: PROGRAM.pftrace, numbered if that exists]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
     /// Record MPI calls too

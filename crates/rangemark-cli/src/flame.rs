@@ -13,6 +13,8 @@ use crate::text::printable;
 const LONGEST_NAME: usize = 200;
 
 pub(crate) fn write(profile: &Profile, path: &Path) -> Result<()> {
+    let is_trace = path.extension().is_some_and(|end| end == "pftrace");
+    ensure!(!is_trace, "{} is a name for a trace, and -o names the picture", path.display());
     let mut lines = Vec::new();
     for group in &profile.groups {
         let thread = group.thread.as_ref().map(|thread| {

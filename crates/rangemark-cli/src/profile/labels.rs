@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::trace::Event;
+use crate::trace::{Event, Kind};
 
-/// The most names of each sort, literal and made at run time, that get rows of their own.
-/// They are counted apart so that a flood of made-up names cannot crowd the literals out.
+/// The most names of each sort that get rows of their own. The sorts are counted apart, so that a
+/// flood of made-up names cannot crowd the literals and counters out.
 pub(crate) const MOST_NAMES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,14 +29,14 @@ pub(crate) struct Labels {
     /// The name and domain of each label.
     texts: Vec<(Rc<str>, Rc<str>)>,
     by_domain: FxHashMap<Rc<str>, FxHashMap<Rc<str>, Label>>,
-    /// How many are made at run time, and how many are literal.
-    counts: [usize; 2],
+    /// How many are made at run time, how many are literal, and how many are counters'.
+    counts: [usize; 3],
 }
 
 impl Default for Labels {
     fn default() -> Self {
         let texts = ["(other names)", "(deeper ranges)"].map(|name| (name.into(), "".into()));
-        Self { texts: texts.into(), by_domain: FxHashMap::default(), counts: [0; 2] }
+        Self { texts: texts.into(), by_domain: FxHashMap::default(), counts: [0; 3] }
     }
 }
 
@@ -46,7 +46,8 @@ impl Labels {
         if let Some(&label) = self.by_domain.get(event.domain).and_then(|names| names.get(name)) {
             return label;
         }
-        let count = &mut self.counts[usize::from(event.literal)];
+        let sort = if let Kind::Counter(_) = event.kind { 2 } else { usize::from(event.literal) };
+        let count = &mut self.counts[sort];
         if *count == MOST_NAMES {
             return Label::OTHER;
         }

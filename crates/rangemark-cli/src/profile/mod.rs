@@ -59,6 +59,7 @@ pub(crate) struct ThreadSummary {
 #[derive(Debug, Serialize)]
 pub(crate) struct ProcessSummary {
     pub(crate) name: String,
+    pub(crate) program: String,
     pub(crate) pid: u32,
     pub(crate) host: String,
     pub(crate) rank: Option<u32>,

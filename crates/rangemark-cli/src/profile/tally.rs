@@ -138,6 +138,7 @@ impl<'a> Tally<'a> {
         let system_time = |time| i128::from(time) + process.system_offset();
         profile.processes.push(ProcessSummary {
             name: details.name.text,
+            program: header.program.clone(),
             pid: header.pid,
             host: header.host.clone(),
             rank,

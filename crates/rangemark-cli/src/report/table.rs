@@ -240,17 +240,25 @@ fn warnings(report: &Report) -> Vec<String> {
             count(MOST_PATHS as u64),
         ));
     }
-    warnings.extend(missing_ranks(profile));
+    let (mut ranks, mut given) = (RankSet::default(), 0);
+    for rank in profile.processes.iter().filter_map(|process| process.rank) {
+        ranks.insert(rank);
+        given += 1;
+    }
+    if given > ranks.len() {
+        warnings.push(format!(
+            "{} processes share {}, so these figures mix several runs.",
+            count(given),
+            counted(ranks.len(), "rank number")
+        ));
+    }
+    warnings.extend(missing_ranks(profile, ranks.len()));
     warnings
 }
 
-fn missing_ranks(profile: &Profile) -> Option<String> {
-    let processes = profile.processes.iter();
-    let sizes = processes.clone().filter_map(|process| process.metadata.get("mpi.size"));
+fn missing_ranks(profile: &Profile, seen: u64) -> Option<String> {
+    let sizes = profile.processes.iter().filter_map(|process| process.metadata.get("mpi.size"));
     let size = sizes.filter_map(|size| size.parse::<u64>().ok()).max()?;
-    let mut ranks = RankSet::default();
-    processes.filter_map(|process| process.rank).for_each(|rank| ranks.insert(rank));
-    let seen = ranks.len();
     (seen < size).then(|| {
         format!(
             "The traces hold {} of {} ranks. Ranks on other nodes need a shared directory, and \

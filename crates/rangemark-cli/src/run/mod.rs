@@ -69,7 +69,8 @@ fn prepare(options: &Run) -> Result<(Command, TempDir)> {
     // Beside the output, since ranks on other nodes can reach that and cannot reach our /tmp.
     let mut beside = Path::new(".");
     if let Some(output) = &options.output {
-        ensure!(!output.is_dir(), "{} is a directory, and -o names a file", output.display());
+        let is_directory = output.is_dir() || output.to_string_lossy().ends_with('/');
+        ensure!(!is_directory, "{} is a directory, and -o names a file", output.display());
         if output.is_file() || !output.exists() {
             beside = output::directory_of(output);
         }
@@ -107,7 +108,7 @@ fn save(options: &Run, parts: &Path) -> Result<Option<(PathBuf, Profile)>> {
     let path = match &options.output {
         Some(path) => merge::write(&trace, path).map(|()| path.clone())?,
         None => {
-            let path = claim_name(Path::new(&options.command[0]))?;
+            let path = claim_name(sole_program(&profile).unwrap_or(options.command[0].as_ref()))?;
             merge::write(&trace, &path).inspect_err(|_| drop(fs::remove_file(&path)))?;
             path
         }
@@ -127,6 +128,15 @@ fn summarise(path: &Path, profile: &Profile) {
     note(format_args!("\nSaved {} ({size})", style(printable(&path)).for_stderr().bold()));
     note("  timeline  open it at https://ui.perfetto.dev");
     note(format_args!("  tables    rangemark report {}", quoted(&path)));
+}
+
+/// The program that recorded, if only one did. The command may be no more than its launcher.
+fn sole_program(profile: &Profile) -> Option<&Path> {
+    let active = profile.processes.iter().filter(|process| process.events > 0);
+    let mut programs = active.map(|process| &process.program);
+    // A program may be started by any name, and not all suit a file.
+    let first = programs.next().filter(|name| name.starts_with(char::is_alphanumeric))?;
+    (programs.all(|other| other == first) && printable(first) == **first).then(|| first.as_ref())
 }
 
 /// Creates the first of `app.pftrace`, `app-2.pftrace` and so on that does not exist.

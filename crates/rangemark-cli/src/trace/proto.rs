@@ -70,6 +70,9 @@ pub(crate) struct Header {
     /// The system time at `start_ns`.
     #[prost(uint64, tag = "11")]
     pub(crate) system_ns: u64,
+    /// The name that the program was started by, whatever it called itself later.
+    #[prost(string, tag = "12")]
+    pub(crate) program: String,
 }
 
 /// Announces `length` bytes that hold packets of one sequence, and filler.

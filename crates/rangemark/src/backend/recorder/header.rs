@@ -26,6 +26,8 @@ const SIZE: usize = 512;
 const DROPPED_EVENTS_AT: usize = 24;
 const PROCESS_AT: usize = 33;
 const CLOCK_AT: usize = 48;
+/// The most of the program's name that goes into the header, and into the file's name.
+const LONGEST_NAME: usize = 64;
 
 /// Who is recording.
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +104,7 @@ pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
     for part in [os::program_name(), host] {
         let plain =
             |byte: u8| if byte.is_ascii_alphanumeric() || byte == b'-' { byte } else { b'_' };
-        part.iter().take(64).for_each(|&byte| path.push(&[plain(byte)]));
+        part.iter().take(LONGEST_NAME).for_each(|&byte| path.push(&[plain(byte)]));
         path.push(b"-");
     }
     path.push_formatted(format_args!("{}", identity.pid));
@@ -122,7 +124,8 @@ pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
     };
 
     let start = (os::boot_time(), os::system_time());
-    file.write_all(&encode(identity, host, start)).inspect_err(|_| os::remove(path.as_c_str()))?;
+    let bytes = encode(identity, os::program_name(), host, start);
+    file.write_all(&bytes).inspect_err(|_| os::remove(path.as_c_str()))?;
     let file = memory::keep(TraceFile::new(file, path, settings.limit)?);
     let header = memory::keep(Header(file.region(0, SIZE)?));
     let clock = first_copy.unwrap_or(header).clock();
@@ -148,10 +151,10 @@ fn header_of_this_process(path: &PathBuffer, identity: Identity) -> Option<&'sta
 }
 
 #[inline(never)] // Keeps its buffer off the stack while the file is made.
-fn encode(identity: Identity, host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
+fn encode(identity: Identity, program: &[u8], host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
     let mut bytes = [0; SIZE];
     let start_of_file = bytes.as_mut_ptr();
-    // SAFETY: the fields are under 450 bytes, even if each byte of the host's name becomes three.
+    // SAFETY: the fields are under 490 bytes, even if each byte of the host's name becomes three.
     let mut file = unsafe { Encoder::new(start_of_file, SIZE) };
     // Perfetto tells a file's type by its first byte, so a packet must come first.
     file.message(trace::PACKET, |empty| empty.number(packet::SEQUENCE, 1));
@@ -164,10 +167,14 @@ fn encode(identity: Identity, host: &[u8], start: (u64, u64)) -> [u8; SIZE] {
         fields.bytes(header::SCRATCH, &[0; 32 + size_of::<SharedClock>()]);
         fields.number(header::COPY, identity.copy.into());
         fields.number(header::PID, identity.pid.into());
-        fields.text(header::HOST, Text::new().cleaned(host));
+        let mut text = Text::new();
+        fields.text(header::HOST, text.cleaned(host));
         fields.bytes(header::BOOT_ID, os::read(c"/proc/sys/kernel/random/boot_id", &mut [0; 36]));
         fields.number(header::START_NS, start.0);
         fields.number(header::SYSTEM_NS, start.1);
+        text = Text::new();
+        let program = text.cleaned(program);
+        fields.text(header::PROGRAM, &program[..program.floor_char_boundary(LONGEST_NAME)]);
     });
     file.raw(&Filler::new(SIZE - (file.position().addr() - start_of_file.addr())).header());
     bytes
@@ -181,8 +188,8 @@ mod tests {
     fn the_fields_that_are_used_in_place_lie_at_their_offsets() {
         for host in [&b""[..], &[0xff; 65]] {
             let identity =
-                Identity { pid: 1, process: 0x0102_0304_0506_0708, copy: 0, generation: 1 };
-            let bytes = encode(identity, host, (1, 1));
+                Identity { pid: !0, process: 0x0102_0304_0506_0708, copy: !0, generation: 1 };
+            let bytes = encode(identity, host, host, (!0, !0));
             assert_eq!(bytes[DROPPED_EVENTS_AT - 1..][..9], [0x19, 0, 0, 0, 0, 0, 0, 0, 0]);
             assert_eq!(bytes[PROCESS_AT..][..8], identity.process.to_le_bytes());
             assert_eq!(bytes[CLOCK_AT..][..size_of::<SharedClock>()], [0; 64]);

@@ -122,6 +122,17 @@ impl Recording {
         });
     }
 
+    /// Owns up to events that came while their thread could get no writer.
+    #[cold]
+    pub(super) fn add_missed(&self, events: u64) {
+        static WARNED: AtomicBool = AtomicBool::new(false);
+        self.add_dropped(events);
+        if !WARNED.swap(true, Relaxed) {
+            let path = sys::lossy(self.file.path.as_bytes());
+            sys::warn(format_args!("some events are dropped, since {path} kept them waiting"));
+        }
+    }
+
     pub(super) fn add_dropped(&self, events: u64) {
         self.header.add_dropped(events, self.file);
     }

@@ -21,6 +21,7 @@ pub(super) mod header {
     pub(crate) const BOOT_ID: u32 = 9;
     pub(crate) const START_NS: u32 = 10;
     pub(crate) const SYSTEM_NS: u32 = 11;
+    pub(crate) const PROGRAM: u32 = 12;
 }
 
 /// Ours.

@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use super::os;
 use super::recording::Recording;
@@ -37,6 +37,8 @@ struct Shared {
 
 static SHARED: AtomicPtr<Shared> = AtomicPtr::new(ptr::null_mut());
 static LOCK: Lock = Lock::new();
+/// Events that gave up waiting for the lock, as when a busy file server is slow to make the file.
+static MISSED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static SEAT: Cell<*mut Seat> = const { Cell::new(ptr::null_mut()) };
@@ -88,7 +90,10 @@ fn take_seat() -> Option<NonNull<Seat>> {
         return None;
     }
     let _unnoticed = os::Unnoticed::new();
-    let held = LOCK.acquire()?;
+    let Some(held) = LOCK.acquire() else {
+        MISSED.fetch_add(1, Relaxed);
+        return None;
+    };
     let shared = shared().or_else(start)?;
     let recording = shared.recording.as_ref()?;
     let free = NonNull::new(shared.free.load(Relaxed));
@@ -97,6 +102,9 @@ fn take_seat() -> Option<NonNull<Seat>> {
         shared.free.store(unsafe { seat.as_ref() }.next_free, Relaxed);
     }
     drop(held);
+    if let missed @ 1.. = MISSED.swap(0, Relaxed) {
+        recording.add_missed(missed);
+    }
 
     let mut seat = free.or_else(|| {
         let seat = map::<Seat>()?;
@@ -127,7 +135,7 @@ fn start() -> Option<&'static Shared> {
     static GENERATION: AtomicU8 = AtomicU8::new(0);
     let previous = GENERATION.load(Relaxed);
     if previous == 0 {
-        // SAFETY: the handler only stores two pointers.
+        // SAFETY: the handler only stores three words.
         unsafe { libc::pthread_atfork(None, None, Some(on_fork)) };
     }
     let generation = previous % 127 + 1;
@@ -142,6 +150,7 @@ fn start() -> Option<&'static Shared> {
 
 /// For kernels and emulators that do not wipe pages.
 extern "C" fn on_fork() {
+    MISSED.store(0, Relaxed);
     SHARED.store(ptr::null_mut(), Relaxed);
     SEAT.set(ptr::null_mut());
 }

@@ -120,6 +120,19 @@ pub(crate) fn unmappable() {
     exit("kill");
 }
 
+/// Annotates while another thread is stuck in making the file.
+pub(crate) fn stalled() {
+    assert!(source::enabled());
+    system::STALL.store(true, Relaxed);
+    let first = thread::spawn(|| mark!("first"));
+    while !system::STALLED.load(Relaxed) {
+        shapes::sleep(1);
+    }
+    thread::spawn(|| (0..3).for_each(|_| mark!("lost"))).join().unwrap();
+    system::STALL.store(false, Relaxed);
+    first.join().unwrap();
+}
+
 /// Nests ranges of this copy of rangemark and of the one in `library`, as tightly as it can.
 pub(crate) fn copies(library: &str) {
     extern "C" fn innermost() {

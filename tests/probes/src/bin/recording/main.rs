@@ -29,6 +29,7 @@ fn main() {
         "rlimit" => hazards::rlimit(number()),
         "unnoticed" => hazards::unnoticed(),
         "unmappable" => hazards::unmappable(),
+        "stalled" => hazards::stalled(),
         "copies" => hazards::copies(argument),
         "hosts" => ranks::on_two_hosts(),
         "ranks" => ranks::one_by_one(number()),

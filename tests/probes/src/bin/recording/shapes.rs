@@ -124,6 +124,7 @@ pub(crate) fn crowd(count: u32) {
 pub(crate) fn flood() {
     (0..10_500).for_each(|number| drop(range!("request {number}")));
     drop(range!("late literal"));
+    rangemark::counter!("late counter", 1);
     (0..100).for_each(|_| std::mem::forget((range!("even"), range!("odd"))));
 }
 

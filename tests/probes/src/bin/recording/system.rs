@@ -11,10 +11,17 @@ pub(crate) static PID: AtomicI32 = AtomicI32::new(0);
 pub(crate) static BOOT_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
 pub(crate) static SYSTEM_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
 pub(crate) static CANNOT_MAP: AtomicBool = AtomicBool::new(false);
+/// While this is set, the making of the trace file stalls, and `STALLED` is set.
+pub(crate) static STALL: AtomicBool = AtomicBool::new(false);
+pub(crate) static STALLED: AtomicBool = AtomicBool::new(false);
 pub(crate) static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gethostname(name: *mut c_char, size: usize) -> c_int {
+    while STALL.load(Relaxed) {
+        STALLED.store(true, Relaxed);
+        crate::shapes::sleep(1);
+    }
     unsafe { libc::snprintf(name, size, c"node%d".as_ptr(), HOST.load(Relaxed)) };
     0
 }
