@@ -3,10 +3,15 @@
 #include <assert.h>
 #include <errno.h>
 #include <pthread.h>
-#include <rangemark.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Some libraries hide all that they do not export, and annotate in their headers. */
+#pragma GCC visibility push(hidden)
+#include <rangemark.h>
+#pragma GCC visibility pop
+inline void in_a_header(void) { rangemark_mark("inline"); }
 
 static void *finish(void *request) {
     rangemark_name_thread("io");

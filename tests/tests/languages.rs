@@ -142,8 +142,10 @@ fn bad_handles_and_surplus_pops_do_no_harm() {
 
 #[test]
 fn attributes_may_be_shorter_or_longer() {
+    let run = under_nvtx(c("sizes"));
+    run.assert_warnings(&["start from RANGEMARK_ATTRIBUTES"]);
     assert_eq!(
-        under_nvtx(c("sizes")).events("nvtx"),
+        run.events("nvtx"),
         [
             "mark m",
             "mark d@m",

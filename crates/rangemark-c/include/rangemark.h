@@ -17,10 +17,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Calls go straight through the GOT, which saves a jump. */
+/* Names that end in an underscore are private. */
+
+/* With noplt, calls go straight through the GOT, which saves a jump. */
 #if defined(__has_attribute)
 #if __has_attribute(noplt)
-#define RANGEMARK_API __attribute__((noplt))
+#define RANGEMARK_API __attribute__((visibility("default"), noplt))
+#elif __has_attribute(visibility)
+#define RANGEMARK_API __attribute__((visibility("default")))
 #endif
 #endif
 #ifndef RANGEMARK_API
@@ -50,7 +54,7 @@ typedef struct rangemark_attributes {
     uint32_t domain;      /* from rangemark_domain */
     uint32_t category;    /* from rangemark_category */
     uint32_t color;       /* 0xAARRGGBB, or from rangemark_color */
-    uint32_t name_length; /* in bytes, for a name that no NUL ends */
+    uint32_t name_length; /* in bytes; with 0, a NUL must end the name */
     int32_t payload_type;
     union {
         uint64_t u64;
@@ -140,7 +144,12 @@ static inline size_t rangemark_status(char *buffer, size_t size) {
 #if defined(__GNUC__) && !defined(RANGEMARK_DISABLE)
 extern __attribute__((visibility("default"))) unsigned char rangemark_idle_;
 #define RANGEMARK_IDLE_ __builtin_expect(__atomic_load_n(&rangemark_idle_, __ATOMIC_RELAXED), 1)
-#define RANGEMARK_INLINE_ static __inline__ __attribute__((always_inline, unused))
+/* Not static, since the program's own inline functions could not call them then. */
+#ifdef __cplusplus
+#define RANGEMARK_INLINE_ inline __attribute__((always_inline))
+#else
+#define RANGEMARK_INLINE_ extern __inline__ __attribute__((always_inline, gnu_inline))
+#endif
 #define RANGEMARK_CALL_(name, parameters, arguments) \
     RANGEMARK_INLINE_ void name##_ parameters { if (!RANGEMARK_IDLE_) name arguments; }
 #define RANGEMARK_ASK_(type, name, parameters, arguments) \
@@ -174,6 +183,8 @@ RANGEMARK_ASK_(int, rangemark_enabled, (void), ())
 #define rangemark_counter_with(...) rangemark_counter_with_(__VA_ARGS__)
 #define rangemark_enabled() rangemark_enabled_()
 #endif
+
+#undef RANGEMARK_API
 
 #ifdef __cplusplus
 }

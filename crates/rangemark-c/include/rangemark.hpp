@@ -7,6 +7,9 @@
 //         rangemark::Range pack("pack", fft, "red", rangemark::Payload(bytes));
 //     }
 //
+// Text is a const char * or a std::string, and from C++17 on an annotation's name may be a
+// std::string_view. Nothing in the namespace detail is for programs to name.
+//
 // After its name, an annotation takes any of these options, in any order: a Domain, a Category,
 // a Payload, and a Color or a colour's name.
 //
@@ -32,6 +35,7 @@ inline namespace disabled {
 inline namespace v1 {
 #endif
 
+namespace detail {
 // A C string or a std::string, as an argument.
 class String {
 public:
@@ -65,25 +69,47 @@ private:
     std::uint32_t length_;
 };
 
+struct Attributes;
+} // namespace detail
+
 // A namespace for annotations, usually one per library. Make it once, and keep it.
-struct Domain {
-    explicit Domain(String name) noexcept : handle(rangemark_domain(name.c_str())) {}
-    std::uint32_t handle;
+class Domain {
+public:
+    explicit Domain(detail::String name) noexcept : handle_(rangemark_domain(name.c_str())) {}
+    // For rangemark_attributes.
+    std::uint32_t handle() const noexcept { return handle_; }
+
+private:
+    std::uint32_t handle_;
 };
 
 // A group of annotations within a domain. Make it once, and keep it.
-struct Category {
-    explicit Category(String name) noexcept : Category(0, name) {}
-    Category(std::uint32_t id, String name) noexcept : handle(rangemark_category(id, name.c_str())) {}
-    std::uint32_t handle;
+class Category {
+public:
+    explicit Category(detail::String name) noexcept : Category(0, name) {}
+    Category(std::uint32_t id, detail::String name) noexcept
+        : handle_(rangemark_category(id, name.c_str())) {}
+    // For rangemark_attributes.
+    std::uint32_t handle() const noexcept { return handle_; }
+
+private:
+    std::uint32_t handle_;
 };
 
 // A colour that needs no parsing when it is used.
-struct Color {
-    static constexpr Color rgb(std::uint32_t rgb) noexcept { return {0xFF000000u | rgb}; }
-    static constexpr Color argb(std::uint32_t argb) noexcept { return {argb}; }
-    static Color named(String name) noexcept { return {rangemark_color(name.c_str())}; }
-    std::uint32_t value;
+class Color {
+public:
+    static constexpr Color rgb(std::uint32_t rgb) noexcept { return Color(0xFF000000u | rgb); }
+    static constexpr Color argb(std::uint32_t argb) noexcept { return Color(argb); }
+    static Color named(detail::String name) noexcept {
+        return Color(rangemark_color(name.c_str()));
+    }
+    constexpr std::uint32_t to_argb() const noexcept { return argb_; }
+
+private:
+    constexpr explicit Color(std::uint32_t argb) noexcept : argb_(argb) {}
+
+    std::uint32_t argb_;
 };
 
 // A number that an annotation carries. It keeps its type, or the nearest that NVTX has.
@@ -98,12 +124,9 @@ public:
         set(static_cast<std::conditional_t<std::is_integral<T>::value, Integer, Real>>(value));
     }
 
-    void apply(rangemark_attributes &to) const noexcept {
-        to.payload_type = type_;
-        to.payload = value_;
-    }
-
 private:
+    friend struct detail::Attributes;
+
     void set(std::uint64_t value) noexcept { type_ = RANGEMARK_PAYLOAD_U64, value_.u64 = value; }
     void set(std::int64_t value) noexcept { type_ = RANGEMARK_PAYLOAD_I64, value_.i64 = value; }
     void set(double value) noexcept { type_ = RANGEMARK_PAYLOAD_F64, value_.f64 = value; }
@@ -119,28 +142,33 @@ private:
 inline bool enabled() noexcept { return rangemark_enabled() != 0; }
 
 namespace detail {
-inline void apply(rangemark_attributes &to, Domain domain) noexcept { to.domain = domain.handle; }
-inline void apply(rangemark_attributes &to, Category kind) noexcept { to.category = kind.handle; }
-inline void apply(rangemark_attributes &to, Color color) noexcept { to.color = color.value; }
-inline void apply(rangemark_attributes &to, Payload payload) noexcept { payload.apply(to); }
-inline void apply(rangemark_attributes &to, String color) noexcept {
-    if (enabled()) apply(to, Color::named(color));
-}
+struct Attributes {
+    template <class... Options>
+    explicit Attributes(Name name, const Options &...options) noexcept {
+        all.name_length = name.length();
+        const int each[] = {0, (apply(options), 0)...};
+        static_cast<void>(each);
+    }
 
-template <class... Options>
-rangemark_attributes attributes(Name name, const Options &...options) noexcept {
+    void apply(Domain domain) noexcept { all.domain = domain.handle(); }
+    void apply(Category category) noexcept { all.category = category.handle(); }
+    void apply(Color color) noexcept { all.color = color.to_argb(); }
+    void apply(String color) noexcept {
+        if (enabled()) apply(Color::named(color));
+    }
+    void apply(Payload payload) noexcept {
+        all.payload_type = payload.type_;
+        all.payload = payload.value_;
+    }
+
     rangemark_attributes all = RANGEMARK_ATTRIBUTES;
-    all.name_length = name.length();
-    const int each[] = {0, (detail::apply(all, options), 0)...};
-    static_cast<void>(each);
-    return all;
-}
+};
 
 template <class... Options>
 std::uint64_t open(Name name, const Options &...options) noexcept {
     if (sizeof...(options) == 0 && name.length() == 0) return rangemark_open(name.data());
-    const rangemark_attributes all = detail::attributes(name, options...);
-    return rangemark_open_with(name.data(), &all);
+    const detail::Attributes with(name, options...);
+    return rangemark_open_with(name.data(), &with.all);
 }
 } // namespace detail
 
@@ -148,7 +176,7 @@ std::uint64_t open(Name name, const Options &...options) noexcept {
 class Range {
 public:
     template <class... Options>
-    explicit Range(Name name, const Options &...options) noexcept
+    explicit Range(detail::Name name, const Options &...options) noexcept
         : scope_(detail::open(name, options...)) {}
     Range(const Range &) = delete;
     Range &operator=(const Range &) = delete;
@@ -165,9 +193,9 @@ class Interval {
 public:
     Interval() noexcept = default;
     template <class... Options>
-    explicit Interval(Name name, const Options &...options) noexcept {
-        const rangemark_attributes all = detail::attributes(name, options...);
-        id_ = rangemark_start_with(name.data(), &all);
+    explicit Interval(detail::Name name, const Options &...options) noexcept {
+        const detail::Attributes with(name, options...);
+        id_ = rangemark_start_with(name.data(), &with.all);
     }
     Interval(Interval &&other) noexcept : id_(std::exchange(other.id_, 0u)) {}
     Interval &operator=(Interval other) noexcept {
@@ -188,7 +216,7 @@ private:
 // Makes NVTX and ROCTX stand down, for another profiler, as long as the object lasts.
 class Claim {
 public:
-    explicit Claim(String profiler) noexcept : id_(rangemark_claim(profiler.c_str())) {}
+    explicit Claim(detail::String profiler) noexcept : id_(rangemark_claim(profiler.c_str())) {}
     Claim(const Claim &) = delete;
     Claim &operator=(const Claim &) = delete;
     ~Claim() { rangemark_release(id_); }
@@ -198,35 +226,35 @@ private:
 };
 
 template <class... Options>
-void push(Name name, const Options &...options) noexcept {
+void push(detail::Name name, const Options &...options) noexcept {
     if (sizeof...(options) == 0 && name.length() == 0) return rangemark_push(name.data());
-    const rangemark_attributes all = detail::attributes(name, options...);
-    rangemark_push_with(name.data(), &all);
+    const detail::Attributes with(name, options...);
+    rangemark_push_with(name.data(), &with.all);
 }
 
 inline void pop() noexcept { rangemark_pop(); }
 
 // The name is for the reader only: this closes the latest push, whatever it was called.
-inline void pop(Name) noexcept { pop(); }
+inline void pop(detail::Name) noexcept { pop(); }
 
 template <class... Options>
-void mark(Name name, const Options &...options) noexcept {
-    const rangemark_attributes all = detail::attributes(name, options...);
-    rangemark_mark_with(name.data(), &all);
+void mark(detail::Name name, const Options &...options) noexcept {
+    const detail::Attributes with(name, options...);
+    rangemark_mark_with(name.data(), &with.all);
 }
 
 template <class T, class... Options>
-void counter(Name name, T value, const Options &...options) noexcept {
-    const rangemark_attributes all = detail::attributes(name, options..., Payload(value));
-    rangemark_counter_with(name.data(), &all);
+void counter(detail::Name name, T value, const Options &...options) noexcept {
+    const detail::Attributes with(name, options..., Payload(value));
+    rangemark_counter_with(name.data(), &with.all);
 }
 
-inline void name_thread(String name) noexcept { rangemark_name_thread(name.c_str()); }
-inline void name_process(String name) noexcept { rangemark_name_process(name.c_str()); }
-inline void name_device(std::uint32_t device, String name) noexcept {
+inline void name_thread(detail::String name) noexcept { rangemark_name_thread(name.c_str()); }
+inline void name_process(detail::String name) noexcept { rangemark_name_process(name.c_str()); }
+inline void name_device(std::uint32_t device, detail::String name) noexcept {
     rangemark_name_device(device, name.c_str());
 }
-inline void metadata(String key, String value) noexcept {
+inline void metadata(detail::String key, detail::String value) noexcept {
     rangemark_metadata(key.c_str(), value.c_str());
 }
 

@@ -67,7 +67,7 @@ gated! {
 
     fn rangemark_mark(name: *const c_char) {
         // SAFETY: the header's rule.
-        Annotation::from_c_str(unsafe { text::c_str(name) }).mark();
+        unsafe { text::annotation(name) }.mark();
     }
 
     fn rangemark_mark_with(name: *const c_char, attributes: *const Attributes) {
@@ -77,7 +77,7 @@ gated! {
 
     fn rangemark_start(name: *const c_char) -> u64 {
         // SAFETY: the header's rule.
-        start(Annotation::from_c_str(unsafe { text::c_str(name) }))
+        start(unsafe { text::annotation(name) })
     }
 
     fn rangemark_start_with(name: *const c_char, attributes: *const Attributes) -> u64 {
@@ -91,7 +91,7 @@ gated! {
 
     fn rangemark_counter(name: *const c_char, value: f64) {
         // SAFETY: the header's rule.
-        Annotation::from_c_str(unsafe { text::c_str(name) }).payload(value).counter();
+        unsafe { text::annotation(name) }.payload(value).counter();
     }
 
     fn rangemark_counter_with(name: *const c_char, attributes: *const Attributes) {

@@ -3,6 +3,7 @@
 
 use std::ffi::c_char;
 
+use rangemark::__private::foreign::{self, Fault};
 use rangemark::__private::nvtx_abi;
 use rangemark::Color;
 use rangemark::source::Annotation;
@@ -53,7 +54,12 @@ pub(crate) unsafe fn annotation<'a>(
     // SAFETY: the struct begins with its size.
     let size = unsafe { from.cast::<u32>().as_ref() }.map_or(0, |&size| size as usize);
     let attributes = match size {
-        0 => Attributes::default(),
+        0 if from.is_null() => Attributes::default(),
+        0 => {
+            let repair = "attributes of size 0 are left out; start from RANGEMARK_ATTRIBUTES";
+            foreign::report(Fault::BadHandle, repair);
+            Attributes::default()
+        }
         // SAFETY: it has that size, and holds only numbers.
         _ => unsafe { read_sized(from, size, Attributes::default()) },
     };
@@ -63,7 +69,7 @@ pub(crate) unsafe fn annotation<'a>(
             Annotation::new(unsafe { std::slice::from_raw_parts(name.cast::<u8>(), len) })
         }
         // SAFETY: with no length, it is null or a C string.
-        _ => Annotation::from_c_str(unsafe { text::c_str(name) }),
+        _ => unsafe { text::annotation(name) },
     };
     if let Some(domain) = DOMAINS.get(attributes.domain as usize) {
         annotation = annotation.domain(domain);

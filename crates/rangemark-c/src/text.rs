@@ -7,6 +7,7 @@ use std::fmt::{self, Display, Write};
 
 use libc::wchar_t;
 use rangemark::__private::foreign;
+use rangemark::source::Annotation;
 
 /// What stands for a name that is null, so that its range still opens.
 #[inline(always)]
@@ -21,6 +22,17 @@ pub(crate) fn or_null(text: *const c_char) -> *const c_char {
 pub(crate) unsafe fn c_str<'a>(text: *const c_char) -> &'a CStr {
     // SAFETY: the caller vouches for it.
     unsafe { CStr::from_ptr(or_null(text)) }
+}
+
+/// An annotation that has only this name.
+///
+/// # Safety
+///
+/// As for [`c_str`].
+#[inline(always)]
+pub(crate) unsafe fn annotation<'a>(name: *const c_char) -> Annotation<'a> {
+    // SAFETY: the caller vouches for it.
+    Annotation::from_c_str(unsafe { c_str(name) })
 }
 
 /// Like [`c_str`], where null means that there is no name.

@@ -39,7 +39,7 @@ fn of_kind<'a>(kind: &'static Category, annotation: Annotation<'a>) -> Annotatio
 /// `name` must be null, or a C string that lasts for `'a`.
 unsafe fn named<'a>(kind: &'static Category, name: *const c_char) -> Annotation<'a> {
     // SAFETY: the caller vouches for it.
-    of_kind(kind, Annotation::from_c_str(unsafe { text::c_str(name) }))
+    of_kind(kind, unsafe { text::annotation(name) })
 }
 
 #[unsafe(no_mangle)]

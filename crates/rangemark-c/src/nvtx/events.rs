@@ -14,15 +14,6 @@ use crate::attributes::read_sized;
 use crate::stacks::{self, Key};
 use crate::text;
 
-/// # Safety
-///
-/// `name` must be null, or a C string that lasts for `'a`.
-#[inline(always)]
-pub(super) unsafe fn plain<'a>(name: *const c_char) -> Annotation<'a> {
-    // SAFETY: the caller vouches for it.
-    Annotation::from_c_str(unsafe { text::c_str(name) })
-}
-
 /// Calls `send` with the annotation that `event` describes.
 ///
 /// # Safety
@@ -48,12 +39,12 @@ pub(super) unsafe fn described<T>(
     };
     let annotation = match event.message_type {
         // SAFETY: the message has this type.
-        abi::MESSAGE_NARROW => unsafe { plain(event.message.cast()) },
+        abi::MESSAGE_NARROW => unsafe { text::annotation(event.message.cast()) },
         // SAFETY: the message has this type.
         abi::MESSAGE_REGISTERED => unsafe { registered(event.message) },
         abi::MESSAGE_WIDE => {
             // SAFETY: `narrowed` gives null or a C string.
-            let send = |name| send(unsafe { plain(name) });
+            let send = |name| send(unsafe { text::annotation(name) });
             // SAFETY: the message has this type.
             return unsafe { text::narrowed(event.message.cast(), send) };
         }

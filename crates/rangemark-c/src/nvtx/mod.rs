@@ -14,7 +14,7 @@ use std::ptr;
 use libc::wchar_t;
 use rangemark::__private::nvtx_abi::{self as abi, Attributes, Callbacks, Function, VersionInfo};
 
-use self::events::{described, plain, pop, push};
+use self::events::{described, pop, push};
 use crate::{intervals, text};
 
 /// A domain, as the program holds it: a handle of `table::DOMAINS`, or zero for the default one.
@@ -124,8 +124,8 @@ functions! {
     // Domains and resources are never destroyed, so a handle that is used afterwards still works.
 
     @wide
-    MARK_A(..name) -> () = plain(name).mark();
-    RANGE_START_A(..name) -> u64 = intervals::start(plain(name));
+    MARK_A(..name) -> () = text::annotation(name).mark();
+    RANGE_START_A(..name) -> u64 = intervals::start(text::annotation(name));
     RANGE_PUSH_A(..name) -> c_int = events::push_plain(name);
     NAME_CATEGORY_A(id: u32, ..name) -> () = names::name_category(0, id, text::optional(name));
     NAME_OS_THREAD_A(tid: u32, ..name) -> () = names::name_thread(tid.into(), &text::string(name));
