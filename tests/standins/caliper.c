@@ -1,11 +1,14 @@
 /* A Caliper that logs its regions, and aborts where the real one crashes or stops recording: at a
  * NULL name, a wrong name at the end, and any call once the thread that started it has ended.
  *
+ * A region called "slow" keeps its thread inside for a while, with a lock held.
+ *
  * With CALI_CONFIG=nvtx or roctx it forwards its regions there, as the real one does.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -15,6 +18,9 @@
 
 enum { FRESH, RUNNING, ENDED };
 static atomic_int state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+atomic_int standin_is_slow;
 
 static _Thread_local char *regions[64];
 static _Thread_local int depth;
@@ -27,6 +33,13 @@ static void end(void *unused) {
     (void)unused;
     state = ENDED;
     LOG("report");
+}
+
+/* If another thread than its owner calls exit, it ends here. */
+__attribute__((destructor)) static void end_with_the_statics(void) {
+    if (state != RUNNING) return;
+    REQUIRE(!standin_is_slow);
+    end(NULL);
 }
 
 void cali_init(void) {
@@ -49,6 +62,13 @@ void cali_begin_region(const char *name) {
     REQUIRE(name && depth < 64);
     regions[depth++] = strdup(name);
     LOG("push %s", name);
+    pthread_mutex_lock(&lock);
+    if (!strcmp(name, "slow")) {
+        standin_is_slow = 1;
+        usleep(100000);
+        standin_is_slow = 0;
+    }
+    pthread_mutex_unlock(&lock);
     nvtxEventAttributes_t event = {.version = NVTX_VERSION, .size = sizeof event};
     event.messageType = NVTX_MESSAGE_TYPE_ASCII;
     event.message.ascii = name;

@@ -1,6 +1,7 @@
 /* A Kokkos tool that logs its calls, and aborts where one of the official tools crashes: at a call
  * before init or after finalize, two calls at once, a surplus pop, more than 512 regions, and a
- * region that is open at the end. With -DBARE it has only the region hooks.
+ * region that is open at the end. With -DBARE it has only the region hooks, and with -DMPI_ENDED=0
+ * or 1 it comes with an MPI, which it needs at the end.
  */
 #include <stdatomic.h>
 #include <stdint.h>
@@ -28,7 +29,14 @@ void kokkosp_init_library(int sequence, uint64_t version, uint32_t devices, cons
     CALL("init %d %lu", sequence, version);
 }
 
+#ifdef MPI_ENDED
+int PMPI_Finalized(int *has_ended) { return *has_ended = MPI_ENDED, 0; }
+#endif
+
 void kokkosp_finalize_library(void) {
+#ifdef MPI_ENDED
+    REQUIRE(!MPI_ENDED);
+#endif
     REQUIRE(depth == 0);
     CALL("finalize");
     is_running = 0;

@@ -155,6 +155,27 @@ fn neither_listener_gets_a_call_after_its_end() {
 }
 
 #[test]
+fn a_thread_inside_caliper_harms_neither_a_fork_nor_another_threads_exit() {
+    for scene in ["busy fork", "busy exit"] {
+        let run = with_caliper("runtime-report").command(&mut probe(&[scene]));
+        assert_eq!(run.calls("caliper").last(), Some(&"report"), "{scene}");
+        run.assert_warnings(&[]);
+    }
+}
+
+#[test]
+fn a_kokkos_tool_that_needs_mpi_is_not_finalised_after_it() {
+    for (flag, last, warnings) in
+        [("-DMPI_ENDED=0", "finalize", &[][..]), ("-DMPI_ENDED=1", "pop", &["without MPI"])]
+    {
+        let tool = build::standin("kokkos_tool.c", "libkp_mpi.so", &[flag]);
+        let run = Scenario::new().env("KOKKOS_TOOLS_LIBS", tool).command(&mut probe(&[]));
+        assert_eq!(run.calls("kokkos").last(), Some(&last));
+        run.assert_warnings(warnings);
+    }
+}
+
+#[test]
 fn a_kokkos_tool_gets_the_calls_that_kokkos_would_make() {
     let list = format!("{};never loaded", tool("libkp_tool.so").display());
     for variable in ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"] {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::thread;
 
 use rangemark::{Domain, counter, mark, range, source, start};
@@ -27,6 +28,10 @@ fn main() {
             rangemark::pop();
         }
         Some("fork") => fork(),
+        Some("busy fork") => while_caliper_is_busy(fork_and_annotate),
+        Some("busy exit") => while_caliper_is_busy(|| {
+            thread::spawn(|| std::process::exit(0)).join().unwrap();
+        }),
         Some(other) => panic!("no such scenario: {other}"),
     }
     println!("{}", rangemark::status());
@@ -82,13 +87,38 @@ fn exit() {
     std::process::exit(0);
 }
 
+/// Runs `work` as soon as another thread is inside the stand-in for Caliper.
+fn while_caliper_is_busy(work: fn()) {
+    // SAFETY: the name is a C string.
+    let is_slow = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"standin_is_slow".as_ptr()) };
+    // SAFETY: it is an `atomic_int`.
+    let is_slow = unsafe { is_slow.cast::<AtomicI32>().as_ref() }.unwrap();
+    thread::spawn(|| {
+        loop {
+            drop(range!("slow"));
+        }
+    });
+    while is_slow.load(SeqCst) == 0 {
+        thread::yield_now();
+    }
+    work();
+}
+
 fn fork() {
     let _parent = range!("parent");
-    // SAFETY: the process has one thread.
+    fork_and_annotate();
+}
+
+fn fork_and_annotate() {
+    // SAFETY: the child only annotates and exits.
     if unsafe { libc::fork() } == 0 {
+        // SAFETY: this call has no precondition.
+        unsafe { libc::alarm(20) };
         drop(range!("child"));
         std::process::exit(0);
     }
-    // SAFETY: the status may be null.
-    unsafe { libc::wait(std::ptr::null_mut()) };
+    let mut status = -1;
+    // SAFETY: the status is writable.
+    unsafe { libc::wait(&mut status) };
+    assert_eq!(status, 0, "the child hung or crashed");
 }

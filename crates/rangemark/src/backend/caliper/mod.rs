@@ -1,17 +1,10 @@
 //! The Caliper backend: nested ranges become regions. Caliper has no place for anything else.
-//!
-//! The thread that starts Caliper owns it. When that thread ends, Caliper reports and destroys
-//! itself, and any later call crashes. So only the main thread may start it, and every call first
-//! asks whether it is running.
 #![allow(unsafe_code)]
 
+mod lifetime;
 mod regions;
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ptr;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::time::{Duration, Instant};
+use std::ffi::{c_char, c_int};
 
 use self::regions::{PUSHED, with_regions};
 use super::{Caliper, nvtx_abi};
@@ -60,21 +53,6 @@ impl Functions {
             is_running: function!(c"cali_is_initialized"),
         })
     }
-
-    /// Starts Caliper, and has `stop_callers` run just before it ends. For the main thread.
-    fn start(&self) {
-        type OnThreadExit =
-            unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void, *const c_void) -> c_int;
-        const NAME: &CStr = c"__cxa_thread_atexit_impl";
-
-        (self.init)();
-        // SAFETY: glibc gives it this type.
-        let add = Library::defining(NAME).and_then(|libc| unsafe { libc.function(NAME) });
-        if let Some(add) = add as Option<OnThreadExit> {
-            // SAFETY: the last argument is an address in this library, which keeps it loaded.
-            unsafe { add(stop_callers, ptr::null_mut(), (&raw const FUNCTIONS).cast()) };
-        }
-    }
 }
 
 fn nvtx_tool_is_rangemark() -> bool {
@@ -83,81 +61,13 @@ fn nvtx_tool_is_rangemark() -> bool {
     tool.is_some_and(library::is_rangemark)
 }
 
-/// A Rust program may annotate on its workers alone, as tests do, so it starts Caliper before
-/// `main`. A library does not, since its host may have settings to make first.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn start_early() {
-        let _errno = sys::KeepErrno::new();
-        if config::lists::<Caliper>() != Some(false)
-            && library::is_in_program(start_early as *const c_void)
-            && let Ok(caliper) = Functions::find()
-            // Its own constructors have run only if it is a shared library.
-            && !library::is_in_program(caliper.init as *const c_void)
-        {
-            caliper.start();
-        }
-    }
-    start_early
-};
-
-/// The threads that are inside Caliper, counted on several cache lines.
-#[repr(align(128))]
-struct Callers(AtomicU32);
-
-static CALLERS: [Callers; 32] = [const { Callers(AtomicU32::new(0)) }; 32];
-static IS_ENDING: AtomicBool = AtomicBool::new(false);
-
-/// Other threads run on while the main one exits, and must be out of Caliper before it goes.
-extern "C" fn stop_callers(_: *mut c_void) {
-    IS_ENDING.store(true, SeqCst);
-    let since = Instant::now();
-    while CALLERS.iter().any(|callers| callers.0.load(SeqCst) > 0)
-        && since.elapsed() < Duration::from_secs(1)
-    {
-        std::thread::sleep(Duration::from_micros(50));
-    }
-}
-
-/// Starts Caliper on the main thread. Another thread that comes too early can only say so.
-#[cold]
-fn welcome(thread: u32) {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let Some(caliper) = FUNCTIONS.get() else { return };
-    if thread == std::process::id() {
-        caliper.start();
-    } else if (caliper.is_running)() == 0
-        && !IS_ENDING.load(Relaxed)
-        && !HAS_WARNED.swap(true, Relaxed)
-    {
-        sys::warn(format_args!(
-            "Caliper is not running, and only the main thread can start it safely, so other \
-             threads' ranges are dropped until then. Open a range or call cali_init() there first"
-        ));
-    }
-}
-
-/// Runs `call` for `thread` if Caliper is running, and says whether it was.
-fn while_running(thread: u32, call: impl FnOnce(&Functions)) -> bool {
-    let Some(caliper) = FUNCTIONS.get() else { return false };
-    let callers = &CALLERS[thread as usize % CALLERS.len()].0;
-    // Sequential consistency, so that this thread sees the end or `stop_callers` sees it.
-    callers.fetch_add(1, SeqCst);
-    let is_running = !IS_ENDING.load(SeqCst) && (caliper.is_running)() != 0;
-    if is_running {
-        call(caliper);
-    }
-    callers.fetch_sub(1, SeqCst);
-    is_running
-}
-
 impl Builtin for Caliper {
     fn connect(_alone: bool) -> Connection {
         match Functions::find() {
             Ok(functions) => {
                 let file = library::file_of(functions.begin as *const _).unwrap_or_default();
                 FUNCTIONS.get_or_set(|| memory::keep(functions));
+                lifetime::watch_forks();
                 Connection::on(format_args!("the library is {}", sys::lossy(file.to_bytes())))
             }
             Err(reason) if config::lists::<Caliper>() == Some(true) => {

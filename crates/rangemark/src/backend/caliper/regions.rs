@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::{Functions, Region, welcome, while_running};
+use super::lifetime::{welcome, while_running};
+use super::{Functions, Region};
 use crate::engine::{memory, sys};
 
 /// The id of every pushed range.

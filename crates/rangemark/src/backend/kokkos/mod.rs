@@ -4,65 +4,22 @@
 //! after the end. So calls are serialised, and regions come from one thread at a time.
 #![allow(unsafe_code)]
 
+mod tool;
+
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ptr;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use super::{Caliper, Kokkos, Nvtx, Roctx};
+use self::tool::Tool;
+use super::Kokkos;
 use crate::engine::library::{self, Library};
 use crate::engine::sync::{Lock, Slot};
 use crate::engine::text::Text;
-use crate::engine::{Builtin, Connection, is_connected, memory, sys};
+use crate::engine::{Builtin, Connection, memory, sys};
 use crate::{Annotator, Domain, Event};
-
-/// That of Kokkos 3.6 to 4.4.
-const INTERFACE_VERSION: u64 = 20211015;
 
 /// simple-kernel-timer has room for 512 regions, and does not check.
 const MAX_DEPTH: u32 = 500;
-
-/// `Kokkos_Tools_ToolProgrammingInterface`.
-#[repr(C)]
-struct Actions {
-    fence: extern "C" fn(device: u32),
-    unused: [usize; 31],
-}
-
-macro_rules! hooks {
-    ($($field:ident = $symbol:literal: $type:ty,)+) => {
-        /// Any hook may be missing.
-        struct Tool {
-            $($field: Option<$type>),+
-        }
-
-        impl Tool {
-            fn load(library: Library) -> Self {
-                // SAFETY: each field has the type that its function is declared with.
-                $(let $field = unsafe { library.function($symbol) };)+
-                Self { $($field),+ }
-            }
-        }
-    };
-}
-
-hooks! {
-    init = c"kokkosp_init_library": extern "C" fn(c_int, u64, u32, *const c_void),
-    settings = c"kokkosp_request_tool_settings": extern "C" fn(u32, &mut [bool; 256]),
-    interface = c"kokkosp_provide_tool_programming_interface": extern "C" fn(u32, Actions),
-    parse_args = c"kokkosp_parse_args": unsafe extern "C" fn(c_int, *mut *mut c_char),
-    finalize = c"kokkosp_finalize_library": extern "C" fn(),
-    push = c"kokkosp_push_profile_region": unsafe extern "C" fn(*const c_char),
-    pop = c"kokkosp_pop_profile_region": extern "C" fn(),
-    event = c"kokkosp_profile_event": unsafe extern "C" fn(*const c_char),
-    create = c"kokkosp_create_profile_section": unsafe extern "C" fn(*const c_char, &mut u32),
-    start = c"kokkosp_start_profile_section": extern "C" fn(u32),
-    stop = c"kokkosp_stop_profile_section": extern "C" fn(u32),
-    destroy = c"kokkosp_destroy_profile_section": extern "C" fn(u32),
-    metadata = c"kokkosp_declare_metadata": unsafe extern "C" fn(*const c_char, *const c_char),
-    // Caliper is a Kokkos tool too. It ends with the thread that started it, and then crashes.
-    caliper_is_running = c"cali_is_initialized": extern "C" fn() -> c_int,
-}
 
 static TOOL: Slot<Tool> = Slot::new();
 static LOCK: Lock = Lock::new();
@@ -143,42 +100,6 @@ fn adopt(variable: &str, path: &CStr, alone: bool) -> Connection {
 }
 
 impl Tool {
-    /// Whether it passes regions on to a listener that gets them already. The vendors' connectors
-    /// can be told only by their file names.
-    fn feeds_another_backend(&self, path: &CStr) -> bool {
-        let file = path.to_str().unwrap_or_default().rsplit('/').next().unwrap_or_default();
-        let is_named = |words: [&str; 2]| words.iter().any(|word| file.contains(word));
-        (self.caliper_is_running.is_some() && is_connected::<Caliper>())
-            || (is_named(["nvtx", "nvprof"]) && is_connected::<Nvtx>())
-            || (is_named(["roctx", "rocprof"]) && is_connected::<Roctx>())
-    }
-
-    /// Makes the calls that Kokkos makes at start-up, in its order.
-    fn begin(&self) {
-        extern "C" fn no_device_to_wait_for(_: u32) {}
-        if let Some(init) = self.init {
-            init(0, INTERFACE_VERSION, 0, ptr::null());
-        }
-        if let Some(settings) = self.settings {
-            settings(1, &mut [false; 256]);
-        }
-        if let Some(interface) = self.interface {
-            interface(1, Actions { fence: no_device_to_wait_for, unused: [0; 31] });
-        }
-        if let Some(parse_args) = self.parse_args {
-            // As in Kokkos, no program name goes in front of the variable's words.
-            let line = sys::variable(c"KOKKOS_TOOLS_ARGS").unwrap_or(c"rangemark").to_bytes();
-            let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-            let (mut arguments, mut count) = ([ptr::null_mut(); 256], 0);
-            for (argument, word) in arguments[..255].iter_mut().zip(words) {
-                *argument = memory::keep_text(word).as_ptr().cast_mut().cast();
-                count += 1;
-            }
-            // SAFETY: these are that many C strings, which nothing else reads, and a null.
-            unsafe { parse_args(count, arguments.as_mut_ptr()) };
-        }
-    }
-
     fn close_regions(&self) {
         (0..DEPTH.swap(0, Relaxed)).filter_map(|_| self.pop).for_each(|pop| pop());
     }
@@ -197,7 +118,7 @@ extern "C" fn finalize() {
     with_tool(|tool| {
         IS_OVER.store(true, Relaxed);
         tool.close_regions();
-        tool.finalize.map(|finalize| finalize())
+        tool.end();
     });
 }
 
