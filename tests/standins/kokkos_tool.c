@@ -1,7 +1,7 @@
 /* A Kokkos tool that logs its calls, and aborts where one of the official tools crashes: at a call
  * before init or after finalize, two calls at once, a surplus pop, more than 512 regions, and a
  * region that is open at the end. With -DBARE it has only the region hooks, and with -DMPI_ENDED=0
- * or 1 it comes with an MPI, which it needs at the end.
+ * or 1 it comes with an MPI, which it needs at the end. With -DUNLINKED it lacks a symbol.
  */
 #include <stdatomic.h>
 #include <stdint.h>
@@ -75,6 +75,10 @@ void kokkosp_destroy_profile_section(uint32_t id) { CALL("destroy %u", ~id); }
 #endif
 
 void kokkosp_push_profile_region(const char *name) {
+#ifdef UNLINKED
+    void defined_nowhere(void);
+    defined_nowhere();
+#endif
     REQUIRE(name && ++depth <= 512);
     CALL("push %s", name);
 }

@@ -224,7 +224,9 @@ fn a_forked_child_leaves_the_tool_to_its_parent() {
 
 #[test]
 fn a_tool_that_cannot_be_used_gets_one_warning() {
+    let unlinked = build::standin("kokkos_tool.c", "libkp_unlinked.so", &["-DUNLINKED"]);
     for (path, scenario, warning) in [
+        (unlinked, "threads", "undefined symbol: defined_nowhere"),
         ("/no/such/tool.so".into(), "threads", "cannot load KOKKOS_TOOLS_LIBS: /no/such/tool.so"),
         ("libm.so.6".into(), "threads", "libm.so.6, which is not a Kokkos tool"),
         (caliper(), "worker", "only the main thread can start"),
