@@ -94,6 +94,7 @@ fn run_passes_on_stdin_and_signals_and_keeps_the_trace() {
 fn run_says_why_nothing_was_recorded() {
     for (variable, value, script, reason) in [
         ("RANGEMARK", "auto", "true", "without rangemark's `recorder` feature"),
+        ("RANGEMARK", "nvtx recorder", "true", "without rangemark's `recorder` feature"),
         ("RANGEMARK", "Off", "\"$0\" overlap", "RANGEMARK=Off leaves the recorder off"),
         ("RANGEMARK_FILTER", "nosuch", "\"$0\" overlap", "RANGEMARK_FILTER=nosuch"),
     ] {
@@ -120,6 +121,29 @@ fn run_fails_before_it_starts_what_it_could_not_save() {
         let run = Scenario::new().may_fail().command(&mut cli::command(arguments));
         run.assert_warnings(&[message]);
         assert_eq!((run.status.code(), left_by(&run)), (Some(code), vec![]));
+    }
+}
+
+#[test]
+fn common_slips_get_a_hint() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("my-app"), "").unwrap();
+    for (arguments, hint) in [
+        (&["run", "my-app"][..], "did you mean ./my-app?"),
+        (&["merge", "my-app", "-o", "-"], "name a file, or /dev/stdout"),
+    ] {
+        let run =
+            Scenario::new().may_fail().command(cli::command(arguments).current_dir(&directory));
+        assert!(run.stderr.contains(hint), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn help_fits_80_columns() {
+    for topic in ["help", "run", "report", "merge", "flame", "doctor"] {
+        let arguments = if topic == "help" { &[topic][..] } else { &[topic, "--help"] };
+        let help = build::output(&mut cli::command(arguments));
+        assert!(help.lines().all(|line| line.len() <= 80), "{help}");
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 
 /// Profile an annotated program with no profiler
@@ -12,8 +13,8 @@ use clap::{Args, Parser, ValueEnum};
     name = "rangemark",
     version,
     after_help = "Examples:
-  rangemark run -- ./app input.dat       record a run and print its summary
-  rangemark report app.pftrace --flat    the time of each range, wherever it was called
+  rangemark run -- ./app input.dat       record a run and print a summary
+  rangemark report app.pftrace --flat    the time of each range, in all
   rangemark flame app.pftrace -o app.svg
   RANGEMARK_TRACE=traces ./app           record without this command"
 )]
@@ -43,13 +44,13 @@ Examples:
         options: Report,
     },
 
-    /// Join traces into one compact file, with the clocks of their hosts lined up
+    /// Join traces into one compact file, and line up their hosts' clocks
     #[command(after_help = "Example:\n  rangemark merge traces/ -o job.pftrace")]
     Merge {
         #[command(flatten)]
         input: Input,
         /// The trace to write
-        #[arg(short, long, value_name = "FILE")]
+        #[arg(short, long, value_name = "FILE", value_parser = output_file())]
         output: PathBuf,
     },
 
@@ -59,16 +60,24 @@ Examples:
         #[command(flatten)]
         input: Input,
         /// The picture to write
-        #[arg(short, long, value_name = "FILE.svg")]
+        #[arg(short, long, value_name = "FILE.svg", value_parser = output_file())]
         output: PathBuf,
         /// Give each thread a flame of its own
         #[arg(long)]
         threads: bool,
     },
 
-    /// List this machine's profilers and libraries, and the command to use each
+    /// List this machine's profilers and libraries, and how to use each
     #[command(after_help = "Example:\n  rangemark doctor")]
     Doctor,
+}
+
+/// Whoever writes `-o -` does not want a file of that name.
+fn output_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
+        true => Err("name a file, or /dev/stdout"),
+        false => Ok(path),
+    })
 }
 
 #[derive(Debug, Args)]
@@ -80,8 +89,8 @@ pub(crate) struct Input {
 
 #[derive(Debug, Args)]
 pub(crate) struct Run {
-    /// The trace to write [default: PROGRAM.pftrace, numbered if that exists]
-    #[arg(short, long, value_name = "FILE")]
+    /// The trace to write [default: a new PROGRAM.pftrace]
+    #[arg(short, long, value_name = "FILE", value_parser = output_file())]
     pub(crate) output: Option<PathBuf>,
     /// Record MPI calls too
     #[arg(long)]
@@ -109,8 +118,14 @@ pub(crate) struct Report {
     /// Report each thread apart
     #[arg(long, alias = "per-thread")]
     pub(crate) threads: bool,
-    /// A table to read, or data for other programs
-    #[arg(long, value_enum, default_value_t)]
+    /// table (the default), csv or json
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        hide_default_value = true,
+        hide_possible_values = true
+    )]
     pub(crate) format: Format,
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
 
 use crate::output;
@@ -39,6 +40,8 @@ pub(crate) fn write(profile: &Profile, path: &Path) -> Result<()> {
     options.count_name = "ns".to_owned();
     options.name_type = "Range:".to_owned();
     options.deterministic = true;
+    // Neighbours often get nearly the same colour.
+    options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
     options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
     output::replace(path, |out| {
         Ok(flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?)

@@ -43,7 +43,11 @@ pub(crate) fn run(options: &Run) -> ExitCode {
         Ok(status) => status,
         Err(error) => {
             let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_RUNNABLE };
-            let task = format!("cannot run {}", options.command[0].display());
+            let program = Path::new(&options.command[0]);
+            let mut task = format!("cannot run {}", program.display());
+            if code == NOT_FOUND && program.parent() == Some("".as_ref()) && program.is_file() {
+                task += &format!(" (did you mean ./{}?)", program.display());
+            }
             return fail(anyhow::Error::new(error).context(task), code);
         }
     };
@@ -158,8 +162,11 @@ fn claim_name(program: &Path) -> Result<PathBuf> {
 fn likely_reason(options: &Run) -> String {
     let value = |variable| setting(variable).map(|value| value.to_string_lossy().into_owned());
     if let Some(choice) = value("RANGEMARK") {
-        let keeps = ["auto", "on", "1", "true", "yes", "recorder"];
-        if !choice.to_lowercase().split(',').any(|word| keeps.contains(&word.trim())) {
+        // Any other word turns the recorder on, or is not understood and leaves it on.
+        let others = "off 0 false no noop nvtx roctx caliper kokkos custom";
+        let is_other = |word: &str| others.split(' ').any(|other| other.eq_ignore_ascii_case(word));
+        let mut words = choice.split([',', ' ']).filter(|word| !word.is_empty()).peekable();
+        if words.peek().is_some() && words.all(is_other) {
             return format!("RANGEMARK={choice} leaves the recorder off.");
         }
     }
