@@ -71,3 +71,47 @@ fn an_async_function_is_a_range_for_each_poll_on_any_thread() {
     let one_poll = ["push fetch 42 payload=u64:2", "push wait_once", "pop", "pop"];
     assert_eq!(run.threads("nvtx"), [[&one_poll[..], &["mark between"]].concat(), one_poll.into()]);
 }
+
+#[test]
+fn an_async_function_keeps_its_signature_and_about_its_size() {
+    #[annotate]
+    async fn leaf(not_sync: std::cell::Cell<u8>) -> Result<impl Display, Box<dyn Error + Send>> {
+        let buffer = [not_sync.get(); 4096];
+        std::future::ready(()).await;
+        if std::hint::black_box(&buffer)[0] == 0 {
+            return Err(Box::new(std::fmt::Error));
+        }
+        Ok(not_sync.get())
+    }
+    #[annotate]
+    async fn middle() {
+        let _ = leaf(1.into()).await;
+    }
+    #[annotate]
+    async fn forever() -> ! {
+        loop {
+            middle().await;
+        }
+    }
+    fn size_if_send(future: impl Future + Send) -> usize {
+        size_of_val(&future)
+    }
+    let size = size_if_send(forever());
+    assert!(size < 4096 + 512, "{size} bytes");
+}
+
+#[test]
+fn an_async_function_that_starts_in_a_pause_shows_after_it() {
+    #[annotate("worker {id}")]
+    async fn worker(id: u8) {
+        std::future::pending().await
+    }
+    let run = Scenario::new().nvtx().run(|| {
+        let (mut worker, mut context) = (pin!(worker(1)), Context::from_waker(Waker::noop()));
+        rangemark::pause();
+        assert!(worker.as_mut().poll(&mut context).is_pending());
+        rangemark::resume();
+        assert!(worker.poll(&mut context).is_pending());
+    });
+    assert_eq!(run.events("nvtx"), ["push worker 1", "pop"]);
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use rangemark::{Domain, InstallError, Nvtx, claim, mark, pause, resume, status};
+use rangemark::{Domain, InstallError, claim, mark, pause, resume, status};
 use rangemark_tests::{Log, Run, Scenario, build};
 
 /// Those of the three listeners that got an event.
@@ -103,7 +103,7 @@ fn claims_and_pauses_nest_and_cross_threads() {
         drop(first);
         mark!("claimed");
         assert!(status().to_string().contains("nvtx      off: \"second\" holds a claim"));
-        assert!(!Nvtx::is_on() && status().is_on("custom"));
+        assert!(!status().is_on("nvtx") && status().is_on("custom"));
         std::thread::spawn(|| drop(second)).join().unwrap();
 
         pause();
@@ -114,7 +114,7 @@ fn claims_and_pauses_nest_and_cross_threads() {
         resume();
         resume();
         mark!("open");
-        assert!(Nvtx::is_on());
+        assert!(status().is_on("nvtx"));
     });
     assert_eq!(run.events("nvtx"), ["mark open"]);
     assert_eq!(run.events("custom"), ["mark claimed", "mark open"]);

@@ -158,10 +158,37 @@ fn in_a_child_forked_during_start_up() {
 }
 
 #[test]
-fn errno_survives_start_up_and_warnings() {
+fn a_source_that_asks_during_a_slow_start_up_is_told_of_the_listener() {
+    static STARTING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn hook() {
+        STARTING.store(true, SeqCst);
+        std::thread::sleep(Duration::from_millis(2500));
+    }
+    let run = Scenario::new().nvtx().env("STANDIN_NVTX", "hook").run(|| {
+        hook_start_up(hook);
+        std::thread::spawn(rangemark::status);
+        while !STARTING.load(SeqCst) {
+            std::thread::yield_now();
+        }
+        rangemark::source::when_enabled(|| mark!("told"));
+    });
+    assert_eq!(run.events("nvtx"), ["mark told"]);
+}
+
+#[test]
+fn errno_survives_start_up_annotators_and_warnings() {
+    struct Failing;
+    impl Annotator for Failing {
+        fn push(&self, _: &Event) {
+            assert!(std::fs::read("/no/such/file").is_err());
+        }
+        fn pop(&self, _: &Domain) {}
+        fn mark(&self, _: &Event) {}
+        fn name_thread(&self, _: &str) {}
+    }
     let run = Scenario::new().env("NVTX_INJECTION64_PATH", "/no/such/tool.so").run(|| {
-        rangemark::install(rangemark::Noop).unwrap();
         assert!(std::fs::read("/").is_err());
+        rangemark::install(Failing).unwrap();
         drop(range!("first"));
         rangemark::pop();
         assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EISDIR));

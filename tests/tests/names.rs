@@ -134,6 +134,7 @@ fn run_time_sites_and_descriptions_reach_a_backend() {
     let run = Scenario::new().nvtx().run(|| {
         rangemark::name_thread("t");
         Log::install("custom");
+        assert_eq!((source::domain("d"), source::category(Some(7), "io")), (&D, Some(&IO)));
         let site = source::site(&D, "s").unwrap();
         assert!(std::ptr::eq(site, source::site(source::domain("d"), "s").unwrap()));
         drop(Annotation::at(site).range());

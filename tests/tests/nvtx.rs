@@ -148,7 +148,7 @@ fn a_tool_that_cannot_be_used_gets_one_warning() {
         let run = Scenario::new().env("NVTX_INJECTION64_PATH", path).run(|| {
             drop(range!("a"));
             mark!("b");
-            assert!(!rangemark::Nvtx::is_on());
+            assert!(!rangemark::status().is_on("nvtx"));
         });
         run.assert_warnings(&[warning]);
     }

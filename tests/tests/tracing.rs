@@ -216,7 +216,7 @@ fn init_disables_spans_until_a_listener_comes() {
     let run = Scenario::new().run(|| {
         init();
         let make = || info_span!("s");
-        assert_eq!(LevelFilter::current(), LevelFilter::OFF);
+        assert!(!tracing::dispatcher::has_been_set());
         assert!(make().is_disabled());
         Log::install("custom");
         make().in_scope(|| ());
@@ -235,5 +235,33 @@ fn a_span_from_before_the_listener_keeps_its_name() {
         span.exit().in_scope(|| ());
     });
     assert_eq!(run.events("custom"), ["push early", "pop"]);
+    run.assert_warnings(&[]);
+}
+
+#[test]
+fn odd_fields_make_a_label_and_do_no_harm() {
+    let run = Scenario::new().nvtx().run(|| {
+        let no_events = layer().with_events(false).with_domain(rangemark::source::domain("quiet"));
+        registry().with(layer().with_fields(true)).with(no_events).init();
+        let panics = std::fmt::from_fn(|_| std::panic::resume_unwind(Box::new(())));
+        let endless = std::fmt::from_fn(|f| (0..).try_for_each(|_: u64| f.write_str("é")));
+        drop(info_span!("s", %panics, %endless));
+        info!(n = 1, message = "late message");
+        info!(target: "net", n = 2);
+        println!("{}", line!() - 1);
+    });
+    let no_message = format!("mark net:{} n=2", run.stdout.trim());
+    assert_eq!(run.events("nvtx"), ["mark late message n=1", &no_message]);
+}
+
+#[test]
+fn exiting_inside_spans_leaves_them_open() {
+    let run = Scenario::new().nvtx().run(|| {
+        init();
+        let _spans = (info_span!("a").entered(), info_span!("b").entered());
+        let _range = rangemark::range!("c");
+        std::process::exit(0);
+    });
+    assert_eq!(run.events("nvtx"), ["push a", "push b", "push c"]);
     run.assert_warnings(&[]);
 }

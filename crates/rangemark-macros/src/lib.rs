@@ -4,9 +4,10 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, Ident, ItemFn, ReturnType, Token, parse_quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, Expr, Ident, ItemFn, ReturnType, Stmt, Token, Type, parse_quote};
 
-/// Wraps each call of a function in a range under the function's name.
+/// Wraps each call of a function in a range under the function's bare name, as `#[instrument]` does.
 ///
 /// It takes the arguments of `range!`, all optional. They may use the function's parameters.
 ///
@@ -26,7 +27,10 @@ use syn::{Error, Expr, Ident, ItemFn, ReturnType, Token, parse_quote};
 /// ```
 ///
 /// An `async fn` gets a range for each poll, so time spent waiting is not counted. Its arguments
-/// are evaluated once, at the first poll, if someone listens.
+/// are evaluated once, at the first poll, if someone listens, and a formatted name is allocated. A
+/// plain function that returns a future, as under `#[async_trait]`, gets a range only for making it.
+///
+/// A `const fn` cannot be annotated:
 ///
 /// ```compile_fail
 /// #[rangemark::annotate]
@@ -82,40 +86,42 @@ fn expand(arguments: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
 
     // Mixed-site names cannot clash with the function's own.
     let range = Ident::new("_range", proc_macro2::Span::mixed_site());
-    let body = &function.block.stmts;
-    function.block.stmts = if function.sig.asyncness.is_none() {
-        parse_quote! {
-            let #range = ::rangemark::range!(#arguments);
-            #(#body)*
-        }
+    let body = &mut function.block.stmts;
+    // After the leading items, where clippy wants a statement.
+    let first = body.iter().take_while(|statement| matches!(statement, Stmt::Item(_))).count();
+    if function.sig.asyncness.is_none() {
+        body.insert(first, parse_quote!(let #range = ::rangemark::range!(#arguments);));
     } else {
-        let return_type = pin_return_type(&function.sig.output);
-        parse_quote! {
+        body.splice(first..first, pin_return_type(&function.sig.output));
+        *body = parse_quote! {
             let #range = ::rangemark::__each_poll!(#arguments);
-            #range.run(async { #return_type #(#body)* }).await
-        }
-    };
+            #range.run(::core::pin::pin!(async move { #(#body)* })).await
+        };
+    }
     Ok(function.into_token_stream())
 }
 
 /// A `return` that is never taken. An async block has no declared type, and without one the body's
 /// own `return`s and `?`s would lose their coercions.
-fn pin_return_type(output: &ReturnType) -> Option<TokenStream> {
+fn pin_return_type(output: &ReturnType) -> Option<Stmt> {
+    /// `impl Trait`, like `!`, cannot be written inside a function.
+    struct Infer;
+    impl VisitMut for Infer {
+        fn visit_type_mut(&mut self, inner: &mut Type) {
+            match inner {
+                Type::ImplTrait(_) => *inner = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, inner),
+            }
+        }
+    }
     let ReturnType::Type(_, output) = output else { return None };
-    // `impl Trait` cannot be written here.
-    (!mentions_impl(output.to_token_stream())).then(|| {
-        quote! {
+    let mut output = (**output).clone();
+    Infer.visit_type_mut(&mut output);
+    (!matches!(output, Type::Never(_))).then(|| {
+        parse_quote! {
             if let ::core::option::Option::Some(never) = ::core::option::Option::<#output>::None {
                 return never;
             }
         }
-    })
-}
-
-fn mentions_impl(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
-        proc_macro2::TokenTree::Ident(ident) => ident == "impl",
-        proc_macro2::TokenTree::Group(group) => mentions_impl(group.stream()),
-        _ => false,
     })
 }

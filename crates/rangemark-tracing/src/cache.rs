@@ -56,7 +56,7 @@ pub(crate) fn callsite(layer: u64, metadata: &'static Metadata<'static>) -> Opti
 
 pub(crate) fn set_callsite(layer: u64, metadata: &'static Metadata<'static>, callsite: Callsite) {
     CALLSITES.with(|cache| {
-        cache.set((layer, std::ptr::from_ref(metadata).addr() as u64), Some(callsite))
+        cache.set((layer, std::ptr::from_ref(metadata).addr() as u64), Some(callsite));
     });
 }
 

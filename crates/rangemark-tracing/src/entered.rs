@@ -18,8 +18,9 @@ struct Entry {
 struct Stack(Vec<Entry>);
 
 impl Drop for Stack {
+    /// What is open as the thread ends stays open, as it would under `range!`.
     fn drop(&mut self) {
-        while self.0.pop().is_some() {}
+        self.0.drain(..).for_each(|entry| std::mem::forget(entry._range));
     }
 }
 

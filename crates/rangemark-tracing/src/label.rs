@@ -1,6 +1,7 @@
 //! How a span or an event appears: its name, and the attributes read from its fields.
 
 use std::fmt::{self, Debug, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rangemark::source::{self, Annotation, Site};
@@ -144,8 +145,7 @@ impl Rich {
     pub(crate) fn record(&mut self, with_fields: bool, record: impl FnOnce(&mut dyn Visit)) {
         record(&mut Fields::new(|value| match value {
             Value::Other(name, value) if with_fields => {
-                let mut text = String::new();
-                let _ = write!(text, "{value:?}");
+                let text = to_text(value);
                 match self.fields.iter_mut().find(|(known, _)| *known == name) {
                     Some((_, old)) => *old = text,
                     None => self.fields.push((name, text)),
@@ -165,6 +165,21 @@ impl Rich {
     }
 }
 
+/// This runs only because of profiling, so a panic stops here, and so does text that would be cut.
+fn to_text(value: &dyn Debug) -> String {
+    struct Capped(String);
+    impl Write for Capped {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let fits = &text[..text.floor_char_boundary(4096 - self.0.len())];
+            self.0.push_str(fits);
+            if fits.len() == text.len() { Ok(()) } else { Err(fmt::Error) }
+        }
+    }
+    let mut text = Capped(String::new());
+    let _ = catch_unwind(AssertUnwindSafe(|| write!(text, "{value:?}")));
+    text.0
+}
+
 impl fmt::Display for Rich {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)?;
@@ -175,19 +190,31 @@ impl fmt::Display for Rich {
     }
 }
 
-/// An event's message, then perhaps its other fields. With no message, the event's name stands in.
+/// An event's message, then perhaps its other fields.
 pub(crate) fn message(event: &tracing_core::Event<'_>, with_fields: bool) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        let has_message = event.fields().any(|field| field.name() == "message");
-        let mut result = if has_message { Ok(()) } else { f.write_str(event.metadata().name()) };
-        // `tracing` puts the message first.
-        event.record(&mut Fields::new(|value| match value {
-            Value::Other("message", text) => result = result.and_then(|()| write!(f, "{text:?}")),
-            Value::Other(name, value) if with_fields => {
-                result = result.and_then(|()| write!(f, " {name}={value:?}"));
+        let metadata = event.metadata();
+        let mut result = match (metadata.fields().field("message"), metadata.line()) {
+            (Some(_), _) => Ok(()),
+            // The name that `tracing` makes up holds the whole path of the file.
+            (None, Some(line)) if metadata.name().starts_with("event ") => {
+                write!(f, "{}:{line}", metadata.target())
             }
-            _ => {}
+            (None, _) => f.write_str(metadata.name()),
+        };
+        event.record(&mut Fields::new(|value| {
+            if let Value::Other("message", text) = value {
+                result = result.and_then(|()| write!(f, "{text:?}"));
+            }
         }));
+        if with_fields {
+            event.record(&mut Fields::new(|value| match value {
+                Value::Other(name, value) if name != "message" => {
+                    result = result.and_then(|()| write!(f, " {name}={value:?}"));
+                }
+                _ => {}
+            }));
+        }
         result
     })
 }

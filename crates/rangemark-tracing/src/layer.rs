@@ -28,6 +28,7 @@ pub fn layer() -> RangeLayer {
     static LAYERS: AtomicU64 = AtomicU64::new(0);
     RangeLayer {
         id: LAYERS.fetch_add(1, Ordering::Relaxed),
+        with_events: true,
         with_fields: false,
         with_lifetimes: false,
         domain: Some(source::domain("")),
@@ -41,6 +42,7 @@ pub fn layer() -> RangeLayer {
 pub struct RangeLayer {
     /// Keeps layers apart in per-thread and per-span state.
     id: u64,
+    with_events: bool,
     with_fields: bool,
     with_lifetimes: bool,
     /// `None` for a domain per crate.
@@ -49,6 +51,11 @@ pub struct RangeLayer {
 }
 
 impl RangeLayer {
+    /// Whether events become marks, as they do by default.
+    pub fn with_events(self, with_events: bool) -> Self {
+        Self { with_events, ..self }
+    }
+
     /// Puts the other fields into the label: `solve{n=3}` for a span, and `done n=3` for an event.
     ///
     /// Profilers sum ranges by label, so this splits a span's row by its values.
@@ -240,7 +247,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if !source::enabled() {
+        if !(self.with_events && source::enabled()) {
             return;
         }
         let domain = self.callsite(event.metadata()).domain;

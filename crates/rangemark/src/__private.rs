@@ -54,6 +54,12 @@ pub fn is_shown(domain: &Domain) -> bool {
     engine::is_shown(domain)
 }
 
+/// The same for arguments that are kept, and so may outlast a pause or a claim.
+#[inline(always)]
+pub fn may_be_shown(domain: &Domain) -> bool {
+    engine::may_be_shown(domain)
+}
+
 /// The guard of a range that nobody listens to.
 #[inline(always)]
 pub fn idle() -> Range {

@@ -110,6 +110,7 @@ impl<'a> Annotation<'a> {
             _ if !self.is_awake() => engine::Token::NONE,
             // The commonest cases pass in registers, and have a shorter way to the backend.
             Name::Literal(callsite, text) if is_plain => engine::open_literal(callsite, text),
+            Name::Format(name) if is_plain => engine::open_formatted(self.domain, name),
             Name::Site(site) if is_plain => engine::open_site(site),
             _ => engine::open(&self, Kind::Guarded),
         })

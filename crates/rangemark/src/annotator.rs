@@ -12,7 +12,8 @@ use crate::{Domain, Event, engine};
 /// - `pop` is called exactly once for each `push` whose range closes, on the same thread,
 ///   innermost first. `end` is called exactly once for each `start` whose range ends.
 /// - Names are at most 4096 bytes and hold no NUL.
-/// - Calls are never nested: annotations made inside a method are dropped.
+/// - Calls are never nested: annotations made inside a method are dropped, and so is the end of an
+///   [`Interval`](crate::Interval) that is dropped there.
 /// - A panic is caught and counted.
 ///
 /// Methods run on the annotating thread, possibly in a destructor or an exit handler.
@@ -45,7 +46,7 @@ pub trait Annotator: Send + Sync {
     fn push(&self, event: &Event<'_>);
 
     /// Closes this thread's innermost range, which was opened in `domain`.
-    fn pop(&self, domain: &Domain);
+    fn pop(&self, domain: &'static Domain);
 
     /// Marks an instant on this thread.
     fn mark(&self, event: &Event<'_>);
@@ -60,7 +61,7 @@ pub trait Annotator: Send + Sync {
     }
 
     /// Ends, on any thread, the range for which [`start`](Self::start) returned `id`.
-    fn end(&self, domain: &Domain, id: u64) {}
+    fn end(&self, domain: &'static Domain, id: u64) {}
 
     /// Records a counter, whose value is the event's payload. By default it is a mark.
     fn counter(&self, event: &Event<'_>) {
@@ -85,11 +86,11 @@ macro_rules! forward {
         impl<A: Annotator + ?Sized> Annotator for $pointer {
             forward_methods! {
                 push(event: &Event<'_>);
-                pop(domain: &Domain);
+                pop(domain: &'static Domain);
                 mark(event: &Event<'_>);
                 name_thread(name: &str);
                 start(event: &Event<'_>) -> u64;
-                end(domain: &Domain, id: u64);
+                end(domain: &'static Domain, id: u64);
                 counter(event: &Event<'_>);
                 name_other_thread(tid: u32, name: &str);
                 name_process(name: &str);
@@ -116,7 +117,7 @@ pub(crate) const MAX_INSTALLED: usize = 8;
 /// Adds `annotator` to the backends, for the rest of the process. Install an [`Arc`] to keep
 /// access to it.
 ///
-/// It gets the ranges opened from now on. It obeys [`pause`](crate::pause), `RANGEMARK` (where it
+/// It gets the ranges opened, and the names given, from now on. It obeys [`pause`](crate::pause), `RANGEMARK` (where it
 /// is called `custom`) and `RANGEMARK_FILTER`, and ignores [claims](crate::claim). Other copies of
 /// rangemark in the process, such as a preloaded library, do not reach it.
 ///

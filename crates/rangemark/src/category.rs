@@ -1,6 +1,7 @@
 //! Categories, which group annotations within a domain.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::engine;
 
@@ -35,6 +36,20 @@ impl Category {
     /// The name, which is empty for a category that has only a number.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+}
+
+impl PartialEq for Category {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.name) == (other.id, other.name)
+    }
+}
+
+impl Eq for Category {}
+
+impl Hash for Category {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.id, self.name).hash(state);
     }
 }
 

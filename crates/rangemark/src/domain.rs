@@ -1,6 +1,7 @@
 //! Domains, which keep one library's annotations apart from another's.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::engine;
 
@@ -19,6 +20,14 @@ pub static DEFAULT: Domain = Domain::new("default");
 ///
 /// let _range = rangemark::range!(domain: FFT, "transpose");
 /// ```
+///
+/// It caches what the profiler knows of it, so a `const` will not do:
+///
+/// ```compile_fail
+/// const FFT: rangemark::Domain = rangemark::Domain::new("dtFFT");
+///
+/// let _range = rangemark::range!(domain: FFT, "transpose");
+/// ```
 pub struct Domain {
     pub(crate) name: &'static str,
     #[allow(dead_code, reason = "only the engine reads it")]
@@ -28,6 +37,7 @@ pub struct Domain {
 impl Domain {
     /// A domain, to be kept in a `static`.
     pub const fn new(name: &'static str) -> Self {
+        let name = if name.is_empty() { "default" } else { name };
         Self { name, cache: engine::DomainCache::new() }
     }
 
@@ -38,7 +48,7 @@ impl Domain {
 
     /// Whether this is the unnamed domain.
     pub fn is_default(&self) -> bool {
-        self.name.is_empty() || self.name == DEFAULT.name
+        *self == DEFAULT
     }
 
     /// Whether an event in this domain would reach a backend now: someone listens, and it is not
@@ -46,6 +56,20 @@ impl Domain {
     #[inline]
     pub fn is_enabled(&self) -> bool {
         engine::awake() && engine::is_shown(self)
+    }
+}
+
+impl PartialEq for Domain {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Domain {}
+
+impl Hash for Domain {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
     }
 }
 

@@ -1,17 +1,21 @@
 //! A range for each poll of an annotated `async fn`.
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 
 use crate::__private::Callsite;
 use crate::annotation::{Annotation, Name};
 use crate::{Category, Color, Domain, Payload, Range, engine};
 
-/// An annotation that can be sent again and again, on any thread. It owns its name, since the
-/// function's body may move the parameters that the name was made from.
-#[derive(Debug)]
-pub struct EachPoll(Option<Kept>);
+/// With no backend this is zero, so that the future does not grow.
+const ROOM: usize = engine::COMPILED as usize;
 
+/// An annotation that can be sent again and again.
+#[derive(Debug)]
+pub struct EachPoll([Option<Kept>; ROOM]);
+
+/// Unlike an `Annotation` it is `Send`, and owns its name, since the function's body may move the
+/// parameters that the name was made from.
 #[derive(Debug)]
 struct Kept {
     literal: Option<(&'static Callsite, &'static str)>,
@@ -26,29 +30,30 @@ impl Annotation<'_> {
     #[doc(hidden)]
     pub fn __each_poll(self) -> EachPoll {
         let Self { name, domain, category, color, payload, .. } = self;
-        let (literal, formatted) = match name {
-            Name::Literal(callsite, text) => (Some((callsite, text)), String::new()),
-            Name::Format(name) if domain.is_enabled() => (None, engine::format(&name)),
-            _ => return EachPoll::NONE,
-        };
-        EachPoll(Some(Kept { literal, formatted, domain, category, color, payload }))
+        EachPoll(std::array::from_fn(|_| {
+            let (literal, formatted) = match name {
+                Name::Literal(callsite, text) => (Some((callsite, text)), String::new()),
+                Name::Format(name) if engine::may_be_shown(domain) => (None, engine::format(&name)),
+                _ => return None,
+            };
+            Some(Kept { literal, formatted, domain, category, color, payload })
+        }))
     }
 }
 
 impl EachPoll {
     /// Opens nothing.
-    pub const NONE: Self = Self(None);
+    pub const NONE: Self = Self([const { None }; ROOM]);
 
-    /// Runs `future`, with the range around each poll.
+    /// Runs `future`, with the range around each poll. An `async fn` that took it by value would
+    /// hold it twice, and so double the size at each level.
     #[inline(always)]
-    pub async fn run<F: Future>(self, future: F) -> F::Output {
-        let mut future = pin!(future);
-        poll_fn(|context| {
-            let is_awake = engine::COMPILED && engine::awake();
-            let _range = self.0.as_ref().filter(|_| is_awake).map(Kept::open);
+    pub fn run<F: Future>(&self, mut future: Pin<&mut F>) -> impl Future<Output = F::Output> {
+        poll_fn(move |context| {
+            let kept = self.0.first().and_then(Option::as_ref);
+            let _range = kept.filter(|_| engine::awake()).map(Kept::open);
             future.as_mut().poll(context)
         })
-        .await
     }
 }
 

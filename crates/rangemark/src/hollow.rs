@@ -1,6 +1,7 @@
 //! The engine of a build with no backend: the same names as `engine/`, and nothing behind them.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 
 use crate::__private::Callsite;
 use crate::annotation::Annotation;
@@ -12,10 +13,18 @@ pub(crate) const COMPILED: bool = false;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Nothing;
 
-pub(crate) use {
-    Nothing as CallsiteCache, Nothing as CategoryCache, Nothing as DomainCache, Nothing as Handles,
-    Nothing as Token,
-};
+pub(crate) use {Cache as CategoryCache, Cache as DomainCache};
+pub(crate) use {Nothing as CallsiteCache, Nothing as Handles, Nothing as Token};
+
+/// Has interior mutability like the real ones. Otherwise a `const` domain would build here, and
+/// stop building when the final program turns a backend on.
+pub(crate) struct Cache([AtomicBool; 0]);
+
+impl Cache {
+    pub(crate) const fn new() -> Self {
+        Self([])
+    }
+}
 
 impl Nothing {
     pub(crate) const NONE: Self = Self;
@@ -56,8 +65,10 @@ inert! {
     awake() -> bool = false;
     has_listener() -> bool = false;
     is_shown(&Domain) -> bool = false;
+    may_be_shown(&Domain) -> bool = false;
     open(&Annotation<'_>, Kind) -> Token = Token;
     open_literal(&Callsite, &str) -> Token = Token;
+    open_formatted(&Domain, fmt::Arguments<'_>) -> Token = Token;
     open_site(&Site) -> Token = Token;
     open_silent() -> Token = Token;
     close(Token);

@@ -54,8 +54,8 @@
 //!
 //! # Guarantees
 //!
-//! - An annotation never panics, deadlocks or calls the global allocator. It is safe in a
-//!   destructor, an exit handler, a forked child and an allocator.
+//! - An annotation never panics or deadlocks. It is safe in a destructor, an exit handler, a forked
+//!   child and an allocator.
 //! - A backend gets a pop exactly when it got that push. Misuse is repaired, counted in
 //!   [`status()`] and reported once.
 //! - Memory is bounded. Names are cut at 4096 bytes, NUL and invalid UTF-8 become U+FFFD, and

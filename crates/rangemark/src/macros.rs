@@ -41,7 +41,8 @@
 macro_rules! range {
     ($($input:tt)+) => {
         $crate::__annotate!(
-            (range, $crate::__private::silent(), $crate::__private::idle()) [] [] [] [] $($input)+
+            (is_shown, range, $crate::__private::silent(), $crate::__private::idle())
+            [] [] [] [] $($input)+
         )
     };
 }
@@ -61,7 +62,8 @@ macro_rules! range {
 macro_rules! start {
     ($($input:tt)+) => {
         $crate::__annotate!(
-            (start, $crate::Interval::default(), $crate::Interval::default()) [] [] [] [] $($input)+
+            (is_shown, start, $crate::Interval::default(), $crate::Interval::default())
+            [] [] [] [] $($input)+
         )
     };
 }
@@ -75,7 +77,7 @@ macro_rules! start {
 #[macro_export]
 macro_rules! mark {
     ($($input:tt)+) => {
-        $crate::__annotate!((mark, (), ()) [] [] [] [] $($input)+)
+        $crate::__annotate!((is_shown, mark, (), ()) [] [] [] [] $($input)+)
     };
 }
 
@@ -101,7 +103,12 @@ macro_rules! counter {
 macro_rules! __each_poll {
     ($($input:tt)+) => {
         $crate::__annotate!(
-            (__each_poll, $crate::__private::EachPoll::NONE, $crate::__private::EachPoll::NONE)
+            (
+                may_be_shown,
+                __each_poll,
+                $crate::__private::EachPoll::NONE,
+                $crate::__private::EachPoll::NONE
+            )
             [] [] [] [] $($input)+
         )
     };
@@ -115,7 +122,7 @@ macro_rules! __counter {
         $crate::__counter!([$($seen)* $key: $option,] $($rest)+)
     };
     ([$($seen:tt)+] $value:expr $(,)?) => {
-        $crate::__annotate!((counter, (), ()) [] [] [] [$value] $($seen)+)
+        $crate::__annotate!((is_shown, counter, (), ()) [] [] [] [$value] $($seen)+)
     };
     ([$($seen:tt)*] $key:ident = $argument:expr, $($rest:tt)+) => {
         $crate::__counter!([$($seen)* $key = $argument,] $($rest)+)
@@ -128,7 +135,8 @@ macro_rules! __counter {
     };
 }
 
-/// Sorts the options into `[domain] [category] [color] [payload]`, then expands.
+/// Sorts the options into `[domain] [category] [color] [payload]`, then expands. `$how` holds the
+/// check before evaluating, the method that sends, and the results if silenced and if idle.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __annotate {
@@ -158,13 +166,13 @@ macro_rules! __annotate {
         $crate::__annotate!(@expand true, $how $domain $category [] [] $name)
     };
     (
-        @expand $plain:literal, ($send:ident, $silent:expr, $idle:expr)
+        @expand $plain:literal, ($check:ident, $send:ident, $silent:expr, $idle:expr)
         [$domain:expr] [$($category:expr)?] [$($color:expr)?] [$($payload:expr)?] $($name:tt)+
     ) => {
         if $crate::__private::COMPILED && $crate::__private::awake() {
             static __RANGEMARK: $crate::__private::Callsite =
                 $crate::__private::Callsite::new(&$domain);
-            if $plain || $crate::__private::is_shown(&$domain) {
+            if $plain || $crate::__private::$check(&$domain) {
                 __RANGEMARK
                     .annotation(::core::format_args!($($name)+))
                     $(.category(&$category))?

@@ -50,13 +50,6 @@ macro_rules! declare {
         #[cfg_attr(docsrs, doc(cfg(feature = $feature)))]
         pub struct $type(pub(crate) ());
 
-        impl $type {
-            /// Whether this backend gets events now. [`status()`](crate::status()) says why.
-            pub fn is_on() -> bool {
-                crate::status().is_on($feature)
-            }
-        }
-
         #[cfg(not(all(feature = $feature, target_os = "linux")))]
         ignore_everything!($type);
     )+};

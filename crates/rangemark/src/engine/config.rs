@@ -123,6 +123,7 @@ impl Mode {
 
 /// The backends that go by `name`.
 pub(super) fn named(name: &str) -> Option<Set> {
+    let name = if is_any(name, &["nvtx-sdk"]) { "nvtx" } else { name };
     match BUILTINS.iter().position(|builtin| is_any(name, &[builtin.name])) {
         Some(index) => Some(Set::only(index)),
         None if is_any(name, &["custom"]) => Some(Set::INSTALLED),
@@ -160,7 +161,7 @@ mod tests {
             (&["", "auto", "AUTO", "1", "True", "yes"][..], Some(Mode::Auto)),
             (&["on", "On"], Some(Mode::On)),
             (&["off", "0", "FALSE", "no"], Some(Mode::Off)),
-            (&["nvtx,roctx", "ROCTX , nvtx,", "nvtx roctx"], list(&["nvtx", "roctx"])),
+            (&["nvtx,roctx", "ROCTX , nvtx,", "nvtx-sdk roctx"], list(&["nvtx", "roctx"])),
             (&["noop"], list(&[])),
             (&["nvtz", "nvtx,on", ",", "2"], None),
         ] {

@@ -45,6 +45,11 @@ pub(crate) fn is_shown(domain: &Domain) -> bool {
     gate::live().overlaps(domain.shown()) || first_use_or_hidden(domain)
 }
 
+/// Whether anyone listens, and the filter keeps `domain`.
+pub(crate) fn may_be_shown(domain: &Domain) -> bool {
+    startup::has_listener() && !domain.interned().shown().is_empty()
+}
+
 /// What the backends get for `annotation`, whose interned domain is `domain`.
 #[inline(always)]
 pub(super) fn event<'a>(

@@ -1,13 +1,15 @@
 //! The annotators that the program installed.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use super::config::Config;
 use super::dispatch::BUILTINS;
 use super::gate::Gate;
 use super::set::Set;
 use super::sync::Slot;
-use super::{memory, misuse};
+use super::thread::Thread;
+use super::{memory, misuse, sys};
 use crate::annotator::MAX_INSTALLED;
 use crate::{Annotator, InstallError};
 
@@ -33,6 +35,11 @@ static WAITING: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 pub(crate) fn when_enabled(callback: fn()) {
     WAITING.lock().unwrap_or_else(PoisonError::into_inner).push(callback);
+    // Nothing else would call it if another thread's slow start-up found a listener later.
+    while Thread::current().enter().is_some() && !super::has_listener() && !Gate::load().is_started
+    {
+        std::thread::sleep(Duration::from_millis(1));
+    }
     wake();
 }
 
@@ -50,6 +57,7 @@ pub(super) fn set() -> Set {
 
 #[inline(never)]
 pub(super) fn each(to: Set, call: &mut dyn FnMut(&dyn Annotator)) {
+    let _errno = sys::KeepErrno::new();
     for (_, annotator) in taken().filter(|&(index, _)| to.overlaps(Set::only(index))) {
         misuse::contain(|| call(annotator));
     }

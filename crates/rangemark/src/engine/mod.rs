@@ -38,14 +38,14 @@ mod thread;
 
 pub(crate) use builtin::{Builtin, Connection, Handles};
 pub(crate) use claims::Claim;
-pub(crate) use events::{Started, counter, format, is_shown};
+pub(crate) use events::{Started, counter, format, is_shown, may_be_shown};
 pub(crate) use gate::{awake, pause, resume};
 pub(crate) use installed::{install, when_enabled};
 pub(crate) use intern::{CallsiteCache, CategoryCache, DomainCache, category, domain, site};
 pub(crate) use misuse::unknown_color;
 pub(crate) use naming::{describe, name_other_thread, name_thread};
 pub(crate) use shortcut::{
-    close, end, mark, open, open_literal, open_silent, open_site, pop, start,
+    close, end, mark, open, open_formatted, open_literal, open_silent, open_site, pop, start,
 };
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stack::{Kind, Token};

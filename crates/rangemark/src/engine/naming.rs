@@ -41,7 +41,7 @@ fn has_mpi_interposer() -> bool {
 
 pub(crate) fn name_thread(name: &str) {
     let thread = Thread::current();
-    let Some(_busy) = super::has_listener().then(|| thread.enter()).flatten() else { return };
+    let Some(_busy) = thread.enter_if_heard() else { return };
     if let Some(old) = thread.name.replace(Some(OwnedText::new(name.as_bytes()))) {
         old.free();
     }
@@ -64,7 +64,7 @@ pub(crate) fn describe(first: &str, second: &str, tell: impl Fn(&dyn Annotator, 
     #[inline(never)]
     fn to_each(first: &str, second: &str, tell: &dyn Fn(&dyn Annotator, &str, &str)) {
         let thread = Thread::current();
-        let Some(_busy) = super::has_listener().then(|| thread.enter()).flatten() else { return };
+        let Some(_busy) = thread.enter_if_heard() else { return };
         thread.watch_exit();
         let (mut one, mut two) = (Text::new(), Text::new());
         let (first, second) = (one.cleaned(first.as_bytes()), two.cleaned(second.as_bytes()));

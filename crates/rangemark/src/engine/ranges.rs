@@ -5,7 +5,7 @@ use super::set::Set;
 use super::stack::{Frame, Kind, Token};
 use super::text::Text;
 use super::thread::Thread;
-use super::{dispatch, events, gate};
+use super::{dispatch, events};
 use crate::Domain;
 use crate::annotation::Annotation;
 use crate::domain::DEFAULT;
@@ -28,7 +28,7 @@ pub(super) fn open(annotation: &Annotation<'_>, kind: Kind) -> Token {
 #[inline(never)]
 pub(super) fn open_silent() -> Token {
     let thread = Thread::current();
-    let Some(_busy) = gate::awake().then(|| thread.enter()).flatten() else { return Token::NONE };
+    let Some(_busy) = thread.enter_if_heard() else { return Token::NONE };
     add_frame(thread, Kind::Guarded, &DEFAULT, Set::EMPTY).unwrap_or(Token::NONE)
 }
 
@@ -63,7 +63,7 @@ pub(super) fn close(token: Token) {
 #[inline(never)]
 pub(super) fn pop() {
     let thread = Thread::current();
-    let Some(_busy) = super::has_listener().then(|| thread.enter()).flatten() else { return };
+    let Some(_busy) = thread.enter_if_heard() else { return };
     let stack = &thread.stack;
     if stack.depth.get() > stack.frames.get().len() {
         // Its push was dropped for being too deep.

@@ -3,6 +3,8 @@
 //! Each task here is compiled once per backend, with no trace of the others. It does what its
 //! counterpart in `ranges` or `events` does, and leaves anything unusual to that one.
 
+use std::fmt::Arguments;
+
 use super::builtin::Builtin;
 use super::dispatch::{Task, specialize};
 use super::events::{self, Started};
@@ -86,6 +88,12 @@ pub(crate) fn open_site(site: &'static Site) -> Token {
     specialize(gate::live(), OpenPlain(thread, site))
 }
 
+/// Opens a guarded range that has a formatted name and no attributes.
+#[inline(never)]
+pub(crate) fn open_formatted(domain: &'static Domain, name: Arguments<'_>) -> Token {
+    specialize(gate::live(), OpenFormatted(domain, &name))
+}
+
 /// Opens a range of the default domain that has no attributes. `name` is clean, and a NUL follows it.
 #[inline(always)]
 pub(super) fn open_clean(name: &str, kind: Kind) -> Token {
@@ -165,6 +173,26 @@ fn try_open<B: Builtin>(
     Some(token)
 }
 
+#[inline(always)]
+fn try_open_by_text<B: Builtin>(
+    annotation: &Annotation<'_>,
+    kind: Kind,
+    backend: B,
+) -> Option<Token> {
+    let domain = annotation.domain.already_interned()?;
+    let mut text = Text::new();
+    try_open::<B>(
+        Thread::current(),
+        kind,
+        domain,
+        #[inline(always)]
+        || {
+            let name = events::clean(&annotation.name, &mut text);
+            backend.push(&events::with_attributes(annotation, name, None, domain));
+        },
+    )
+}
+
 /// Calls `send` for the backend `B`, unless anything is unusual.
 #[inline(always)]
 fn try_send<B: Builtin, T>(domain: &Domain, send: impl FnOnce() -> T) -> Option<T> {
@@ -226,19 +254,31 @@ impl Task for OpenByText<'_> {
 
     #[inline(always)]
     fn for_one<B: Builtin>(self, backend: B) -> Token {
-        let Self(annotation, kind) = self;
-        let Some(domain) = annotation.domain.already_interned() else { return self.for_any() };
-        let mut text = Text::new();
-        let push = || {
-            let name = events::clean(&annotation.name, &mut text);
-            backend.push(&events::with_attributes(annotation, name, None, domain));
-        };
-        try_open::<B>(Thread::current(), kind, domain, push).unwrap_or_else(|| self.for_any())
+        try_open_by_text(self.0, self.1, backend).unwrap_or_else(|| self.for_any())
     }
 
     #[inline(always)]
     fn for_any(self) -> Token {
         ranges::open(self.0, self.1)
+    }
+}
+
+struct OpenFormatted<'a>(&'static Domain, &'a Arguments<'a>);
+
+impl Task for OpenFormatted<'_> {
+    type Output = Token;
+
+    /// `OpenByText`, for a compiler that knows what the annotation is like.
+    #[inline(always)]
+    fn for_one<B: Builtin>(self, backend: B) -> Token {
+        let annotation = Annotation::named(Name::Format(*self.1), self.0);
+        try_open_by_text(&annotation, Kind::Guarded, backend).unwrap_or_else(|| self.for_any())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn for_any(self) -> Token {
+        ranges::open(&Annotation::named(Name::Format(*self.1), self.0), Kind::Guarded)
     }
 }
 

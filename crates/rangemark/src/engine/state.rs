@@ -53,6 +53,11 @@ impl Thread {
         (word != BUSY).then(|| Busy(self))
     }
 
+    /// Like `enter`, after starting up, and only if anyone listens.
+    pub(super) fn enter_if_heard(&'static self) -> Option<Busy> {
+        if super::has_listener() { self.enter() } else { None }
+    }
+
     /// Sets the word of a thread that has no leaf.
     #[inline(always)]
     fn settle(&self) {

@@ -157,7 +157,10 @@ impl Write for Text {
     /// Fails once the text is cut, so that formatting stops early.
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push_str(text);
+        if self.push_plain(text.as_bytes()) {
+            return Ok(());
+        }
+        self.push_any(text.as_bytes());
         if self.is_cut { Err(fmt::Error) } else { Ok(()) }
     }
 }
