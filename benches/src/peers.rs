@@ -64,12 +64,12 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
                 let root = fastrace::Span::root("request", SpanContext::random());
                 let _parent = root.set_local_parent();
                 (0..count).for_each(|_| {
-                    work(fastrace::local::LocalSpan::enter_with_local_parent("step"))
+                    work(fastrace::local::LocalSpan::enter_with_local_parent("step"));
                 });
             })
         }
         "tracy" => {
-            std::mem::forget(tracy_client::Client::start());
+            tracy_client::Client::start();
             repeat(|_| tracy_client::span!("step"))
         }
         _ => return None,
@@ -78,7 +78,7 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
 
 fn in_batches(batch: fn(u64)) -> Loop {
     Box::new(move |count| {
-        (0..count).step_by(BATCH as usize).for_each(|done| batch(BATCH.min(count - done)))
+        (0..count).step_by(BATCH as usize).for_each(|done| batch(BATCH.min(count - done)));
     })
 }
 
