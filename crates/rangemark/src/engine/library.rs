@@ -10,9 +10,19 @@ use super::{memory, sys};
 pub(crate) struct Library(NonNull<c_void>);
 
 impl Library {
-    /// Loads a library, or gives the loader's message.
+    /// Loads a library, or gives the loader's message. Every symbol is bound at once, since a
+    /// missing one would otherwise end the program at the first call that needs it.
     pub(crate) fn open(path: &CStr) -> Result<Self, &'static str> {
-        Self::open_with(path, libc::RTLD_LAZY).ok_or_else(|| {
+        Self::open_or_explain(path, libc::RTLD_NOW)
+    }
+
+    /// Like `open`, for an NVTX tool: NVIDIA's headers bind lazily, so a tool may rely on that.
+    pub(crate) fn open_lazily(path: &CStr) -> Result<Self, &'static str> {
+        Self::open_or_explain(path, libc::RTLD_LAZY)
+    }
+
+    fn open_or_explain(path: &CStr, flags: c_int) -> Result<Self, &'static str> {
+        Self::open_with(path, flags).ok_or_else(|| {
             // SAFETY: this call has no precondition.
             let message = NonNull::new(unsafe { libc::dlerror() });
             // SAFETY: a message is a C string, until this thread's next call into the loader.
@@ -29,7 +39,7 @@ impl Library {
         for &byte in parts.iter().copied().flatten() {
             *room.next()? = byte;
         }
-        quietly(Self::open_with(CStr::from_bytes_until_nul(&path).ok()?, libc::RTLD_LAZY))
+        quietly(Self::open_with(CStr::from_bytes_until_nul(&path).ok()?, libc::RTLD_NOW))
     }
 
     /// A library that the process has loaded already.

@@ -12,7 +12,8 @@
 )]
 
 mod builtin;
-pub(crate) mod claims;
+pub(crate) mod caliper;
+mod claims;
 pub(crate) mod config;
 mod dispatch;
 mod events;

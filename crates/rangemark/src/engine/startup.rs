@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use super::builtin::{Connection, Listed};
-use super::claims;
+use super::caliper;
 use super::config::{Config, Mode};
 use super::dispatch::{BUILTINS, YIELDING};
 use super::gate::{self, Gate};
@@ -93,7 +93,7 @@ fn connect(config: &Config) -> Set {
                 Connection::off(format_args!("a fork interrupted its start-up"))
             } else if only.overlaps(YIELDING)
                 && is_connected::<Caliper>()
-                && claims::caliper_forwards_to(builtin.name)
+                && caliper::forwards_to(builtin.name)
             {
                 Connection::off(format_args!("Caliper gets the ranges, and forwards them there"))
             } else {
@@ -108,11 +108,11 @@ fn connect(config: &Config) -> Set {
 }
 
 fn claim_from_environment() -> Option<&'static str> {
-    if let Err(value) = claims::raja_caliper() {
+    if let Err(value) = caliper::raja_caliper() {
         sys::warn(format_args!(
             "RAJA_CALIPER={value:?} is not understood, so 0 applies. Use 1 or 0"
         ));
     }
-    let why = claims::from_environment()?;
+    let why = caliper::why_profiling()?;
     Some(CLAIMED_BY.get_or_set(|| memory::keep(why)))
 }

@@ -10,7 +10,7 @@ use self::regions::{PUSHED, with_regions};
 use super::{Caliper, nvtx_abi};
 use crate::engine::library::{self, Library};
 use crate::engine::sync::Slot;
-use crate::engine::{Builtin, Connection, claims, config, memory, sys};
+use crate::engine::{Builtin, Connection, caliper, config, memory, sys};
 use crate::{Annotator, Domain, Event};
 
 type Region = unsafe extern "C" fn(name: *const c_char);
@@ -30,13 +30,13 @@ impl Functions {
     /// Caliper's functions if the ranges are to go there, or else the reason why not.
     fn find() -> Result<Self, &'static str> {
         let is_listed = config::lists::<Caliper>() == Some(true);
-        if !is_listed && claims::from_environment().is_none() {
+        if !is_listed && caliper::why_profiling().is_none() {
             return Err("Caliper is not profiling; load it, and set CALI_CONFIG or RAJA_CALIPER=1");
         }
-        let library = claims::loaded_caliper()
+        let library = caliper::loaded()
             .or_else(|| is_listed.then(|| Library::open_parts(&[b"libcaliper.so.2"]))?)
             .ok_or("found no libcaliper.so.2; link it, or name it in LD_PRELOAD")?;
-        if claims::caliper_forwards_to("nvtx") && nvtx_tool_is_rangemark() {
+        if caliper::forwards_to("nvtx") && nvtx_tool_is_rangemark() {
             return Err("Caliper forwards to NVTX, whose tool is rangemark, so ranges would loop");
         }
         macro_rules! function {

@@ -63,7 +63,7 @@ impl Builtin for Kokkos {
 
 fn adopt(variable: &str, path: &CStr, alone: bool) -> Connection {
     let was_loaded = Library::loaded(path).is_some();
-    let library = match tool::open(path) {
+    let library = match Library::open(path) {
         Ok(library) => library,
         Err(error) => return Connection::failed(format_args!("cannot load {variable}: {error}")),
     };

@@ -54,20 +54,6 @@ hooks! {
     mpi_finalized = c"PMPI_Finalized": extern "C" fn(&mut c_int) -> c_int,
 }
 
-/// Loads a tool. Like Kokkos, it binds every symbol at once: a missing one would otherwise end the
-/// program at the first call that needs it.
-pub(super) fn open(path: &CStr) -> Result<Library, &'static str> {
-    // SAFETY: the path is a C string. Running the tool's initialisers is what the user wants.
-    if !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }.is_null() {
-        return Library::open(path);
-    }
-    // SAFETY: this call has no precondition.
-    let message = unsafe { libc::dlerror() };
-    // SAFETY: a message is a C string, until this thread's next call into the loader.
-    let message = if message.is_null() { path } else { unsafe { CStr::from_ptr(message) } };
-    Err(memory::keep_formatted(format_args!("{}", sys::lossy(message.to_bytes()))))
-}
-
 impl Tool {
     /// Whether it passes regions on to a listener that gets them already. The vendors' connectors
     /// can be told only by their file names.

@@ -37,7 +37,7 @@ impl Builtin for Nvtx {
                 "no tool is attached ({variable} is not set); run under nsys or ncu --nvtx"
             ));
         };
-        let library = match Library::open(path) {
+        let library = match Library::open_lazily(path) {
             Ok(library) => library,
             Err(error) => {
                 return Connection::failed(format_args!("cannot load {variable}: {error}"));

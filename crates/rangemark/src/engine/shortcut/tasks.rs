@@ -1,153 +1,24 @@
-//! The hot path: the usual events, with one built-in backend listening.
-//!
-//! Each task here is compiled once per backend, with no trace of the others. It does what its
+//! Each task is compiled once per backend, with no trace of the others. It does what its
 //! counterpart in `ranges` or `events` does, and leaves anything unusual to that one.
 
 use std::fmt::Arguments;
 
-use super::builtin::Builtin;
-use super::dispatch::{Task, specialize};
-use super::events::{self, Started};
-use super::set::Set;
-use super::stack::{Kind, Token};
-use super::text::Text;
-use super::thread::Thread;
-use super::{gate, ranges, unusual};
-use crate::__private::Callsite;
+use super::open_silent;
 use crate::annotation::{Annotation, Name};
 use crate::domain::DEFAULT;
+use crate::engine::builtin::Builtin;
+use crate::engine::dispatch::Task;
+use crate::engine::events::{self, Started};
+use crate::engine::set::Set;
+use crate::engine::stack::{Kind, Token};
+use crate::engine::text::Text;
+use crate::engine::thread::Thread;
+use crate::engine::{gate, ranges, unusual};
 use crate::source::Site;
 use crate::{Domain, Event};
 
-// These four are inlined into the caller, whose compiler knows the name's kind and keeps one arm.
-
 #[inline(always)]
-pub(crate) fn open(annotation: &Annotation<'_>, kind: Kind) -> Token {
-    #[inline(never)]
-    fn at_site(annotation: &Annotation<'_>, kind: Kind) -> Token {
-        specialize(gate::live(), OpenAtSite(annotation, kind))
-    }
-    #[inline(never)]
-    fn by_text(annotation: &Annotation<'_>, kind: Kind) -> Token {
-        specialize(gate::live(), OpenByText(annotation, kind))
-    }
-    match annotation.name {
-        Name::Literal(..) | Name::Site(_) => at_site(annotation, kind),
-        _ => by_text(annotation, kind),
-    }
-}
-
-#[inline(always)]
-pub(crate) fn mark(annotation: Annotation<'_>) {
-    #[inline(never)]
-    fn plain(site: &'static Site) {
-        specialize(gate::live(), Mark(site));
-    }
-    match known_site(&annotation).filter(|_| annotation.is_plain()) {
-        Some(site) => plain(site),
-        // A copy, so that only this branch builds it in memory.
-        None => events::mark(&{ annotation }),
-    }
-}
-
-#[inline(always)]
-pub(crate) fn start(annotation: Annotation<'_>) -> Option<Started> {
-    #[inline(never)]
-    fn plain(site: &'static Site) -> Option<Started> {
-        specialize(gate::live(), Start(site))
-    }
-    match known_site(&annotation).filter(|_| annotation.is_plain()) {
-        Some(site) => plain(site),
-        None => events::start(&{ annotation }),
-    }
-}
-
-/// Opens a guarded range that has a literal name and no attributes.
-#[inline(always)]
-pub(crate) fn open_literal(callsite: &'static Callsite, text: &'static str) -> Token {
-    #[cold]
-    #[inline(never)]
-    fn new_or_hidden(callsite: &'static Callsite, text: &'static str) -> Token {
-        let annotation = Annotation::named(Name::Literal(callsite, text), callsite.domain);
-        match events::is_shown(callsite.domain) {
-            true => ranges::open(&annotation, Kind::Guarded),
-            false => open_silent(),
-        }
-    }
-    match callsite.cache.get() {
-        Some(site) => open_site(site),
-        None => new_or_hidden(callsite, text),
-    }
-}
-
-/// Opens a guarded range that has no attributes.
-#[inline(never)]
-pub(crate) fn open_site(site: &'static Site) -> Token {
-    // Finding the thread counts as a call, so it comes before there are more values to save.
-    let thread = Thread::current();
-    specialize(gate::live(), OpenPlain(thread, site))
-}
-
-/// Opens a guarded range that has a formatted name and no attributes.
-#[inline(never)]
-pub(crate) fn open_formatted(domain: &'static Domain, name: Arguments<'_>) -> Token {
-    specialize(gate::live(), OpenFormatted(domain, &name))
-}
-
-/// Opens a range of the default domain that has no attributes. `name` is clean, and a NUL follows it.
-#[inline(always)]
-pub(super) fn open_clean(name: &str, kind: Kind) -> Token {
-    specialize(gate::live(), OpenClean(name, kind))
-}
-
-/// Opens a guarded range that no backend gets.
-#[inline(never)]
-pub(crate) fn open_silent() -> Token {
-    let thread = Thread::current();
-    let token = thread.stack.new_token(Kind::Guarded, Set::EMPTY);
-    if thread.open_silent_leaf(token) { token } else { ranges::open_silent() }
-}
-
-/// Closes the range of the guard that holds `token`.
-#[inline(never)]
-pub(crate) fn close(token: Token) {
-    close_inline(token);
-}
-
-/// For the C API, whose functions are out of line themselves.
-#[inline(always)]
-pub(super) fn close_inline(token: Token) {
-    let thread = Thread::current();
-    if thread.leaf() == token || thread.restore_leaf(|top| top == token) {
-        specialize(token.to(), CloseLeaf(thread, token));
-    } else {
-        ranges::close(token);
-    }
-}
-
-/// Closes the range of the latest bare push.
-#[inline(never)]
-pub(crate) fn pop() {
-    pop_inline();
-}
-
-#[inline(always)]
-pub(super) fn pop_inline() {
-    let thread = Thread::current();
-    if thread.leaf().is_bare() || thread.restore_leaf(Token::is_bare) {
-        specialize(thread.leaf().to(), CloseLeaf(thread, thread.leaf()));
-    } else {
-        ranges::pop();
-    }
-}
-
-#[inline(never)]
-pub(crate) fn end(started: Started) {
-    specialize(started.to, End(started));
-}
-
-#[inline(always)]
-fn known_site(annotation: &Annotation<'_>) -> Option<&'static Site> {
+pub(super) fn known_site(annotation: &Annotation<'_>) -> Option<&'static Site> {
     match annotation.name {
         Name::Literal(callsite, _) => callsite.cache.get(),
         Name::Site(site) => Some(site),
@@ -205,7 +76,7 @@ fn try_send<B: Builtin, T>(domain: &Domain, send: impl FnOnce() -> T) -> Option<
     sent
 }
 
-struct OpenPlain(&'static Thread, &'static Site);
+pub(super) struct OpenPlain(pub(super) &'static Thread, pub(super) &'static Site);
 
 impl Task for OpenPlain {
     type Output = Token;
@@ -227,7 +98,7 @@ impl Task for OpenPlain {
     }
 }
 
-struct OpenAtSite<'a>(&'a Annotation<'a>, Kind);
+pub(super) struct OpenAtSite<'a>(pub(super) &'a Annotation<'a>, pub(super) Kind);
 
 impl Task for OpenAtSite<'_> {
     type Output = Token;
@@ -247,7 +118,7 @@ impl Task for OpenAtSite<'_> {
     }
 }
 
-struct OpenByText<'a>(&'a Annotation<'a>, Kind);
+pub(super) struct OpenByText<'a>(pub(super) &'a Annotation<'a>, pub(super) Kind);
 
 impl Task for OpenByText<'_> {
     type Output = Token;
@@ -263,7 +134,7 @@ impl Task for OpenByText<'_> {
     }
 }
 
-struct OpenFormatted<'a>(&'static Domain, &'a Arguments<'a>);
+pub(super) struct OpenFormatted<'a>(pub(super) &'static Domain, pub(super) &'a Arguments<'a>);
 
 impl Task for OpenFormatted<'_> {
     type Output = Token;
@@ -282,14 +153,19 @@ impl Task for OpenFormatted<'_> {
     }
 }
 
-struct OpenClean<'a>(&'a str, Kind);
+/// The kind is in the type, so that the task fits in two registers.
+pub(super) struct OpenClean<'a, const GUARDED: bool>(pub(super) &'a str);
 
-impl Task for OpenClean<'_> {
+impl<const GUARDED: bool> OpenClean<'_, GUARDED> {
+    const KIND: Kind = if GUARDED { Kind::Guarded } else { Kind::Bare };
+}
+
+impl<const GUARDED: bool> Task for OpenClean<'_, GUARDED> {
     type Output = Token;
 
     #[inline(always)]
     fn for_one<B: Builtin>(self, backend: B) -> Token {
-        let Self(name, kind) = self;
+        let (name, kind) = (self.0, Self::KIND);
         let Some(domain) = DEFAULT.already_interned() else { return self.for_any() };
         let event = || events::with_attributes(&Annotation::new(name), name, None, domain);
         try_open::<B>(Thread::current(), kind, domain, || backend.push(&event()))
@@ -299,11 +175,11 @@ impl Task for OpenClean<'_> {
     #[cold]
     #[inline(never)]
     fn for_any(self) -> Token {
-        ranges::open(&Annotation::new(self.0), self.1)
+        ranges::open(&Annotation::new(self.0), Self::KIND)
     }
 }
 
-struct CloseLeaf(&'static Thread, Token);
+pub(super) struct CloseLeaf(pub(super) &'static Thread, pub(super) Token);
 
 impl Task for CloseLeaf {
     type Output = ();
@@ -322,7 +198,7 @@ impl Task for CloseLeaf {
     }
 }
 
-struct Mark(&'static Site);
+pub(super) struct Mark(pub(super) &'static Site);
 
 impl Task for Mark {
     type Output = ();
@@ -341,7 +217,7 @@ impl Task for Mark {
     }
 }
 
-struct Start(&'static Site);
+pub(super) struct Start(pub(super) &'static Site);
 
 impl Task for Start {
     type Output = Option<Started>;
@@ -362,7 +238,7 @@ impl Task for Start {
     }
 }
 
-struct End(Started);
+pub(super) struct End(pub(super) Started);
 
 impl Task for End {
     type Output = ();
