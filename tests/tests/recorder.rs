@@ -391,6 +391,16 @@ fn a_file_system_that_cannot_map_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs g++"]
+fn a_program_under_leak_sanitizer_still_passes() {
+    let library = build::output(Command::new("g++").arg("-print-file-name=libasan.so"));
+    let sanitized = scenario().env("LD_PRELOAD", library.trim());
+    let recorded = Recorded::by(sanitized, &mut probe(&["ranges", "3"]));
+    assert_eq!(recorded.run.stderr, "");
+    assert_eq!(recorded.sorted_ranges(&[], &["name", "count"]), ["step 3"]);
+}
+
+#[test]
 fn a_process_that_never_annotates_leaves_nothing() {
     assert!(!record(&["silent"]).traces.exists());
 }

@@ -110,21 +110,22 @@ fn main() {
     let is_done = AtomicBool::new(false);
     thread::scope(|scope| {
         let churn = || thread::spawn(|| work(50)).join().unwrap();
-        for (disturb, micros) in
-            [(flip_the_gate as fn(), 20), (churn, 100), (fork_and_work, 50_000)]
-        {
+        let ways = [(flip_the_gate as fn(), 20), (churn, 100), (fork_and_work, 50_000)];
+        let disturbers = ways.map(|(disturb, micros)| {
             let is_done = &is_done;
             scope.spawn(move || {
                 while !is_done.load(Relaxed) {
                     disturb();
                     thread::sleep(Duration::from_micros(micros));
                 }
-            });
-        }
+            })
+        });
         let workers: Vec<_> =
             (0..threads).map(|_| scope.spawn(|| work(events / threads))).collect();
         let all_passed = workers.into_iter().all(|worker| worker.join().is_ok());
         is_done.store(true, Relaxed);
+        // The scope would wait too, but by a fence, which ThreadSanitizer does not see.
+        disturbers.into_iter().for_each(|disturber| disturber.join().unwrap());
         assert!(all_passed);
     });
     assert_eq!((STARTED.load(Relaxed), rangemark::status().misuses()), (0, 0));

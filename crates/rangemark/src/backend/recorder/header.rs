@@ -126,8 +126,8 @@ pub(super) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
     let start = (os::boot_time(), os::system_time());
     let bytes = encode(identity, os::program_name(), host, start);
     file.write_all(&bytes).inspect_err(|_| os::remove(path.as_c_str()))?;
-    let file = memory::keep(TraceFile::new(file, path, settings.limit)?);
-    let header = memory::keep(Header(file.region(0, SIZE)?));
+    let file = keep(TraceFile::new(file, path, settings.limit)?)?;
+    let header = keep(Header(file.region(0, SIZE)?))?;
     let clock = first_copy.unwrap_or(header).clock();
     Ok(Created { identity, file, header, clock, start })
 }
@@ -147,7 +147,17 @@ fn header_of_this_process(path: &PathBuffer, identity: Identity) -> Option<&'sta
     if !bytes[PROCESS_AT..].starts_with(&identity.process.to_le_bytes()) {
         return None;
     }
-    Some(memory::keep(Header(Region::new(&file, 0, SIZE).ok()?)))
+    keep(Header(Region::new(&file, 0, SIZE).ok()?)).ok()
+}
+
+/// Keeps `value` in a page of its own. Only mapped pages will point to it, where LeakSanitizer
+/// does not look: on the heap it would count as a leak, and fail the program.
+fn keep<T>(value: T) -> io::Result<&'static T> {
+    let place = memory::map(size_of::<T>()).ok_or_else(io::Error::last_os_error)?.cast();
+    // SAFETY: the page is fresh.
+    unsafe { place.write(value) };
+    // SAFETY: it is initialised, and never unmapped.
+    Ok(unsafe { place.as_ref() })
 }
 
 #[inline(never)] // Keeps its buffer off the stack while the file is made.
