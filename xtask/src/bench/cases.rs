@@ -225,7 +225,9 @@ fn threads() -> Vec<Case> {
         scaling("idle", Nobody, "literal").within(1.3),
         scaling("NVTX, literal", Nvtx, "literal").within(1.3),
         scaling("NVTX, formatted", Nvtx, "formatted").within(1.3),
-        scaling("NVTX, tracing span", Nvtx, "layer").within(1.3),
+        scaling("NVTX, tracing span", Nvtx, "layer")
+            .within(1.3)
+            .beside_alone("floor: empty layer", "empty-layer"),
         scaling("recorder", Recorder, "literal").within(2.0),
         // These share nothing, so they show what the machine itself loses.
         scaling("floor, core::fmt alone", Nobody, "format"),
@@ -244,7 +246,7 @@ fn exact() -> Vec<Case> {
         count("instructions: idle, formatted", Nobody, "formatted").at_most(8.0),
         count("instructions: NVTX, literal", Nvtx, "literal").at_most(90.0),
         count("instructions: NVTX, all attributes", Nvtx, "attributes").at_most(195.0),
-        count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(500.0),
+        count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(460.0),
         count("instructions: ROCTX, literal", Roctx, "literal").at_most(120.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal"),

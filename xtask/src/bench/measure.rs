@@ -21,6 +21,12 @@ impl Bench {
     /// Gives nanoseconds, instructions or bytes.
     pub(super) fn measure(&self, subject: Subject) -> Result<f64> {
         fs::create_dir_all(self.scratch())?;
+        if matches!(subject.listener, Listener::Recorder | Listener::NvtxToRecorder) {
+            // A virtual machine may hand its free pages back to the host, and pays to touch them
+            // again. That is no part of the recorder's cost, so the page cache gets touched ones.
+            let megabytes = if self.quick { 100 } else { 300 };
+            std::hint::black_box(vec![1u8; megabytes << 20]);
+        }
         let value = match subject.quantity {
             Quantity::Time => self.time(subject, 0),
             Quantity::Threads(threads) => self.time(subject, threads),
