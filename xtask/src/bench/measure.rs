@@ -1,6 +1,7 @@
 //! Measures one subject once, in a process of its own.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
@@ -22,10 +23,7 @@ impl Bench {
     pub(super) fn measure(&self, subject: Subject) -> Result<f64> {
         fs::create_dir_all(self.scratch())?;
         if matches!(subject.listener, Listener::Recorder | Listener::NvtxToRecorder) {
-            // A virtual machine may hand its free pages back to the host, and pays to touch them
-            // again. That is no part of the recorder's cost, so the page cache gets touched ones.
-            let megabytes = if self.quick { 100 } else { 300 };
-            std::hint::black_box(vec![1u8; megabytes << 20]);
+            self.warm_page_cache()?;
         }
         let value = match subject.quantity {
             Quantity::Time => self.time(subject, 0),
@@ -43,6 +41,15 @@ impl Bench {
         };
         fs::remove_dir_all(self.scratch())?;
         value.with_context(|| format!("cannot measure {subject:?}"))
+    }
+
+    /// A virtual machine may hand its free pages back to the host, and pays to touch them again.
+    /// That is the machine's cost, so the page cache is left some that were just in use.
+    fn warm_page_cache(&self) -> Result<()> {
+        let (path, block) = (self.scratch().join("warm"), vec![1; 2 << 20]);
+        let mut file = fs::File::create(&path)?;
+        (0..if self.quick { 50 } else { 150 }).try_for_each(|_| file.write_all(&block))?;
+        Ok(fs::remove_file(path)?)
     }
 
     fn scratch(&self) -> PathBuf {
