@@ -15,6 +15,7 @@ pub(super) enum Listener {
     Claimed,
     /// A library that does nothing.
     Roctx,
+    NvtxAndRoctx,
     Recorder,
     /// librangemark as the NVTX tool.
     NvtxToRecorder,
@@ -179,6 +180,8 @@ fn attached() -> Vec<Case> {
             .beside("nvtx 2.0's layer", "nvtx2-layer"),
         time("NVTX, span with a payload", Nvtx, "layer-payload").beside("plain span", "layer"),
         time("ROCTX, literal", Roctx, "literal").beside_alone("floor: direct C calls", "roctx:literal"),
+        time("NVTX and ROCTX at once", Listener::NvtxAndRoctx, "literal")
+            .beside_subject("NVTX alone", Subject { name: "literal", listener: Nvtx, quantity: Quantity::Time }),
         time("Nsight Systems, literal", Nsys, "literal").beside(HEADER, "header:literal"),
     ]
 }

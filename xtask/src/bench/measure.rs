@@ -73,6 +73,7 @@ impl Bench {
         let librangemark = librangemark.to_str().unwrap_or_default();
         // A trace that reached its limit would time dropped events.
         let trace = [("RANGEMARK_TRACE", "trace"), ("RANGEMARK_TRACE_LIMIT", "100GB")];
+        let roctx = ("RANGEMARK_ROCTX_LIBRARY", tool);
         let nvtx = ("NVTX_INJECTION64_PATH", tool);
         // A machine with ROCm would otherwise add ROCTX to every case.
         let no_roctx = ("RANGEMARK", "nvtx,recorder,caliper,kokkos,custom");
@@ -83,7 +84,8 @@ impl Bench {
             Listener::Nvtx => vec![nvtx],
             Listener::Filtered => vec![nvtx, ("RANGEMARK_FILTER", "-dtFFT")],
             Listener::Claimed => vec![nvtx, ("RAJA_CALIPER", "1")],
-            Listener::Roctx => vec![("RANGEMARK", "roctx"), ("RANGEMARK_ROCTX_LIBRARY", tool)],
+            Listener::Roctx => vec![("RANGEMARK", "roctx"), roctx],
+            Listener::NvtxAndRoctx => vec![nvtx, ("RANGEMARK", "nvtx,roctx"), roctx],
             Listener::Recorder => trace.into(),
             Listener::NvtxToRecorder => [&trace[..], &[(nvtx.0, librangemark)]].concat(),
         });
