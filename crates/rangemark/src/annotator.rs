@@ -124,7 +124,6 @@ pub(crate) const MAX_INSTALLED: usize = 8;
 /// # Errors
 ///
 /// If the `custom` feature is off, or eight annotators are installed already.
-#[cfg_attr(docsrs, doc(cfg(feature = "custom")))]
 pub fn install(annotator: impl Annotator + 'static) -> Result<(), InstallError> {
     if !(engine::COMPILED && cfg!(feature = "custom")) {
         return Err(InstallError::NotCompiled);

@@ -80,8 +80,20 @@ mod payload;
 pub mod source;
 mod status;
 
-pub use annotator::{Annotator, InstallError, install};
-pub use backend::{Caliper, Kokkos, Noop, Nvtx, Recorder, Roctx};
+#[cfg_attr(docsrs, doc(cfg(feature = "custom")))]
+pub use annotator::install;
+pub use annotator::{Annotator, InstallError};
+#[cfg_attr(docsrs, doc(cfg(feature = "caliper")))]
+pub use backend::Caliper;
+#[cfg_attr(docsrs, doc(cfg(feature = "kokkos")))]
+pub use backend::Kokkos;
+pub use backend::Noop;
+#[cfg_attr(docsrs, doc(cfg(feature = "nvtx")))]
+pub use backend::Nvtx;
+#[cfg_attr(docsrs, doc(cfg(feature = "recorder")))]
+pub use backend::Recorder;
+#[cfg_attr(docsrs, doc(cfg(feature = "roctx")))]
+pub use backend::Roctx;
 pub use calls::{mark, name_device, name_thread, pop, push};
 pub use category::Category;
 pub use color::{Color, ParseColorError};

@@ -47,7 +47,6 @@ macro_rules! declare {
         /// Only the facade can make a value of this type, so nothing can reach the profiler
         /// unbalanced.
         #[derive(Debug)]
-        #[cfg_attr(docsrs, doc(cfg(feature = $feature)))]
         pub struct $type(pub(crate) ());
 
         #[cfg(not(all(feature = $feature, target_os = "linux")))]
