@@ -8,9 +8,20 @@ use crate::tools;
 /// The features that change what the facade compiles.
 const FEATURES: [&str; 6] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "custom"];
 
+const TOOLS: [&str; 9] = [
+    "cppcheck",
+    "fortitude",
+    "hip",
+    "libclang",
+    "mypy",
+    "node",
+    "openmpi",
+    "pyflakes",
+    "shellcheck",
+];
+
 pub(crate) fn run() -> Result<()> {
-    tools::require(&["cppcheck", "hip", "libclang", "openmpi", "pyflakes", "shellcheck"])?;
-    tools::require(&["fortitude", "mypy", "node"])?;
+    tools::require(&TOOLS)?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings")
