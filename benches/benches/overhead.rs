@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode};
 use rangemark_benches::{Loop, subject};
 
+/// With threads, criterion asks for so few iterations that single turns could add up to less than
+/// the nanosecond that a `Duration` resolves. xtask divides by this again.
+const TURNS_PER_ITERATION: u64 = 1000;
+
 fn main() {
     let Ok(name) = std::env::var("SUBJECT") else {
         return println!("Each subject needs a process and a listener: run `cargo xtask bench`.");
@@ -25,7 +29,8 @@ fn main() {
     group.bench_function("subject", |bencher| {
         bencher.iter_custom(|count| match threads {
             0 => time(&annotate, count),
-            _ => time_together(&annotate, turns, threads).mul_f64(count as f64 / turns as f64),
+            _ => time_together(&annotate, turns, threads)
+                .mul_f64((count * TURNS_PER_ITERATION) as f64 / turns as f64),
         });
     });
     group.finish();

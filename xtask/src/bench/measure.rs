@@ -27,7 +27,8 @@ impl Bench {
         }
         let value = match subject.quantity {
             Quantity::Time => self.time(subject, 0),
-            Quantity::Threads(threads) => self.time(subject, threads),
+            // There, one of criterion's iterations stands for 1000 turns.
+            Quantity::Threads(threads) => self.time(subject, threads).map(|time| time / 1000.0),
             Quantity::Instructions => self.instructions(subject).and_then(|count| {
                 Ok(count - self.instructions(Subject { name: "empty", ..subject })?)
             }),
