@@ -163,7 +163,7 @@ fn likely_reason(options: &Run) -> String {
     let value = |variable| setting(variable).map(|value| value.to_string_lossy().into_owned());
     if let Some(choice) = value("RANGEMARK") {
         // Any other word turns the recorder on, or is not understood and leaves it on.
-        let others = "off 0 false no noop nvtx roctx caliper kokkos custom";
+        let others = "off 0 false no noop nvtx nvtx-sdk roctx caliper kokkos custom";
         let is_other = |word: &str| others.split(' ').any(|other| other.eq_ignore_ascii_case(word));
         let mut words = choice.split([',', ' ']).filter(|word| !word.is_empty()).peekable();
         if words.peek().is_some() && words.all(is_other) {
