@@ -1,15 +1,11 @@
 //! The annotators that the program installed.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
-
 use super::config::Config;
 use super::dispatch::BUILTINS;
 use super::gate::Gate;
 use super::set::Set;
 use super::sync::Slot;
-use super::thread::Thread;
-use super::{memory, misuse, sys};
+use super::{memory, misuse, sys, waiting};
 use crate::annotator::MAX_INSTALLED;
 use crate::{Annotator, InstallError};
 
@@ -26,28 +22,8 @@ pub(crate) fn install(annotator: Box<dyn Annotator>) -> Result<(), InstallError>
     }
     let selected = set() & Config::get().selected();
     Gate::update(|gate| Some(Gate { listeners: gate.listeners | selected, ..gate }));
-    wake();
+    waiting::wake();
     Ok(())
-}
-
-/// Callbacks that wait for a listener. After start-up, only `install` can bring one.
-static WAITING: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
-
-pub(crate) fn when_enabled(callback: fn()) {
-    WAITING.lock().unwrap_or_else(PoisonError::into_inner).push(callback);
-    // Nothing else would call it if another thread's slow start-up found a listener later.
-    while Thread::current().enter().is_some() && !super::has_listener() && !Gate::load().is_started
-    {
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    wake();
-}
-
-fn wake() {
-    if super::has_listener() {
-        let waiting = std::mem::take(&mut *WAITING.lock().unwrap_or_else(PoisonError::into_inner));
-        waiting.into_iter().for_each(|callback| callback());
-    }
 }
 
 /// The places that are taken.

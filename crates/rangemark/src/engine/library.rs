@@ -116,13 +116,16 @@ pub(crate) fn is_in_program(address: *const c_void) -> bool {
     file_of(address) == file_of(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void)
 }
 
+/// What librangemark is known by.
+const OUR_SYMBOL: &CStr = c"rangemark_push";
+
 pub(crate) fn is_rangemark(tool: Library) -> bool {
-    tool.address(c"rangemark_push").is_some()
+    tool.address(OUR_SYMBOL).is_some()
 }
 
 /// Whether `tool` is librangemark, and sending it events would loop or repeat them: it is this very
 /// copy, or this copy is not `alone`, and so reaches the tool's listeners by itself.
 pub(crate) fn would_double(tool: Library, alone: bool) -> bool {
-    tool.address(c"rangemark_push")
+    tool.address(OUR_SYMBOL)
         .is_some_and(|address| !alone || file_of(address.as_ptr()) == own_file())
 }

@@ -42,14 +42,14 @@ pub(crate) struct OwnedText(NonNull<str>);
 
 impl OwnedText {
     pub(crate) fn new(bytes: &[u8]) -> Self {
-        let mut text = Text::new();
-        let len = text.cleaned(bytes).len();
-        let place = allocate(Self::layout(len));
-        Text::with_c_str(text.as_str(), |text| {
-            // SAFETY: both have `len + 1` bytes, and the destination is fresh.
-            unsafe { place.as_ptr().copy_from_nonoverlapping(text.as_ptr().cast(), len + 1) };
-        });
-        let text = NonNull::slice_from_raw_parts(place, len).as_ptr() as *mut str;
+        let mut buffer = Text::new();
+        let text = buffer.cleaned(bytes);
+        let place = allocate(Self::layout(text.len()));
+        // SAFETY: the destination is fresh, and has room for the text and one more byte.
+        unsafe { place.as_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len()) };
+        // SAFETY: this is that byte.
+        unsafe { place.as_ptr().wrapping_add(text.len()).write(0) };
+        let text = NonNull::slice_from_raw_parts(place, text.len()).as_ptr() as *mut str;
         // SAFETY: it came from a `NonNull`.
         Self(unsafe { NonNull::new_unchecked(text) })
     }

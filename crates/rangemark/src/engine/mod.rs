@@ -1,7 +1,7 @@
 //! Everything between the public API and the backends: the gate, the per-thread stack, name
 //! cleaning and start-up. A build with no backend has `hollow.rs` in its place.
 //!
-//! No annotation calls the global allocator, panics, or waits without a time limit.
+//! No annotation panics or waits without a time limit, and only `format` calls the global allocator.
 #![cfg_attr(
     not(all(feature = "nvtx", feature = "roctx", feature = "caliper", feature = "kokkos")),
     allow(
@@ -36,12 +36,13 @@ pub(crate) mod sync;
 pub(crate) mod sys;
 pub(crate) mod text;
 mod thread;
+mod waiting;
 
 pub(crate) use builtin::{Builtin, Connection, Handles};
 pub(crate) use claims::Claim;
 pub(crate) use events::{Started, counter, format, is_shown, may_be_shown};
 pub(crate) use gate::{awake, pause, resume};
-pub(crate) use installed::{install, when_enabled};
+pub(crate) use installed::install;
 pub(crate) use intern::{CallsiteCache, CategoryCache, DomainCache, category, domain, site};
 pub(crate) use misuse::unknown_color;
 pub(crate) use naming::{describe, name_other_thread, name_thread};
@@ -51,6 +52,7 @@ pub(crate) use shortcut::{
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stack::{Kind, Token};
 pub(crate) use startup::{has_listener, is_connected};
+pub(crate) use waiting::when_enabled;
 
 pub(crate) const COMPILED: bool = true;
 
