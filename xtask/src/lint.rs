@@ -25,6 +25,8 @@ const TOOLS: &[&str] = &[
 pub(crate) fn run() -> Result<()> {
     tools::require(TOOLS)?;
     cargo("fmt --all --check").run()?;
+    // That misses the modules inside a nested `cfg_if!`, and programs that belong to no package.
+    command("rustfmt").args(["--check", "--edition=2024"]).args(sources(&["rs"])?).run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings")
         .env("HIP_PATH", "/usr")

@@ -188,14 +188,19 @@ impl Begin {
     #[inline(always)]
     pub(super) fn write(&self, sequence: &mut Sequence, event: &Event<'_>) -> Option<u64> {
         let (addresses, [name, category]) = self.with.get();
-        let is_alike = self.chunk.get() == sequence.chunk_number && addresses == Self::addresses(event);
+        let is_alike =
+            self.chunk.get() == sequence.chunk_number && addresses == Self::addresses(event);
         is_alike.then_some(())?;
         let interned = Interned { event, name, category, domain: 0, location: 0, text_len: 0 };
         sequence.quick_event(
             #[inline(always)]
             |out| {
                 let start = (&self.bytes.get(), usize::from(self.len.get() % 16));
-                out.continue_message(start, #[inline(always)] |out| interned.encode_rest(out));
+                out.continue_message(
+                    start,
+                    #[inline(always)]
+                    |out| interned.encode_rest(out),
+                );
             },
         )
     }

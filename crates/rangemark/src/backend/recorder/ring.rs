@@ -148,7 +148,8 @@ impl Held {
 fn split(recording: &Recording, whole: Place, len: usize) -> Option<Place> {
     let left = whole.len.checked_sub(len).filter(|&left| left >= SMALLEST_CHUNK)?;
     let (file, offset) = (recording.file, whole.offset + len as u64);
-    let (mut first, mut second) = (file.region(whole.offset, 4).ok()?, file.region(offset, 4).ok()?);
+    let (mut first, mut second) =
+        (file.region(whole.offset, 4).ok()?, file.region(offset, 4).ok()?);
     // The second filler lies hidden in the first until that is shortened.
     file.patch(&mut second, Filler::new(left).header());
     fence(Release);

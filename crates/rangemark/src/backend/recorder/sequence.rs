@@ -191,10 +191,12 @@ impl Sequence {
             }
         }
         let is_written = text_len <= SHORT_TEXT
-            && self.quick_event(
-                #[inline(always)]
-                move |packet| packet.short_message(packet::EVENT, fields),
-            ).is_some();
+            && self
+                .quick_event(
+                    #[inline(always)]
+                    move |packet| packet.short_message(packet::EVENT, fields),
+                )
+                .is_some();
         if !is_written {
             in_any_case(self, text_len, fields);
         }

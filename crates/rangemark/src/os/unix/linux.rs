@@ -4,7 +4,8 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 pub(super) use libc::{
     __errno_location as errno_location, CLOCK_BOOTTIME as BOOT_CLOCK, O_LARGEFILE, O_PATH,
-    fstat64 as fstat, getrlimit64 as getrlimit, mmap64 as mmap, pwrite64 as pwrite, rlimit64 as rlimit, stat64 as stat,
+    fstat64 as fstat, getrlimit64 as getrlimit, mmap64 as mmap, pwrite64 as pwrite,
+    rlimit64 as rlimit, stat64 as stat,
 };
 
 use super::process::c_string;
@@ -25,7 +26,9 @@ pub(crate) fn has_steady_counter() -> bool {
     if !cfg!(target_arch = "x86_64") {
         return cpu::has_steady_counter();
     }
-    super::files::read(OFFERED, &mut [0; 256]).split(|&byte| byte == b' ').any(|name| name == b"tsc")
+    super::files::read(OFFERED, &mut [0; 256])
+        .split(|&byte| byte == b' ')
+        .any(|name| name == b"tsc")
 }
 
 /// Whether the program is set-user-id, or the like.

@@ -207,7 +207,7 @@ impl Totals {
     pub(super) fn launch(&self, recording: &Recording, stacked: Option<&Path>, id: u64) {
         let own = self.cursor.and_then(Cursor::open_path).or(stacked.map(|path| path.id));
         let root = self.cursor.map_or(launches::UNKNOWN, |cursor| cursor.root.load(Relaxed));
-launches::note(recording, root, own, id);
+        launches::note(recording, root, own, id);
     }
 
     /// Adds `work` to the range that launched it, and says whether it belongs in the trace.

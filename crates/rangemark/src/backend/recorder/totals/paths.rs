@@ -6,8 +6,8 @@
 use std::ptr;
 
 use super::node::{Blocks, Kind, Label, Node};
-use crate::backend::recorder::recording::Recording;
 use crate::backend::recorder::event::Begin;
+use crate::backend::recorder::recording::Recording;
 use crate::backend::recorder::tracks::{hash, mix};
 use crate::model::domain::DEFAULT;
 use crate::model::name::{Name, Text};
@@ -122,7 +122,12 @@ impl Paths {
 
     /// The path of `event` under `parent`, if it has one by now.
     #[inline(always)]
-    pub(super) fn known(&self, parent: u64, kind: Kind, event: &Event<'_>) -> Option<&'static Path> {
+    pub(super) fn known(
+        &self,
+        parent: u64,
+        kind: Kind,
+        event: &Event<'_>,
+    ) -> Option<&'static Path> {
         self.find(parent, key(event, kind)).or_else(|| {
             // Once some names of a kind are folded, all new ones are.
             event.site.is_none().then(|| self.find(parent, folded_key(event, kind)))?
