@@ -100,9 +100,9 @@ impl Writer {
         let (_unnoticed, recording) = (Unnoticed::new(), self.recording());
         self.timeline.sequence.chunk = Chunk::NONE;
         let (open, len) = self.list_open_ranges(recording.ring.chunk_size / 4);
-        let Some((region, has_previous)) = self.turns.held.next(recording, OPENING + len + needed)
-        else {
-            return recording.explain("RANGEMARK_TRACE_LIMIT is too small for so many threads");
+        let (id, needed) = (self.timeline.sequence.id, OPENING + len + needed);
+        let Some((region, has_previous)) = self.turns.held.next(recording, id, needed) else {
+            return recording.explain(recording.ring.shortage());
         };
         self.timeline.sequence.begin_again(region);
         self.timeline.described.fill(Track(0));
