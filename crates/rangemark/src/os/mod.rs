@@ -16,6 +16,7 @@ cfg_if! {
     if #[cfg(has("__engine"))] {
         pub(crate) mod cpu;
         pub(crate) mod pool;
+        pub(crate) mod write_behind;
         #[cfg(unix)]
         mod unix;
         #[cfg(unix)]

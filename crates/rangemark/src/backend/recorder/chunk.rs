@@ -120,6 +120,14 @@ impl Chunk {
         this
     }
 
+    /// Leaves a chunk with no room in its place.
+    pub(super) fn finish(&mut self) {
+        let Self { region, file, .. } = std::mem::replace(self, Self::NONE);
+        if let Some(file) = file {
+            file.finish(region);
+        }
+    }
+
     #[inline(always)]
     pub(super) fn room(&self) -> usize {
         self.end.addr() - self.at.addr()

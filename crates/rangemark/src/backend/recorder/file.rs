@@ -14,6 +14,7 @@ use super::path::PathBuffer;
 use super::schema::trace;
 use crate::os::memory::{self, Pages};
 use crate::os::shared_file::{self, Descriptors, View, no_memory, no_space};
+use crate::os::write_behind::WriteBehind;
 use crate::os::{Unnoticed, process};
 
 /// Every region starts and ends on a multiple of this, so threads share no cache line.
@@ -65,6 +66,7 @@ pub(super) struct TraceFile {
     promised: AtomicU64,
     /// How much of the file belongs to regions.
     claimed: AtomicU64,
+    behind: WriteBehind,
 }
 
 impl TraceFile {
@@ -78,7 +80,8 @@ impl TraceFile {
         let descriptors = Descriptors::new(file)?;
         let first_limit = limit.min(process::file_size_limit());
         let (promised, claimed) = (size.into(), size.into());
-        Ok(Self { path, descriptors, limit, first_limit, promised, claimed })
+        let behind = WriteBehind::default();
+        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, behind })
     }
 
     /// The most bytes that the file may have.
@@ -112,6 +115,16 @@ impl TraceFile {
         // file now holds at least as many as have been claimed.
         let offset = self.claimed.fetch_add(size as u64, AcqRel);
         Ok(Region::new(&file, offset, size)?)
+    }
+
+    /// Takes back a region that will never change again.
+    pub(super) fn finish(&self, region: Region) {
+        let (offset, len) = (region.offset, region.len);
+        drop(region);
+        // Only a busy thread has these, and they share no page with a neighbour.
+        if let Some(Ok(file)) = (len == chunk::LARGEST).then(|| self.open()) {
+            self.behind.add(&file, offset, len as u64);
+        }
     }
 
     /// A part of the file that exists already.

@@ -350,7 +350,7 @@ impl Sequence {
         // Growing by a quarter keeps both the system calls and the unused end of the file small.
         let needed = (text_len + 2 * OVERHEAD).next_multiple_of(ALIGNMENT);
         let wanted = (self.size / 4).clamp(SMALLEST_CHUNK, LARGEST).max(needed);
-        self.chunk = Chunk::NONE;
+        self.chunk.finish();
         match recording.grow_timeline(needed, wanted.next_multiple_of(ALIGNMENT)) {
             Some(region) => self.chunk = Chunk::new(region, recording.file, self.id, 0),
             None => self.overflow = Overflow::IsDropped,

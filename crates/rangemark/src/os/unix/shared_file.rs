@@ -142,6 +142,25 @@ pub(crate) struct View {
 impl View {
     /// Gives `None` if the file system cannot map.
     pub(crate) fn new(file: &File, offset: u64, len: usize) -> io::Result<Option<Self>> {
+        let Some(mut view) = Self::map(file, offset, len) else { return Ok(None) };
+        // Linux then maps its large pages piece by piece, which takes ten times as long. While this
+        // view stands, the next lies elsewhere.
+        if view.needs_two_page_tables() {
+            view = Self::map(file, offset, len).unwrap_or(view);
+        }
+        let (address, size) = (view.pages.as_ptr().cast(), view.lead + len);
+        // One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
+        // SAFETY: the pages are this mapping's.
+        let is_refused = |advice| unsafe { libc::madvise(address, size, advice) } != 0;
+        if system::POPULATE.is_some_and(is_refused)
+            && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
+        {
+            return Err(no_space());
+        }
+        Ok(Some(view))
+    }
+
+    fn map(file: &File, offset: u64, len: usize) -> Option<Self> {
         let lead = (offset % mapping::page_size()) as usize;
         let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
         let start = (offset - lead as u64) as i64;
@@ -149,20 +168,14 @@ impl View {
         let address = unsafe {
             system::mmap(ptr::null_mut(), lead + len, access, libc::MAP_SHARED, fd, start)
         };
-        let Some(pages) = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED)
-        else {
-            return Ok(None);
-        };
-        let view = Self { pages, lead, len };
-        // One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
-        // SAFETY: the pages are this mapping's.
-        let is_refused = |advice| unsafe { libc::madvise(address, lead + len, advice) } != 0;
-        if system::POPULATE.is_some_and(is_refused)
-            && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
-        {
-            return Err(no_space());
-        }
-        Ok(Some(view))
+        let pages = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED)?;
+        Some(Self { pages, lead, len })
+    }
+
+    fn needs_two_page_tables(&self) -> bool {
+        // A table is one page of eight-byte entries.
+        let reach = mapping::page_size().pow(2) as usize / 8;
+        self.pages.addr().get() % reach + self.lead + self.len > reach
     }
 
     pub(crate) fn start(&self) -> *mut u8 {
