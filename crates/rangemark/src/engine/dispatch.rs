@@ -7,7 +7,7 @@ use crate::backend::set::Set;
 use crate::backend::{BUILTINS, Nvtx, Recorder, Roctx, with_builtins};
 use crate::model::Annotator;
 use crate::model::annotator::MAX_INSTALLED;
-use crate::model::handles::{Listed, MAX_BUILTINS};
+use crate::model::handles::MAX_BUILTINS;
 use crate::model::misuse::{self, Misuse};
 use crate::os::{KeepErrno, cold_path};
 
@@ -68,7 +68,7 @@ pub(super) fn for_recipients<T>(operation: impl FnOnce(Set) -> T) -> T {
 
 /// Runs `operation(to)`.
 ///
-/// Usually one backend listens. For the fastest three, `to` is passed as a constant, so the compiler
+/// Usually one backend listens. For the fastest four, `to` is passed as a constant, so the compiler
 /// makes a copy of the operation that has no trace of the other backends. NVTX's copy is in line,
 /// since a taken branch is much of the cost there.
 #[inline(always)]
@@ -82,12 +82,8 @@ pub(super) fn for_set<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
 #[inline(always)]
 fn for_others<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
     #[inline(never)]
-    fn only<B: Listed, T>(operation: impl FnOnce(Set) -> T) -> T {
-        operation(Set::of::<B>())
-    }
-    #[inline(never)]
-    fn nobody<T>(operation: impl FnOnce(Set) -> T) -> T {
-        operation(Set::EMPTY)
+    fn only<const TO: u32, T>(operation: impl FnOnce(Set) -> T) -> T {
+        operation(Set(TO))
     }
     #[inline(never)]
     fn any<T>(operation: impl FnOnce(Set) -> T, to: Set) -> T {
@@ -97,12 +93,14 @@ fn for_others<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
     // Testing a bit first keeps the compiler from moving these comparisons ahead of NVTX's.
     if cfg!(feature = "recorder") && to.has::<Recorder>() {
         if to == Set::of::<Recorder>() {
-            return only::<Recorder, T>(operation);
+            return only::<{ Set::of::<Recorder>().0 }, T>(operation);
         }
     } else if cfg!(feature = "roctx") && to.has::<Roctx>() && (to - Set::of::<Roctx>()).is_empty() {
-        return only::<Roctx, T>(operation);
+        return only::<{ Set::of::<Roctx>().0 }, T>(operation);
     } else if !to.overlaps(Set::ALL | Set::UNSTARTED) {
-        return nobody(operation);
+        return only::<0, T>(operation);
+    } else if cfg!(feature = "custom") && to == Set::installed(0) {
+        return only::<{ Set::installed(0).0 }, T>(operation);
     }
     any(operation, to)
 }

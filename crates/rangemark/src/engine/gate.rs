@@ -57,7 +57,7 @@ impl Gate {
     /// The backends that get events. Before start-up, it includes `Set::UNSTARTED`.
     #[inline(always)]
     pub(super) fn recipients(self) -> Set {
-        if self.pauses == 0 && self.claims == 0 {
+        if self.pack() >> 32 == 0 {
             return self.listeners;
         }
         cold_path();
