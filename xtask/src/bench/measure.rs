@@ -27,7 +27,11 @@ impl Bench {
             Quantity::Threads(threads) => self.time(subject, threads).map(|time| time / 1000.0),
             Quantity::Instructions => self.instructions(subject).and_then(|count| {
                 let name = if subject.name.contains(':') { "library:empty" } else { "empty" };
-                Ok(count - self.instructions(Subject { name, ..subject })?)
+                let added = count - self.instructions(Subject { name, ..subject })?;
+                // Else a backend that stays off would meet every limit.
+                let is_active = subject.listener != Listener::NoBackend && !subject.is_idle();
+                ensure!(count > 0.0 && (added > 20.0 || !is_active), "nobody listened");
+                Ok(added)
             }),
             Quantity::TraceBytes => self.trace_bytes(subject),
             Quantity::CodeBytes => self.printed(subject, "size"),
