@@ -111,11 +111,13 @@ fn push(key: Key, span: Span, version: u64, range: Range) {
 #[inline(always)]
 pub(crate) fn exit(key: Key) {
     let pop = |stack: &mut Vec<Entry>, has_ended: bool| {
-        if stack.last()?.key == key && !has_ended { stack.pop() } else { None }
+        let is_on_top = stack.last()?.key == key && !has_ended;
+        Some(if is_on_top { stack.pop() } else { None })
     };
     match with_state(pop) {
-        Some(entry) => entry.close(),
-        None => exit_any(key),
+        Some(Some(entry)) => entry.close(),
+        Some(None) => exit_any(key),
+        None => {}
     }
 }
 

@@ -238,21 +238,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if !source::enabled() {
-            return;
-        }
         let key = self.key(id);
         match cache::get(key) {
             Some(span) => entered::enter(key, span),
-            None => self.look_up_and_enter(id, context),
+            None if source::enabled() => self.look_up_and_enter(id, context),
+            None => {}
         }
     }
 
     #[inline]
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        if source::enabled() {
-            entered::exit(self.key(id));
-        }
+        entered::exit(self.key(id));
     }
 
     #[inline]

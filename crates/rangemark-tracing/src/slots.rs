@@ -4,10 +4,10 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
-use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use crate::memory;
 use crate::values::Values;
@@ -44,7 +44,7 @@ impl Ticket {
 #[derive(Default)]
 #[repr(align(128))] // Neighbours belong to other threads, and must not share cache lines.
 pub(crate) struct Slot {
-    values: Mutex<Values>,
+    values: SpinMutex<Values>,
     /// How often values were recorded in this slot. It changes only under the lock.
     pub(crate) version: AtomicU64,
     ticket: AtomicU64,
@@ -113,20 +113,18 @@ impl Slot {
     /// The values. Only threads that use one span at the same instant meet here, each for as long as
     /// a copy takes. The wait still has an end, since in a forked child the other thread is gone.
     #[inline(always)]
-    pub(crate) fn lock(&self) -> Option<MutexGuard<'_, Values>> {
+    pub(crate) fn lock(&self) -> Option<SpinMutexGuard<'_, Values>> {
         #[cold]
-        fn wait(values: &Mutex<Values>) -> Option<MutexGuard<'_, Values>> {
+        fn wait(values: &SpinMutex<Values>) -> Option<SpinMutexGuard<'_, Values>> {
             let start = Instant::now();
             loop {
                 match values.try_lock() {
-                    Ok(values) => return Some(values),
-                    Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-                    Err(_) if start.elapsed() > Duration::from_secs(1) => return None,
-                    Err(_) => std::thread::yield_now(),
+                    None if start.elapsed() < Duration::from_secs(1) => std::thread::yield_now(),
+                    outcome => return outcome,
                 }
             }
         }
-        self.values.try_lock().ok().or_else(|| wait(&self.values))
+        self.values.try_lock().or_else(|| wait(&self.values))
     }
 }
 

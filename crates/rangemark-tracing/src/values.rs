@@ -114,7 +114,20 @@ impl Values {
         role: Role,
         longest: usize,
     ) -> Option<&Item> {
-        let item = self.next_item()?;
+        #[cold]
+        #[inline(never)]
+        fn grow_and_add<'a>(
+            this: &'a mut Values,
+            (name, value, role, longest): (&'static str, Given<'_>, Role, usize),
+        ) -> Option<&'a Item> {
+            this.grow()?;
+            this.add(name, value, role, longest)
+        }
+        if self.len >= self.items.len() {
+            return grow_and_add(self, (name, value, role, longest));
+        }
+        let item = self.items.get_mut(self.len)?;
+        self.len += 1;
         (item.name, item.role, item.version) = (name, role, 0);
         match value {
             Given::Number(number) => item.number = Some(number),
@@ -123,28 +136,22 @@ impl Values {
         Some(item)
     }
 
-    #[inline(always)]
-    fn next_item(&mut self) -> Option<&mut Item> {
-        #[cold]
-        fn grow(items: &mut Vec<Item>) -> Option<()> {
-            or_count(items.try_reserve(1)).map(|()| items.push(Item::default()))
-        }
+    /// Sees to it that there is an item past `len`.
+    fn grow(&mut self) -> Option<()> {
         if self.len == self.items.len() {
-            grow(&mut self.items)?;
+            or_count(self.items.try_reserve(1))?;
+            self.items.push(Item::default());
         }
-        self.len += 1;
-        self.items.get_mut(self.len - 1)
+        Some(())
     }
 
     /// Moves the values of `newer` here, in place of those with the same name.
     pub(crate) fn merge(&mut self, newer: &mut Self, callsite: &Callsite, version: u64) {
         for new in newer.items.iter_mut().take(newer.len) {
             let known = self.items().position(|item| item.name == new.name);
-            let place = match known {
-                Some(index) => self.items.get_mut(index),
-                None => self.next_item(),
-            };
-            if let Some(place) = place {
+            let index = known.or_else(|| self.grow().map(|()| self.len));
+            if let Some((index, place)) = index.and_then(|at| Some((at, self.items.get_mut(at)?))) {
+                self.len = self.len.max(index + 1);
                 new.version = version;
                 std::mem::swap(place, new);
             }
