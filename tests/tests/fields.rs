@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rangemark::source::{Annotation, DeviceWork};
-use rangemark::{mark, range, start};
+use rangemark::source::{self, Annotation, DeviceWork, Location};
+use rangemark::{Category, Color, Fields, Value, mark, range, start};
 use rangemark_tests::recording::{self, perfetto_rows as rows};
 
 #[test]
@@ -66,6 +66,53 @@ fn each_event_has_the_place_where_it_is_written() {
         rows(&run, &["name", &file, &module, &line], "slice order by ts"),
         [turn(0), turn(1)].concat()
     );
+}
+
+#[test]
+#[ignore = "needs perfetto"]
+fn a_site_with_no_place_takes_the_one_that_is_given() {
+    static HERE: Location = Location::new("here.rs", 7, "here");
+    let run = recording::scenario().run(|| {
+        let site = source::site(source::domain(""), "step").unwrap();
+        for _ in 0..2 {
+            drop(Annotation::at(site).range());
+            drop(Annotation::at(site).location(&HERE).range());
+        }
+    });
+    let line = "ifnull(extract_arg(arg_set_id, 'source.line_number'), 0)";
+    assert_eq!(rows(&run, &["name", line], "slice order by ts"), ["step 0", "step 7"].repeat(2));
+}
+
+#[test]
+#[ignore = "needs perfetto"]
+fn a_path_that_changes_its_look_shows_each() {
+    static IO: Category = Category::new(7, "io");
+    let run = recording::scenario().run(|| {
+        let site = source::site(source::domain(""), "step").unwrap();
+        let plain = Annotation::at(site);
+        let [red, blue] = [Color::RED, Color::BLUE].map(|color| plain.color(color));
+        for look in [red, blue, blue.category(&IO), plain.category(&IO), plain] {
+            (0..2).for_each(|_| drop(look.range()));
+        }
+    });
+    let columns = [
+        "printf('%x', ifnull(extract_arg(arg_set_id, 'debug.color'), 0))",
+        "ifnull(extract_arg(arg_set_id, 'debug.category'), '-')",
+    ];
+    let expected = ["ffff0000 -", "ff0000ff -", "ff0000ff io", "0 io", "0 -"];
+    assert_eq!(rows(&run, &columns, "slice order by ts"), expected.map(|row| [row; 2]).concat());
+}
+
+#[test]
+fn names_that_are_the_same_once_clean_are_one_field() {
+    let (mut fields, long) = (Fields::default(), "x".repeat(300));
+    for value in [1, 2] {
+        for name in [&b"\xff"[..], long.as_bytes(), b"", b"id", b"sixteen_and_more"] {
+            fields.add(name, value);
+        }
+    }
+    let names = ["\u{fffd}", &long[..256], "", "id", "sixteen_and_more"];
+    assert_eq!(fields.iter().collect::<Vec<_>>(), names.map(|name| (name, Value::I64(2))));
 }
 
 #[test]

@@ -110,15 +110,13 @@ pub(super) fn event<'a>(
     Some(event)
 }
 
-/// The annotation's site, if it has one by now, and that passes the filter and says where it is.
+/// The annotation's site, if it has one by now, and that passes the filter.
 #[inline(always)]
 pub(super) fn site(annotation: &Annotation<'_>) -> Option<&'static Site> {
     match annotation.name {
         // It is set only when an event is sent.
         RawName::Literal(callsite, _) => callsite.site.get(),
-        RawName::Site(site) if annotation.location.is_none() && site.domain.passes_filter() => {
-            Some(site)
-        }
+        RawName::Site(site) if site.domain.passes_filter() => Some(site),
         _ => None,
     }
 }

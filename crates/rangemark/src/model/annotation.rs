@@ -157,6 +157,10 @@ impl<'a> Annotation<'a> {
     /// Sets the place in the source code, unless the name is a site that has its own.
     #[inline(always)]
     pub fn location(mut self, location: &'static Location) -> Self {
+        // What a backend has cached for a site would lack it.
+        if let RawName::Site(site @ Site { location: None, .. }) = self.name {
+            self.name = RawName::Bytes(site.name().as_bytes());
+        }
         self.location = Some(location);
         self
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::key::Key;
 use super::misuse::Misuse;
 use super::name::Buffer;
 use super::payload::Payload;
@@ -83,42 +84,65 @@ pub struct Fields {
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Entry {
-    value: Stored,
-    name: Buffer<MAX_TEXT>,
+    pub(crate) key: Key,
+    pub(crate) kind: Kind,
+    /// The value, unless it is text.
+    pub(crate) bits: u64,
+    /// The name, if it has no key.
+    long_name: Buffer<MAX_TEXT>,
     text: Buffer<MAX_TEXT>,
 }
 
 impl Entry {
     #[inline(always)]
-    fn value(&self) -> Value<'_> {
-        match self.value {
-            Stored::I64(value) => Value::I64(value),
-            Stored::U64(value) => Value::U64(value),
-            Stored::F64(value) => Value::F64(value),
-            Stored::Bool(value) => Value::Bool(value),
-            Stored::Text => Value::Text(self.text.as_str()),
+    pub(crate) fn name(&self) -> &str {
+        self.key.as_str().unwrap_or_else(|| self.long_name.as_str())
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self) -> Value<'_> {
+        match self.kind {
+            Kind::I64 => Value::I64(self.bits as i64),
+            Kind::U64 => Value::U64(self.bits),
+            Kind::F64 => Value::F64(f64::from_bits(self.bits)),
+            Kind::Bool => Value::Bool(self.bits != 0),
+            Kind::Text => Value::Text(self.text.as_str()),
         }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, kind: Kind, bits: u64) {
+        (self.kind, self.bits) = (kind, bits);
+    }
+
+    #[inline]
+    fn set_text(&mut self, text: &[u8]) {
+        self.kind = Kind::Text;
+        self.text.clean(text);
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)] // So that zeroes are the first variant.
-enum Stored {
-    I64(i64),
-    U64(u64),
-    F64(f64),
-    Bool(bool),
+/// The type of a value. The whole numbers are in the order in which Perfetto numbers them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    Bool = 0,
+    U64,
+    I64,
+    F64,
     Text,
 }
 
-// SAFETY: that is no fields, and each entry is the number zero with empty texts.
+// SAFETY: that is no fields, and each entry is `false` with empty texts.
 unsafe impl Zeroed for Fields {}
 
 impl Fields {
     pub(crate) const fn new() -> Self {
-        let entries =
-            [const { Entry { value: Stored::I64(0), name: Buffer::new(), text: Buffer::new() } };
-                MAX_FIELDS];
+        const UNUSED: Entry = {
+            let (long_name, text) = (Buffer::new(), Buffer::new());
+            Entry { key: Key::NONE, kind: Kind::Bool, bits: 0, long_name, text }
+        };
+        let entries = [UNUSED; MAX_FIELDS];
         Self { len: 0, entries }
     }
 
@@ -131,40 +155,54 @@ impl Fields {
         }
     }
 
-    #[inline(always)] // A literal name is then checked by the compiler, and costs a few stores.
+    #[inline(always)] // A literal name is then checked by the compiler, and costs two stores.
     fn entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
-        #[cold]
-        fn leave_out(name: &[u8]) {
-            let name = crate::os::show::lossy(name);
-            Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
+        let (Some(key), len @ ..MAX_FIELDS) = (Key::new(name), self.len) else {
+            return self.any_entry(name);
+        };
+        if self.entries().iter().any(|entry| entry.key == key) {
+            return self.any_entry(name);
         }
-        let mut known = self.filled().iter();
-        if let Some(index) = known.position(|entry| entry.name.as_str().as_bytes() == name) {
+        let entry = &mut self.entries[len];
+        (self.len, entry.key) = (len + 1, key);
+        Some(entry)
+    }
+
+    /// For a name that is known, long or in need of cleaning, and for the seventeenth.
+    #[cold]
+    #[inline(never)]
+    fn any_entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
+        let mut clean = Buffer::<MAX_TEXT>::new();
+        let name = clean.clean(name).as_str();
+        if let Some(index) = self.entries().iter().position(|entry| entry.name() == name) {
             return self.entries.get_mut(index);
         }
         let Some(entry) = self.entries.get_mut(self.len) else {
-            leave_out(name);
+            Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
             return None;
         };
-        self.len += 1;
-        entry.name.clean(name);
+        (self.len, entry.key) = (self.len + 1, Key::NONE);
+        entry.long_name.clean(name.as_bytes());
         Some(entry)
     }
 
     #[inline(always)]
-    fn filled(&self) -> &[Entry] {
-        &self.entries[..self.len.min(MAX_FIELDS)]
+    pub(crate) fn entries(&self) -> &[Entry] {
+        // SAFETY: `len` grows only where there is another entry.
+        unsafe { self.entries.get_unchecked(..self.len) }
     }
 
     /// The names and values, in the order in which they were first added.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Value<'_>)> + Clone {
-        self.filled().iter().map(|entry| (entry.name.as_str(), entry.value()))
+        self.entries().iter().map(|entry| (entry.name(), entry.value()))
     }
 
+    /// `name` must be short enough for a [`Key`].
     #[inline(always)]
     pub(crate) fn get(&self, name: &str) -> Option<Value<'_>> {
-        self.filled().iter().find(|entry| entry.name.as_str() == name).map(Entry::value)
+        let key = Key::new(name.as_bytes())?;
+        self.entries().iter().find(|entry| entry.key == key).map(Entry::value)
     }
 
     /// Whether there are none.
@@ -210,7 +248,7 @@ pub trait FieldValue {
 macro_rules! field_values {
     ($($($type:ty),+ => |$value:ident, $entry:ident| $store:expr;)+) => {$($(
         impl FieldValue for $type {
-            #[inline]
+            #[inline(always)]
             fn store(&self, $entry: &mut Entry) {
                 let $value = self;
                 $store;
@@ -220,17 +258,17 @@ macro_rules! field_values {
 }
 
 field_values! {
-    i8, i16, i32, i64, isize => |value, entry| entry.value = Stored::I64(*value as _);
-    u8, u16, u32, u64, usize => |value, entry| entry.value = Stored::U64(*value as _);
-    f32, f64 => |value, entry| entry.value = Stored::F64(*value as _);
-    bool => |value, entry| entry.value = Stored::Bool(*value);
+    i8, i16, i32, i64, isize => |value, entry| entry.set(Kind::I64, *value as u64);
+    u8, u16, u32, u64, usize => |value, entry| entry.set(Kind::U64, *value as u64);
+    f32, f64 => |value, entry| entry.set(Kind::F64, f64::from(*value).to_bits());
+    bool => |value, entry| entry.set(Kind::Bool, (*value).into());
     i128, u128 => |value, entry| match (i64::try_from(*value), u64::try_from(*value)) {
         (Ok(signed), _) => signed.store(entry),
         (_, Ok(unsigned)) => unsigned.store(entry),
         _ => format_args!("{value}").store(entry),
     };
-    [u8] => |value, entry| (entry.value, _) = (Stored::Text, entry.text.clean(value));
-    Arguments<'_> => |value, entry| (entry.value, _) = (Stored::Text, entry.text.format(value));
+    [u8] => |value, entry| entry.set_text(value);
+    Arguments<'_> => |value, entry| (entry.kind, _) = (Kind::Text, entry.text.format(value));
     char => |value, entry| value.encode_utf8(&mut [0; 4]).store(entry);
     str, String => |value, entry| value.as_bytes().store(entry);
     CStr, CString => |value, entry| value.to_bytes().store(entry);
@@ -248,7 +286,7 @@ field_values! {
 macro_rules! pointers {
     ($($pointer:ty $(: $bound:ident)?),+) => {$(
         impl<T: FieldValue + ?Sized $(+ $bound)?> FieldValue for $pointer {
-            #[inline]
+            #[inline(always)]
             fn store(&self, entry: &mut Entry) {
                 (**self).store(entry);
             }

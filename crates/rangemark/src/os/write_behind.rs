@@ -68,7 +68,9 @@ mod cache {
         let is_written = is_known && dirty == 0 && being_written == 0;
         if is_written && cached > 0 {
             // SAFETY: the call takes only numbers.
-            unsafe { libc::posix_fadvise(fd, offset as i64, len as i64, libc::POSIX_FADV_DONTNEED) };
+            unsafe {
+                libc::posix_fadvise(fd, offset as i64, len as i64, libc::POSIX_FADV_DONTNEED)
+            };
         }
         is_written
     }

@@ -34,7 +34,7 @@ impl Filler {
     /// A filler that is `size` bytes with its header.
     #[inline(always)]
     pub(super) const fn new(size: usize) -> Self {
-        Self((spread((size - HEAD) as u64 % FILLER_SPAN as u64) as u32) << 8)
+        Self(spread(((size - HEAD) % FILLER_SPAN) as u32) << 8)
     }
 
     /// `len` is below 128.

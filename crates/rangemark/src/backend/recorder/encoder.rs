@@ -7,9 +7,6 @@ const FIXED64: u32 = 1;
 const DELIMITED: u32 = 2;
 const FIXED32: u32 = 5;
 
-/// The top bits of the first seven bytes of a word, which make it one varint.
-pub(super) const CONTINUED: u64 = 0x0080_8080_8080_8080;
-
 /// The first byte of a length-delimited field whose number is below 16.
 pub(super) const fn delimited(field: u32) -> u8 {
     (field << 3 | DELIMITED) as u8
@@ -69,23 +66,34 @@ impl<'a> Encoder<'a> {
             self.raw(&[value as u8]);
         } else if value < 1 << 14 {
             self.raw(&[value as u8 | 0x80, (value >> 7) as u8]);
-        } else if value < 1 << 35 {
-            let len = (value.ilog2() as usize * 37 + 256) >> 8;
-            self.wide(&(spread(value) | CONTINUED >> (64 - 8 * len)).to_le_bytes(), len);
+        } else if value < 1 << 21 {
+            self.wide(&(spread(value as u32) | 0x8080).to_le_bytes(), 3);
+        } else if value < 1 << 28 {
+            self.raw(&(spread(value as u32) | 0x80_8080).to_le_bytes());
         } else {
-            self.at = Encoder { room: self.room, at: self.at }.long_varint(value);
+            self.apart(move |out| out.long_varint(value));
         }
     }
 
-    /// By value, so that the caller's position can stay in a register.
-    #[cold]
-    fn long_varint(mut self, mut value: u64) -> usize {
+    fn long_varint(&mut self, mut value: u64) {
         while value >= 0x80 {
             self.raw(&[value as u8 | 0x80]);
             value >>= 7;
         }
         self.raw(&[value as u8]);
-        self.at
+    }
+
+    /// Encodes rare `fields` out of line, and by value, so that the position can stay in a register.
+    #[inline(always)]
+    pub(super) fn apart(&mut self, fields: impl FnOnce(&mut Encoder)) {
+        #[inline(never)]
+        fn call(room: &mut [u8], at: usize, fields: impl FnOnce(&mut Encoder)) -> usize {
+            let mut out = Encoder { room, at };
+            fields(&mut out);
+            out.at
+        }
+        crate::os::cold_path();
+        self.at = call(self.room, self.at, fields);
     }
 
     #[inline(always)]
@@ -141,6 +149,15 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub(super) fn text(&mut self, field: u32, text: &str) {
         self.bytes(field, text.as_bytes());
+    }
+
+    /// A text of `len` bytes, fewer than 16, that starts `words`.
+    #[inline(always)]
+    pub(super) fn padded_text(&mut self, field: u32, (len, words): (usize, [u64; 2])) {
+        self.tag(field, DELIMITED);
+        self.raw(&[len as u8]);
+        self.replace(self.at + 8, &words[1].to_le_bytes());
+        self.wide(&words[0].to_le_bytes(), len);
     }
 
     /// Encodes `fields` in the next `N` bytes, all of which must be there. Within them the compiler
@@ -225,14 +242,13 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// The low 35 bits of `value`, seven to a byte.
+/// The low 28 bits of `value`, seven to a byte.
 #[inline(always)]
-pub(super) const fn spread(value: u64) -> u64 {
+pub(super) const fn spread(value: u32) -> u32 {
     // Adding a masked copy moves those bits up by one.
     let value = value + (value & !0x7f);
     let value = value + (value & !0x7fff);
-    let value = value + (value & !0x7f_ffff);
-    value + (value & !0x7fff_ffff)
+    value + (value & !0x7f_ffff)
 }
 
 #[cfg(test)]
@@ -247,7 +263,9 @@ mod tests {
             let (mut quick, mut plain) = ([0; 18], [0; 18]);
             let mut encoder = Encoder::new(&mut quick);
             encoder.varint(value);
-            let (len, expected) = (encoder.at, Encoder::new(&mut plain).long_varint(value));
+            let mut expected = Encoder::new(&mut plain);
+            expected.long_varint(value);
+            let (len, expected) = (encoder.at, expected.at);
             assert_eq!(quick[..len], plain[..expected], "{value:#x}");
         }
     }

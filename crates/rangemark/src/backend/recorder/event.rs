@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use super::schema::{annotation, event, kind, packet};
 use super::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use super::tracks::Track;
-use crate::model::fields::Value;
+use crate::model::fields::{Kind, Value};
 use crate::model::{Category, Domain, Event, Fields};
 use crate::os::show;
 
@@ -60,7 +60,11 @@ impl<'a> Interned<'a> {
         if let Some(track) = track {
             track.write(out, event::TRACK);
         }
-        self.encode_rest(out);
+        self.encode_rest(
+            out,
+            #[inline(always)]
+            |out| self.encode_look(out),
+        );
     }
 
     /// The part that is the same each time.
@@ -79,8 +83,8 @@ impl<'a> Interned<'a> {
     }
 
     #[inline(always)]
-    fn encode_rest(self, out: &mut Encoder) {
-        let Self { event, name, category, .. } = self;
+    fn encode_rest(self, out: &mut Encoder, look: impl FnOnce(&mut Encoder)) {
+        let Self { event, name, .. } = self;
         if name == 0 {
             out.text(event::NAME, event.name());
         }
@@ -92,84 +96,87 @@ impl<'a> Interned<'a> {
                 |out| value(out, payload.into()),
             );
         }
-        match event.category {
-            None => {}
-            Some(_) if category != 0 => {
-                attribute(
-                    out,
-                    CATEGORY,
-                    #[inline(always)]
-                    |out| out.number(annotation::TEXT_ID, category.into()),
-                );
-            }
-            Some(&Category { id, name: "", .. }) => {
-                attribute(
-                    out,
-                    CATEGORY,
-                    #[inline(always)]
-                    |out| out.number(annotation::UNSIGNED, id.into()),
-                );
-            }
-            Some(&Category { name, .. }) => out.message(
-                event::ANNOTATION,
-                #[inline(always)]
-                |out| {
-                    out.number(annotation::NAME_ID, CATEGORY);
-                    out.text(annotation::TEXT, show::cut(name, LONGEST_CATEGORY));
-                },
-            ),
-        }
-        if let Some(color) = event.color {
-            attribute(
-                out,
-                COLOR,
-                #[inline(always)]
-                |out| out.number(annotation::HEX, color.to_argb().into()),
-            );
+        if event.category.is_some() || event.color.is_some() {
+            look(out);
         }
         if let Some(fields) = event.fields {
             encode_fields(out, fields);
         }
     }
+
+    /// The category and the colour.
+    #[inline(always)]
+    fn encode_look(self, out: &mut Encoder) {
+        match self.event.category {
+            None => {}
+            Some(_) if self.category != 0 => {
+                let number = self.category.into();
+                attribute(out, CATEGORY, |out| out.number(annotation::TEXT_ID, number));
+            }
+            Some(&Category { id, name: "", .. }) => {
+                attribute(out, CATEGORY, |out| out.number(annotation::UNSIGNED, id.into()));
+            }
+            Some(&Category { name, .. }) => out.message(event::ANNOTATION, |out| {
+                out.number(annotation::NAME_ID, CATEGORY);
+                out.text(annotation::TEXT, show::cut(name, LONGEST_CATEGORY));
+            }),
+        }
+        if let Some(color) = self.event.color {
+            attribute(out, COLOR, |out| out.number(annotation::HEX, color.to_argb().into()));
+        }
+    }
 }
 
 /// What a path's begin events have in common, encoded.
+#[repr(C)] // What a literal needs comes first.
 pub(super) struct Begin {
     /// A whole event, if it is a literal with no attributes.
     bytes: Cell<[u8; 16]>,
-    len: Cell<u8>,
     /// The number of the chunk that has interned its texts.
     chunk: Cell<u32>,
-    /// The addresses of the location and the category, and the numbers of the name and the category.
-    with: Cell<([usize; 2], [u16; 2])>,
+    len: Cell<u8>,
+    look_len: Cell<u8>,
+    /// The name's number.
+    name: Cell<u16>,
+    /// The category and the colour.
+    look: Cell<[u8; 24]>,
+    /// What the bytes stand for, besides the name.
+    traits: Cell<(usize, usize, u64)>,
 }
 
 impl Begin {
     pub(super) fn none() -> Self {
-        let (bytes, len, with) = Default::default();
-        Self { bytes, len, chunk: Cell::new(u32::MAX), with }
+        let (bytes, len, look_len, name, look, traits) = Default::default();
+        Self { bytes, chunk: Cell::new(u32::MAX), len, look_len, name, look, traits }
     }
 
     #[inline(always)]
-    fn addresses(event: &Event<'_>) -> [usize; 2] {
-        let location = event.location.map_or(0, |location| ptr::from_ref(location).addr());
-        [location, event.category.map_or(0, |category| ptr::from_ref(category).addr())]
+    fn traits(event: &Event<'_>) -> (usize, usize, u64) {
+        (
+            event.location.map_or(0, |location| ptr::from_ref(location).addr()),
+            event.category.map_or(0, |category| ptr::from_ref(category).addr()),
+            event.color.map_or(u64::MAX, |color| color.to_argb().into()),
+        )
     }
 
     /// Keeps the event that has just been written to `sequence`.
     pub(super) fn set(&self, interned: Interned<'_>, sequence: &Sequence) {
-        let mut bytes = [0; 16];
-        let mut encoder = Encoder::new(&mut bytes);
-        encoder.short_message(packet::EVENT, |out| interned.encode_numbers(out, kind::BEGIN));
-        let Interned { event, name, category, .. } = interned;
+        let (mut bytes, mut look) = ([0; 16], [0; 64]);
+        let mut encoders = [Encoder::new(&mut bytes), Encoder::new(&mut look)];
+        encoders[0].short_message(packet::EVENT, |out| interned.encode_numbers(out, kind::BEGIN));
+        interned.encode_look(&mut encoders[1]);
+        let Interned { event, name, .. } = interned;
         // The bytes must do for the literal by itself.
-        let is_whole = event.site.is_none_or(|site| {
-            name != 0 && site.location.map(ptr::from_ref) == event.location.map(ptr::from_ref)
-        });
-        if let Some(len @ ..16) = encoder.len().filter(|_| is_whole) {
-            self.len.set(len as u8);
+        let is_whole = event.site.is_none() || name != 0;
+        if let ([Some(len @ ..16), Some(look_len @ ..24)], true) =
+            (encoders.map(|encoder| encoder.len()), is_whole)
+        {
             self.bytes.set(bytes);
-            self.with.set((Self::addresses(event), [name, category]));
+            self.len.set(len as u8);
+            self.look.set(std::array::from_fn(|index| look[index]));
+            self.look_len.set(look_len as u8);
+            self.name.set(name);
+            self.traits.set(Self::traits(event));
             self.chunk.set(sequence.chunk_number);
         }
     }
@@ -187,39 +194,43 @@ impl Begin {
     /// The same for any `event`, if it is short.
     #[inline(always)]
     pub(super) fn write(&self, sequence: &mut Sequence, event: &Event<'_>) -> Option<u64> {
-        let (addresses, [name, category]) = self.with.get();
         let is_alike =
-            self.chunk.get() == sequence.chunk_number && addresses == Self::addresses(event);
+            self.chunk.get() == sequence.chunk_number && self.traits.get() == Self::traits(event);
         is_alike.then_some(())?;
-        let interned = Interned { event, name, category, domain: 0, location: 0, text_len: 0 };
+        let name = self.name.get();
+        let interned = Interned { event, name, category: 0, domain: 0, location: 0, text_len: 0 };
+        let look = |out: &mut Encoder| out.wide(&self.look.get(), self.look_len.get().into());
         sequence.quick_event(
             #[inline(always)]
             |out| {
-                let start = (&self.bytes.get(), usize::from(self.len.get() % 16));
                 out.continue_message(
-                    start,
+                    (&self.bytes.get(), usize::from(self.len.get() % 16)),
                     #[inline(always)]
-                    |out| interned.encode_rest(out),
+                    |out| interned.encode_rest(out, look),
                 );
             },
         )
     }
 }
 
+/// Writes an annotation of at most 32 bytes.
+#[inline(always)]
+fn argument(out: &mut Encoder, fields: impl FnOnce(&mut Encoder)) {
+    out.within::<32>(
+        #[inline(always)]
+        |out| out.short_message(event::ANNOTATION, fields),
+    );
+}
+
 /// Writes the annotation whose name was interned as `name`.
 #[inline(always)]
 fn attribute(out: &mut Encoder, name: u64, value: impl FnOnce(&mut Encoder)) {
-    out.within::<16>(
+    argument(
+        out,
         #[inline(always)]
         |out| {
-            out.short_message(
-                event::ANNOTATION,
-                #[inline(always)]
-                |out| {
-                    out.number(annotation::NAME_ID, name);
-                    value(out);
-                },
-            );
+            out.number(annotation::NAME_ID, name);
+            value(out);
         },
     );
 }
@@ -234,40 +245,25 @@ pub(super) fn fields_len(fields: &Fields) -> usize {
 /// Writes each field as an argument of the slice.
 #[inline(always)]
 pub(super) fn encode_fields(out: &mut Encoder, fields: &Fields) {
-    #[inline(always)]
-    fn number(out: &mut Encoder, name: &str, field: u32, number: u64) {
-        out.within::<32>(
-            #[inline(always)]
-            |out| {
-                out.short_message(
-                    event::ANNOTATION,
-                    #[inline(always)]
-                    |out| {
-                        out.text(annotation::NAME, name);
-                        out.number(field, number);
-                    },
-                );
-            },
-        );
-    }
-    for (name, given) in fields.iter() {
-        let whole = match given {
-            Value::U64(whole) => Some((annotation::UNSIGNED, whole)),
-            Value::I64(whole) => Some((annotation::SIGNED, whole as u64)),
-            Value::Bool(flag) => Some((annotation::BOOL, flag.into())),
-            _ => None,
-        };
+    for entry in fields.entries() {
+        let is_whole = matches!(entry.kind, Kind::Bool | Kind::U64 | Kind::I64);
+        let whole = is_whole.then_some(annotation::BOOL + entry.kind as u32);
         // With these bounds the compiler drops every check.
-        match whole.filter(|_| name.len() <= 16) {
-            Some((field, whole)) => number(out, name, field % 8, whole),
-            None => out.message(
-                event::ANNOTATION,
+        match whole.zip(entry.key.padded()) {
+            Some((field, name)) => argument(
+                out,
                 #[inline(always)]
                 |out| {
-                    out.text(annotation::NAME, name);
-                    value(out, given);
+                    out.padded_text(annotation::NAME, name);
+                    out.number(field, entry.bits);
                 },
             ),
+            None => out.apart(|out| {
+                out.message(event::ANNOTATION, |out| {
+                    out.text(annotation::NAME, entry.name());
+                    value(out, entry.value());
+                });
+            }),
         }
     }
 }

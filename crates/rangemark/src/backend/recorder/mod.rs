@@ -85,14 +85,26 @@ impl Annotator for Recorder {
         fn push_literal(site: &'static Site) {
             push_any(&Event::plain(site));
         }
-        match event.plain_site() {
-            Some(site)
+        /// The same code as `push_any`, less what the compiler can tell that it does not need.
+        #[inline(never)]
+        fn push_with_fields(site: &'static Site, fields: &Fields) {
+            let event = move || Event { fields: Some(fields), ..Event::plain(site) };
+            if !quickly(
+                #[inline(always)]
+                |writer| writer.push_quickly(&event()),
+            ) {
+                push_any(&event());
+            }
+        }
+        match (Event { fields: None, ..*event }.plain_site(), event.fields) {
+            (Some(site), None)
                 if quickly(
                     #[inline(always)]
                     |writer| writer.push_plain(site),
                 ) => {}
-            Some(site) => push_literal(site),
-            None => push_any(event),
+            (Some(site), None) => push_literal(site),
+            (Some(site), Some(fields)) => push_with_fields(site, fields),
+            (None, _) => push_any(event),
         }
     }
 

@@ -3,10 +3,13 @@
 //! An id is a hash of what the track is for. So threads need not agree on ids, two copies of
 //! rangemark give a thread the same track, and the tracks of merged processes stay apart.
 
-use super::encoder::{CONTINUED, Encoder};
+use super::encoder::Encoder;
 use super::header::Identity;
 use super::schema::{chrome_events, packet, track};
 use crate::model::name::Buffer;
+
+/// The top bits of the first seven bytes of a word, which make it one varint.
+const CONTINUED: u64 = 0x0080_8080_8080_8080;
 
 /// A track's id, kept as the eight bytes of its varint, since it is only ever written.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

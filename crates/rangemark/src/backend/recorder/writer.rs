@@ -98,15 +98,21 @@ impl Writer {
 
     #[inline(always)]
     pub(super) fn push(&mut self, event: &Event<'_>) {
+        if !self.push_quickly(event) {
+            self.push_in_any_case(event);
+        }
+    }
+
+    /// For a short event that was pushed here before.
+    #[inline(always)]
+    pub(super) fn push_quickly(&mut self, event: &Event<'_>) -> bool {
         let Self { timeline, totals, .. } = self;
         let pushed = totals.push_quickly(
             event,
             #[inline(always)]
             |path| path.begin.write(&mut timeline.sequence, event),
         );
-        if pushed.is_none() {
-            self.push_in_any_case(event);
-        }
+        pushed.is_some()
     }
 
     #[inline(never)]

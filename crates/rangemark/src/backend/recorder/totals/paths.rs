@@ -34,11 +34,11 @@ pub(crate) struct Path {
     key: u64,
     /// A range directly inside another of its name has the id of that one.
     pub(super) id: u64,
-    pub(in crate::backend::recorder) begin: Begin,
     pub(crate) is_mapped: bool,
     /// The name stands for several.
     pub(crate) is_folded: bool,
     pub(crate) node: Node,
+    pub(in crate::backend::recorder) begin: Begin,
     next: Option<&'static Path>,
     name_hash: u64,
     pub(crate) name: &'static str,
