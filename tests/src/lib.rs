@@ -15,6 +15,7 @@ pub mod nsys;
 pub mod perfetto;
 mod platform;
 pub mod prefix;
+mod process;
 pub mod recording;
 pub mod regions;
 mod run;
@@ -22,5 +23,6 @@ mod scenario;
 
 pub use log::Log;
 pub use platform::Platform;
+pub use process::Writer;
 pub use run::Run;
 pub use scenario::Scenario;

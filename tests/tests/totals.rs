@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario};
-use rangemark_tests::{Scenario, build, cli};
+use rangemark_tests::{Scenario, Writer, build, cli};
 use serde_json::Value;
 
 const MODES: [&str; 3] = ["first", "last", "totals"];
@@ -190,16 +190,12 @@ fn a_kill_at_any_moment_leaves_exact_totals_in_each_mode() {
         let mut program = probe(&["busy"]);
         program.env_clear().env("RANGEMARK_TRACE", &traces).current_dir(&directory);
         program.env("RANGEMARK_TRACE_KEEP", keep).env("RANGEMARK_TRACE_LIMIT", limit.to_string());
-        let mut child = program.stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut writer = Writer::spawn(program.stderr(std::process::Stdio::null()));
         // The second thread's long names fill the file.
         let least = if round % 8 < 3 { 400 } else { 0 };
-        while counts()[1] <= least {
-            assert_eq!(child.try_wait().unwrap(), None);
-            std::thread::sleep(Duration::from_micros(100));
-        }
+        writer.wait_until(|| counts()[1] > least);
         std::thread::sleep(Duration::from_micros(random.u64(..3000)));
-        child.kill().unwrap();
-        child.wait().unwrap();
+        writer.kill();
 
         let file = &cli::files(&traces)[0];
         assert_is_protobuf(file);
@@ -297,19 +293,18 @@ fn a_flight_recorder_can_be_read_while_it_runs() {
     fs::write(directory.path().join("done"), [0; 24]).unwrap();
     let mut program = probe(&["busy"]);
     program.env("RANGEMARK_TRACE", &traces).env("RANGEMARK_TRACE_KEEP", "last");
-    let mut child =
-        program.env("RANGEMARK_TRACE_LIMIT", "500kB").current_dir(&directory).spawn().unwrap();
-    while !(traces.exists() && cli::files(&traces).iter().any(|file| size(file) > 350_000)) {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let mut writer =
+        Writer::spawn(program.env("RANGEMARK_TRACE_LIMIT", "500kB").current_dir(&directory));
+    writer.wait_until(|| {
+        traces.exists() && cli::files(&traces).iter().any(|file| size(file) > 350_000)
+    });
     let outcomes = [(); 5].map(|()| {
         let mut merge = cli::command(&["merge", "-o"]);
         merge.arg(traces.with_extension("pftrace")).arg(&traces).output().unwrap()
     });
     // The writer may overwrite all that a reader has found, and the totals must then stand in.
     let reports = [(); 10].map(|()| cli::command(&["report"]).arg(&traces).output().unwrap());
-    child.kill().unwrap();
-    child.wait().unwrap();
+    writer.kill();
     assert!(outcomes.iter().all(|outcome| outcome.status.success()), "{outcomes:?}");
     let has_rows = |table: &[u8]| String::from_utf8_lossy(table).contains("plain");
     assert!(reports.iter().all(|report| has_rows(&report.stdout)), "{reports:?}");

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use rangemark_tests::recording::probe;
-use rangemark_tests::{Scenario, cli};
+use rangemark_tests::{Scenario, Writer, cli};
 
 use crate::script::Script;
 use crate::{Desk, MS, assert_says};
@@ -179,15 +179,6 @@ fn flame_and_merge_warn_of_dropped_events() {
     }
 }
 
-/// A process that is killed when the test ends.
-struct Writer(Child);
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 #[test]
 fn a_trace_that_is_being_written_reads_as_what_is_there_so_far() {
     let mut random = fastrand::Rng::with_seed(15);
@@ -195,12 +186,10 @@ fn a_trace_that_is_being_written_reads_as_what_is_there_so_far() {
         let desk = Desk::new();
         let mut writer = probe(&["sprint"]);
         writer.env("RANGEMARK_TRACE", desk.path("t")).stdout(Stdio::null());
-        let _writer = Writer(writer.spawn().unwrap());
+        let mut writer = Writer::spawn(&mut writer);
         let wanted = random.u64(10_000..200_000);
         let size = || Some(fs::read_dir(desk.path("t")).ok()?.next()?.ok()?.metadata().ok()?.len());
-        while size() < Some(wanted) {
-            std::thread::sleep(std::time::Duration::from_micros(200));
-        }
+        writer.wait_until(|| size() >= Some(wanted));
         let mut report = cli::command(&["report", "--format=json"]);
         let run = Scenario::new().command(report.arg(desk.path("t")));
         assert_eq!(run.stderr, "", "round {round}");

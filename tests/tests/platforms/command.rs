@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use rangemark_tests::Platform::{Native, Windows};
-use rangemark_tests::{Run, Scenario, build, cli};
+use rangemark_tests::{Run, Scenario, Writer, build, cli};
 
 use crate::probe;
 
@@ -104,12 +104,11 @@ fn capture_wakes_a_live_writer_and_knows_a_dead_one() {
     let mut writer = Windows.command(here.join("app.exe"));
     writer.arg("killed").current_dir(here).stdout(Stdio::null()).stderr(Stdio::null());
     writer.envs([("RANGEMARK_TRACE", "traces"), ("RANGEMARK_STANDBY", "1")]);
-    let mut writer = writer.spawn().unwrap();
+    let mut writer = Writer::spawn(&mut writer);
     crate::wait_until_ready(&mut writer, here);
     let capture = || rangemark(here, &["capture", "traces", "--for", "500ms", "-o", "a.pftrace"]);
     let run = capture();
-    writer.kill().unwrap();
-    writer.wait().unwrap();
+    writer.kill();
     assert!(run.status.success(), "{}", run.stderr);
     let rows = ranges(&here.join("a.pftrace"));
     assert!(rows.len() == 1 && rows[0].starts_with("more "), "{rows:?}");

@@ -6,10 +6,9 @@ mod facade;
 mod recorder;
 
 use std::path::Path;
-use std::process::{Child, Command};
-use std::time::Duration;
+use std::process::Command;
 
-use rangemark_tests::Platform;
+use rangemark_tests::{Platform, Writer};
 
 /// All programs have the same, so that the facade is built once.
 const FEATURES: &str = "first-release,itt,recorder,roctx";
@@ -22,9 +21,6 @@ fn probe(platform: Platform, name: &str, arguments: &[&str]) -> Command {
 }
 
 /// Waits for the scene `killed`, which runs in `directory`.
-fn wait_until_ready(writer: &mut Child, directory: &Path) {
-    while !directory.join("ready").exists() {
-        assert_eq!(writer.try_wait().unwrap(), None);
-        std::thread::sleep(Duration::from_millis(1));
-    }
+fn wait_until_ready(writer: &mut Writer, directory: &Path) {
+    writer.wait_until(|| directory.join("ready").exists());
 }

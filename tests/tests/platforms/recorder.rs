@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rangemark_tests::Platform::{self, Aarch64, Native, Windows};
 use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::recording::Recorded;
-use rangemark_tests::{Scenario, cli};
+use rangemark_tests::{Scenario, Writer, cli};
 
 use crate::{FEATURES, probe};
 
@@ -92,10 +92,9 @@ fn a_killed_writer_leaves_a_whole_trace(platform: Platform) {
     let mut writer = platform.command(probe(platform, "portable", &[]).get_program());
     writer.arg("killed").current_dir(&directory).env("RANGEMARK_TRACE", "é/traces");
     writer.env("RANGEMARK_TRACE_LIMIT", "1MiB").env("RANGEMARK_TRACE_KEEP", "last");
-    let mut writer = writer.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut writer = Writer::spawn(writer.stdout(Stdio::null()).stderr(Stdio::null()));
     crate::wait_until_ready(&mut writer, directory.path());
-    writer.kill().unwrap();
-    assert!(!writer.wait().unwrap().success());
+    assert!(!writer.kill().success());
 
     let traces: &Path = &directory.path().join("é/traces");
     let rows = cli::rows(&cli::report(traces, &[]), "ranges", &["name", "count", "unfinished"]);
