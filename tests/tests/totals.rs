@@ -289,8 +289,8 @@ fn threads_that_find_no_room_in_a_flight_recorder_are_owned_up_to() {
 #[ignore = "needs perfetto"]
 fn a_flight_recorder_can_be_read_while_it_runs() {
     let directory = tempfile::tempdir().unwrap();
-    let traces = directory.path().join("traces");
-    fs::write(directory.path().join("done"), [0; 24]).unwrap();
+    let (done, traces) = (directory.path().join("done"), directory.path().join("traces"));
+    fs::write(&done, [0; 24]).unwrap();
     let mut program = probe(&["busy"]);
     program.env("RANGEMARK_TRACE", &traces).env("RANGEMARK_TRACE_KEEP", "last");
     let mut writer =
@@ -298,6 +298,8 @@ fn a_flight_recorder_can_be_read_while_it_runs() {
     writer.wait_until(|| {
         traces.exists() && cli::files(&traces).iter().any(|file| size(file) > 350_000)
     });
+    // The first count is that of "plain".
+    writer.wait_until(|| fs::read(&done).unwrap()[..8] != [0; 8]);
     let outcomes = [(); 5].map(|()| {
         let mut merge = cli::command(&["merge", "-o"]);
         merge.arg(traces.with_extension("pftrace")).arg(&traces).output().unwrap()
@@ -308,7 +310,11 @@ fn a_flight_recorder_can_be_read_while_it_runs() {
     assert!(outcomes.iter().all(|outcome| outcome.status.success()), "{outcomes:?}");
     let has_rows = |table: &[u8]| String::from_utf8_lossy(table).contains("plain");
     assert!(reports.iter().all(|report| has_rows(&report.stdout)), "{reports:?}");
-    Timeline::import(&traces.with_extension("pftrace")).slice("plain");
+    // For the same reason, the merged timeline may lack any thread.
+    let merged = traces.with_extension("pftrace");
+    Timeline::import(&merged);
+    let names = cli::rows(&cli::report(&merged, &[]), "ranges", &["name"]);
+    assert!(names.contains(&"plain".to_owned()), "{names:?}");
 }
 
 #[test]
