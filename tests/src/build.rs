@@ -72,12 +72,15 @@ pub fn probe(name: &str, features: &str) -> PathBuf {
 }
 
 /// Compiles `source`, given from the workspace's directory, into a file called `name`. The result
-/// is reused until `source` changes, so build in a fresh place what depends on other files.
+/// is reused until `source` or a header beside it changes, so build in a fresh place what depends
+/// on other files.
 pub fn compile(compiler: &str, source: &str, name: &str, flags: &[&str]) -> PathBuf {
     let built = own_directory((compiler, source, flags)).join(name);
     let source = root().join(source);
     let _lock = lock(name);
-    if modified(&built) < modified(&source) {
+    let beside = source.parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let headers = beside.filter(|path| path.extension().is_some_and(|end| end == "h"));
+    if headers.chain([source.clone()]).any(|input| modified(&built) < modified(&input)) {
         replace(&built, |partial| {
             let mut command = Command::new(compiler);
             command.args(["-O1", "-Wall", "-Wextra", "-Werror", "-o"]).arg(partial);
