@@ -282,9 +282,14 @@ fn a_foreign_or_damaged_file_gives_a_clear_error() {
 
 #[test]
 fn no_mutation_of_a_trace_crashes_the_command() {
-    // Merged, so that no mutation is wasted on filler.
-    let seeds = [&["hosts"][..], &["stacked"], &["overlap"], &["names", "a", "b"]]
-        .map(|scenario| fs::read(cli::merge(&record(scenario).traces)).unwrap());
+    let seeds = ["1", "1-merged", "2-first", "2-last", "2-totals"].map(|format| {
+        let name = format!("format-{format}.pftrace");
+        let bytes = fs::read(fixture().with_file_name(&name)).unwrap();
+        // Not within a stretch of zeros, so that few mutations are wasted on filler.
+        let places: Vec<_> =
+            (0..bytes.len() - 12).filter(|&at| bytes[at..][..8] != [0; 8]).collect();
+        (name, bytes, places)
+    });
     let commands = [
         &["report", "--threads"][..],
         &["report", "--format=csv"],
@@ -293,9 +298,10 @@ fn no_mutation_of_a_trace_crashes_the_command() {
     ];
     let (mut random, mut outcomes) = (fastrand::Rng::with_seed(11), [0; 2]);
     for round in 0..600 {
-        let mut bytes = random.choice(&seeds).unwrap().clone();
+        let (name, bytes, places) = random.choice(&seeds).unwrap();
+        let mut bytes = bytes.clone();
         for _ in 0..random.usize(1..4) {
-            let (at, from) = (random.usize(..bytes.len() - 12), random.usize(..bytes.len() - 12));
+            let [at, from] = [(); 2].map(|()| *random.choice(places).unwrap());
             match random.u8(..5) {
                 0 => bytes[at..][..random.usize(..10)].fill(0xff),
                 1 => bytes.copy_within(from..from + 12, at),
@@ -304,8 +310,9 @@ fn no_mutation_of_a_trace_crashes_the_command() {
             }
         }
         let run = on_bytes(commands[round % 4], &bytes);
-        let Some(code @ 0..=1) = run.status.code() else { panic!("round {round}: {}", run.stderr) };
-        assert_eq!(code == 1, run.stderr.contains("rangemark: error: "), "{}", run.stderr);
+        let story = format!("round {round}, from {name}: {}", run.stderr);
+        let Some(code @ 0..=1) = run.status.code() else { panic!("{story}") };
+        assert_eq!(code == 1, run.stderr.contains("rangemark: error: "), "{story}");
         outcomes[code as usize] += 1;
     }
     assert!(outcomes.iter().all(|&count| count > 50), "{outcomes:?}");
