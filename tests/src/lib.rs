@@ -23,6 +23,6 @@ mod scenario;
 
 pub use log::Log;
 pub use platform::Platform;
-pub use process::Writer;
+pub use process::{Writer, with_default_signals};
 pub use run::Run;
 pub use scenario::Scenario;

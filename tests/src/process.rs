@@ -37,3 +37,17 @@ impl Drop for Writer {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
+
+/// The program, arguments and variables of `original`, with no signal ignored. Whatever started
+/// the tests may be ignoring some, as a shell does with SIGINT for a job in the background.
+pub fn with_default_signals(original: &Command) -> Command {
+    let mut command = Command::new("env");
+    command.arg("--default-signal").arg(original.get_program()).args(original.get_args());
+    for (name, value) in original.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rangemark_tests::recording::probe;
-use rangemark_tests::{Run, Scenario, build, cli};
+use rangemark_tests::{Run, Scenario, build, cli, with_default_signals};
 
 /// `rangemark run` on a shell script, in which `$0` is the probe.
 fn run_script(options: &[&str], script: &str) -> Command {
@@ -70,7 +70,7 @@ fn run_passes_on_stdin_and_signals_and_keeps_the_trace() {
     for (signal, number) in [("TERM", 15), ("INT", 2), ("USR1", 10)] {
         let directory = tempfile::tempdir().unwrap();
         let script = "\"$0\" exit return; read line; echo \"got $line\"; exec sleep 60";
-        let mut command = run_script(&["-o", "out.pftrace"], script);
+        let mut command = with_default_signals(&run_script(&["-o", "out.pftrace"], script));
         command.current_dir(&directory).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(b"input\n").unwrap();

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use rangemark_tests::Platform::{Native, Windows};
-use rangemark_tests::{Run, Scenario, Writer, build, cli};
+use rangemark_tests::{Run, Scenario, Writer, build, cli, with_default_signals};
 
 use crate::probe;
 
@@ -80,7 +80,7 @@ fn run_saves_the_trace_after_ctrl_c() {
     let typist = "for _ in $(seq 3000); do [ -e ready ] || sleep 0.1; done; printf '\\003'; \
                   for _ in $(seq 3000); do [ -e done ] || sleep 0.1; done";
     let line = r#"trap : INT; run-windows "$RUN" run --limit=1MiB -- ./app.exe killed; touch done"#;
-    let mut shell = Command::new("sh");
+    let mut shell = with_default_signals(&Command::new("sh"));
     shell.args([
         "-c",
         &format!("({typist}) | SHELL=/bin/sh script --quiet --command \"$0\" /dev/null"),

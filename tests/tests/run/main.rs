@@ -8,13 +8,11 @@ use std::path::Path;
 use std::process::Command;
 
 use rangemark_tests::recording::probe;
-use rangemark_tests::{Run, Scenario, cli};
+use rangemark_tests::{Run, Scenario, cli, with_default_signals};
 
 /// A shell script, in which `$RM` is the command and `$APP` is the probe.
 fn script(text: &str) -> Command {
-    let mut shell = Command::new("env");
-    // Whatever started the tests may be ignoring signals.
-    shell.args(["--default-signal", "bash", "-c", text]);
+    let mut shell = with_default_signals(Command::new("bash").args(["-c", text]));
     shell.env("RM", cli::path()).env("APP", probe(&[]).get_program());
     shell
 }
