@@ -149,7 +149,7 @@ fn common_slips_get_a_hint() {
 
 #[test]
 fn help_fits_80_columns() {
-    for topic in ["help", "run", "report", "diff", "merge", "flame", "doctor"] {
+    for topic in ["help", "run", "capture", "report", "diff", "merge", "flame", "doctor"] {
         let arguments = if topic == "help" { &[topic][..] } else { &[topic, "--help"] };
         let help = build::output(&mut cli::command(arguments));
         assert!(help.lines().all(|line| line.len() <= 80), "{help}");
