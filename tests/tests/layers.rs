@@ -93,27 +93,61 @@ fn no_files_import_each_other_in_a_circle() {
     }
 }
 
-#[test]
-fn only_os_knows_the_platform() {
-    let conditions = [
+/// How many times `code` asks for the platform, or uses what only some platforms have.
+fn platform_uses(code: &str) -> usize {
+    let anywhere = [
         "target_os",
         "target_arch",
         "target_env",
-        "cfg(unix",
-        "cfg!(unix",
-        "cfg(windows",
-        "cfg!(windows",
+        "target_family",
+        "target_vendor",
         "libc::",
         "std::os::",
     ];
+    // Outside a condition, `windows` is an ordinary word.
+    let rests =
+        ["cfg(", "cfg!(", "cfg_attr("].into_iter().flat_map(|start| code.split(start).skip(1));
+    let conditions = rests.map(|rest| {
+        let mut depth = 1;
+        let is_end = |c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0
+        };
+        rest.split(is_end).next().unwrap()
+    });
+    let words = conditions.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    words.filter(|word| ["unix", "windows"].contains(word)).count()
+        + anywhere.iter().map(|word| code.matches(word).count()).sum::<usize>()
+}
+
+#[test]
+fn each_way_to_ask_for_the_platform_is_noticed() {
+    for code in [
+        "#[cfg(unix)]",
+        "cfg!(windows)",
+        "#[cfg(not(unix))]",
+        "#[cfg(any(all(test, doc), windows))]",
+        "#[cfg_attr(unix, inline)]",
+        "#[cfg(target_family = \"wasm\")]",
+    ] {
+        assert_eq!(platform_uses(code), 1, "{code}");
+    }
+    assert_eq!(platform_uses("cfg!(not(test)) && takes.windows"), 0);
+}
+
+#[test]
+fn only_os_knows_the_platform() {
     for name in ["rangemark", "rangemark-cli", "rangemark-tracing"] {
         let root = build::root().join("crates").join(name).join("src");
         for file in sources(&root).iter().filter(|file| !file.starts_with(root.join("os"))) {
             // The facade's root allows dead code where a backend is missing, and that is all.
             let allowed = usize::from(file.ends_with("rangemark/src/lib.rs"));
-            let code = code(file);
-            let count: usize = conditions.iter().map(|word| code.matches(word).count()).sum();
-            assert_eq!(count, allowed, "{} knows the platform", file.display());
+            assert_eq!(
+                platform_uses(&code(file)),
+                allowed,
+                "{} knows the platform",
+                file.display()
+            );
         }
     }
 }
