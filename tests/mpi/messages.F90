@@ -1,12 +1,12 @@
-! Messages through each Fortran binding: define MODULE or F08, and with that LARGE for 64-bit counts.
-! A message has as many integers as its tag says.
+! Messages through each Fortran binding: define MODULE or F08, and with that LARGE for 64-bit
+! counts. A message has as many integers as its tag says.
 program messages
 #if defined(F08)
+  ! allow(use-all)
   use mpi_f08
-#define HANDLE(kind) type(kind)
 #else
+  ! allow(use-all)
   use mpi
-#define HANDLE(kind) integer
 #endif
   implicit none
 #if defined(LARGE)
@@ -15,12 +15,12 @@ program messages
   integer, parameter :: four = 4, room = 9
 #endif
   integer :: rank, ierror, which, values(9), first(9), second(9)
-  HANDLE(MPI_Comm) :: swapped
-  HANDLE(MPI_Request) :: requests(2)
 #if defined(F08)
+  type(MPI_Comm) :: swapped
+  type(MPI_Request) :: requests(2)
   type(MPI_Status) :: status
 #else
-  integer :: status(MPI_STATUS_SIZE)
+  integer :: swapped, requests(2), status(MPI_STATUS_SIZE)
 #endif
 
   call MPI_Init(ierror)
@@ -38,7 +38,7 @@ program messages
   call MPI_Send(values, 1, MPI_INTEGER, rank, 1, swapped, ierror)
   call MPI_Send(values, 3, MPI_INTEGER, rank, 3, swapped, ierror)
   call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, ierror)
-  call MPI_Sendrecv(values, four, MPI_INTEGER, rank, 4, first, room, MPI_INTEGER, rank, 4, swapped, &
-                    MPI_STATUS_IGNORE, ierror)
+  call MPI_Sendrecv(values, four, MPI_INTEGER, rank, 4, first, room, MPI_INTEGER, rank, 4, &
+                    swapped, MPI_STATUS_IGNORE, ierror)
   call MPI_Finalize(ierror)
 end program messages

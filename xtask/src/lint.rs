@@ -46,7 +46,7 @@ pub(crate) fn run() -> Result<()> {
     let mut fortitude = command("fortitude");
     // A C string is an array of assumed size.
     fortitude.args(["check", "--target-std=f2008", "--ignore=C071,C072"]);
-    fortitude.args(sources(&["f90"])?).run()?;
+    fortitude.args(sources(&["f90", "F90"])?).run()?;
     let mut cppcheck = command("cppcheck");
     cppcheck.args([
         "--quiet",
