@@ -53,6 +53,7 @@ pub(crate) fn run() -> Result<()> {
         "--error-exitcode=1",
         "--enable=warning,portability",
         "--inline-suppr",
+        "-Icrates/rangemark-c/include",
     ]);
     cppcheck.args(sources(&["c", "cpp"])?).run()
 }

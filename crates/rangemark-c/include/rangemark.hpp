@@ -173,6 +173,7 @@ private:
 class Field {
 public:
     template <class T, std::enable_if_t<std::is_arithmetic<T>::value, int> = 0>
+    // cppcheck-suppress uninitMemberVar ; each set() assigns it
     Field(detail::String name, T value) noexcept {
         using Integer = std::conditional_t<std::is_signed<T>::value, std::int64_t, std::uint64_t>;
         using Number = std::conditional_t<std::is_integral<T>::value, Integer, double>;
@@ -211,6 +212,7 @@ inline bool is_idle() noexcept {
 template <std::size_t N>
 struct Described {
     template <class... Options>
+    // cppcheck-suppress uninitMemberVar ; only the fields that apply() has written are read
     explicit Described(const Label &label, const Options &...options) noexcept {
         all.name_length = label.name.length();
         all.file = label.file, all.function = label.function, all.line = label.line;
