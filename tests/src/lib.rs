@@ -10,6 +10,7 @@ pub mod build;
 pub mod cli;
 #[cfg(doctest)]
 mod docs;
+pub mod itt;
 mod log;
 pub mod nsys;
 pub mod perfetto;

@@ -1,48 +1,26 @@
 //! The ITT backend, against Intel's reference collector, which ships in the `ittapi-sys` crate.
 #![allow(unsafe_code)]
 
-use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use rangemark::{Domain, counter, mark, range, start};
-use rangemark_tests::{Run, Scenario, build, prefix};
+use rangemark_tests::{Platform, Run, Scenario, itt, prefix};
 
 static FFT: Domain = Domain::new("dtFFT");
 
-/// Builds the collector. It lacks markers, overlapped tasks, text and thread names, so `more` can
-/// add those, written against Intel's header.
-fn collector(more: bool) -> PathBuf {
-    let library = build::package("ittapi-sys").join("c-library");
-    let [include, private] = ["include", "src/ittnotify"].map(|path| library.join(path));
-    let [include, private] = [include, private].map(|path| format!("-I{}", path.display()));
-    let source = library.join("src/ittnotify_refcol/itt_refcol_impl.c");
-    let mut flags = vec!["-shared", "-fPIC", "-w", &include, &private];
-    let (source, name) = match more {
-        true => {
-            flags.push(source.to_str().unwrap());
-            ("tests/standins/itt_more.c", "libitt_more.so")
-        }
-        false => (source.to_str().unwrap(), "libittnotify_refcol.so"),
-    };
-    build::compile("cc", source, name, &flags)
-}
-
 fn scenario(more: bool) -> Scenario {
     let scenario = Scenario::new().env("INTEL_LIBITTNOTIFY_LOG_DIR", ".");
-    scenario.env_built("INTEL_LIBITTNOTIFY64", || collector(more))
+    scenario.env_built("INTEL_LIBITTNOTIFY64", || itt::collector(Platform::Native, more))
 }
 
 /// The collector's log, with each line cut down to the function and its arguments.
 fn calls(run: &Run) -> Vec<String> {
-    let mut files = run.directory.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let log = files.find(|path| path.extension().is_some_and(|end| end == "log")).unwrap();
     let short = |line: &str| {
         let (function, arguments) = line.strip_prefix("[INFO] __itt_")?.split_once("(...) - ")?;
         let arguments = arguments.strip_prefix("function args:").unwrap_or_default();
         Some(format!("{function}{}", arguments.split(" (").next()?))
     };
-    fs::read_to_string(log).unwrap().lines().map(|line| short(line).expect(line)).collect()
+    itt::log(run).lines().map(|line| short(line).expect(line)).collect()
 }
 
 #[test]

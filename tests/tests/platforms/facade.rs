@@ -1,9 +1,7 @@
 //! The facade's guarantees, and the backends that drive a tool.
 
-use std::fs;
-
 use rangemark_tests::Platform::{self, Aarch64, Native, Windows};
-use rangemark_tests::{Run, Scenario, build};
+use rangemark_tests::{Run, Scenario, itt};
 
 use crate::probe;
 
@@ -53,7 +51,7 @@ fn tools_get_what_they_get_natively(platform: Platform) {
     for program in ["everything", "fields", "first_release"] {
         let [native, other] = [Native, platform].map(|platform| {
             let scenario = Scenario::on(platform).nvtx().env("STANDIN_NVTX", "extensions");
-            let scenario = scenario.env("INTEL_LIBITTNOTIFY64", collector(platform));
+            let scenario = scenario.env("INTEL_LIBITTNOTIFY64", itt::collector(platform, true));
             scenario.env("INTEL_LIBITTNOTIFY_LOG_DIR", ".").command(&mut probe(
                 platform,
                 program,
@@ -70,29 +68,9 @@ fn tools_get_what_they_get_natively(platform: Platform) {
     }
 }
 
-/// Intel's reference collector, with the functions that it lacks.
-fn collector(platform: Platform) -> std::path::PathBuf {
-    let library = build::package("ittapi-sys").join("c-library").display().to_string();
-    let flags = [
-        "-I{}/include",
-        "-I{}/src/ittnotify",
-        "{}/src/ittnotify_refcol/itt_refcol_impl.c",
-        "-w",
-        "-includestdint.h",
-    ];
-    let flags = flags.map(|flag| flag.replace("{}", &library));
-    platform.library(
-        "tests/standins/itt_more.c",
-        "itt_more.so",
-        &flags.each_ref().map(|flag| &**flag),
-    )
-}
-
 /// What the collector logged of tasks, their metadata and counters.
 fn tasks(run: &Run) -> Vec<String> {
-    let mut files = run.directory.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let log = files.find(|path| path.extension().is_some_and(|end| end == "log")).unwrap();
-    let log = fs::read_to_string(log).unwrap();
+    let log = itt::log(run);
     assert!(log.contains("task_begin") && !log.contains("[WARN]"), "{log}");
     // It prints numbers as `long`, which has 32 bits on Windows.
     let without_value = |line: &str| {
