@@ -44,6 +44,14 @@ pub fn rows(report: &Value, section: &str, keys: &[&str]) -> Vec<String> {
     report[section].as_array().unwrap().iter().map(row).collect()
 }
 
+/// The same, sorted.
+#[track_caller]
+pub fn sorted_rows(report: &Value, section: &str, keys: &[&str]) -> Vec<String> {
+    let mut rows = rows(report, section, keys);
+    rows.sort();
+    rows
+}
+
 /// Merges a directory of traces into a file beside it.
 #[track_caller]
 pub fn merge(traces: &Path) -> PathBuf {
@@ -58,4 +66,15 @@ pub fn files(traces: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> = traces.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files
+}
+
+/// The names in a directory, besides the harness's own, and with no random part.
+#[track_caller]
+pub fn names(directory: impl AsRef<Path>) -> Vec<String> {
+    let files = files(directory.as_ref());
+    let names = files.iter().map(|file| file.file_name().unwrap().to_str().unwrap());
+    let names = names.filter(|name| ![".out", ".err"].contains(name));
+    names
+        .map(|name| if name.starts_with("rangemark-parts-") { "PARTS" } else { name }.into())
+        .collect()
 }

@@ -25,5 +25,5 @@ mod scenario;
 pub use log::Log;
 pub use platform::Platform;
 pub use process::{Writer, with_default_signals};
-pub use run::Run;
+pub use run::{Run, assert_says};
 pub use scenario::Scenario;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::build;
+use crate::{Scenario, build};
 
 /// Runs `cargo xtask install` into `prefix`, with a debug build.
 pub fn install(prefix: &Path) {
@@ -26,6 +26,11 @@ pub fn path() -> &'static Path {
 /// Its `librangemark.so`.
 pub fn library() -> PathBuf {
     path().join("lib/librangemark.so")
+}
+
+/// `scenario`, with that library as the NVTX tool.
+pub fn injected(scenario: Scenario) -> Scenario {
+    scenario.env("NVTX_INJECTION64_PATH", library())
 }
 
 /// Its `rangemark run OPTION`, which records `program` into the file `trace.pftrace`.

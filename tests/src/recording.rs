@@ -19,6 +19,13 @@ pub fn probe(arguments: &[&str]) -> Command {
     command
 }
 
+/// A library with a copy of rangemark of its own, for that program's scene `copies`.
+pub fn second_copy() -> PathBuf {
+    let arguments =
+        ["--package", "rangemark-probes", "--example", "second_copy", "--features", "recorder"];
+    build::artifact(&arguments, "debug/examples/libsecond_copy.so")
+}
+
 /// Records that program.
 #[track_caller]
 pub fn record(arguments: &[&str]) -> Recorded {
@@ -62,9 +69,7 @@ impl Recorded {
     /// The range rows of the report with `options`, as [`cli::rows`] shows them, sorted.
     #[track_caller]
     pub fn sorted_ranges(&self, options: &[&str], keys: &[&str]) -> Vec<String> {
-        let mut rows = cli::rows(&cli::report(&self.traces, options), "ranges", keys);
-        rows.sort();
-        rows
+        cli::sorted_rows(&cli::report(&self.traces, options), "ranges", keys)
     }
 }
 

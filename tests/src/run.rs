@@ -60,6 +60,17 @@ impl Run {
     }
 }
 
+/// Asserts that `text` has each of `parts`, wherever its lines break and however its columns are
+/// padded. A part that starts with `!` must be absent.
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in parts {
+        let (wanted, part) = part.strip_prefix('!').map_or((true, *part), |rest| (false, rest));
+        assert!(words.contains(part) == wanted, "expected {wanted} for {part:?} in:\n{text}");
+    }
+}
+
 fn event(call: &str) -> Option<String> {
     let verb = call.split(' ').next()?;
     let is_event = ["push", "pop", "mark", "start", "end", "counter"].contains(&verb);

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rangemark_tests::recording::probe;
-use rangemark_tests::{Run, Scenario, build, cli, with_default_signals};
+use rangemark_tests::{Scenario, build, cli, with_default_signals};
 
 /// `rangemark run` on a shell script, in which `$0` is the probe.
 fn run_script(options: &[&str], script: &str) -> Command {
@@ -16,19 +16,12 @@ fn run_script(options: &[&str], script: &str) -> Command {
     command
 }
 
-/// What a run left in its directory, besides the harness's own files.
-fn left_by(run: &Run) -> Vec<String> {
-    let files = cli::files(run.directory.path());
-    let names = files.iter().map(|file| file.file_name().unwrap().to_str().unwrap().to_owned());
-    names.filter(|name| ![".out", ".err"].contains(&&**name)).collect()
-}
-
 #[test]
 fn run_merges_all_processes_and_keeps_stdout_and_the_exit_code() {
     let script = "\"$0\" recursion; cd /; \"$0\" overlap; echo out; exit 7";
     let run = Scenario::new().may_fail().command(&mut run_script(&[], script));
     assert_eq!((run.status.code(), &*run.stdout), (Some(7), "out\n"));
-    assert_eq!(left_by(&run), ["recording.pftrace"]);
+    assert_eq!(cli::names(&run.directory), ["recording.pftrace"]);
     for part in ["2 processes: 50 events", "├─ ", "ui.perfetto.dev", "report recording.pftrace"]
     {
         assert!(run.stderr.contains(part), "no {part:?} in:\n{}", run.stderr);
@@ -44,7 +37,8 @@ fn run_names_the_trace_after_the_program_if_there_is_only_one() {
         ("ln -s \"$0\" other; ./other overlap; rm other; \"$0\" overlap", "sh.pftrace"),
         ("ln -s \"$0\" ./-x; ./-x overlap; rm ./-x", "sh.pftrace"),
     ] {
-        assert_eq!(left_by(&Scenario::new().command(&mut run_script(&[], script))), [name]);
+        let run = Scenario::new().command(&mut run_script(&[], script));
+        assert_eq!(cli::names(&run.directory), [name]);
     }
 }
 
@@ -109,7 +103,7 @@ fn run_says_why_nothing_was_recorded() {
         // The program has a word to say about its filter too.
         let own = (variable == "RANGEMARK_FILTER").then_some("matched no domain");
         run.assert_warnings(&Vec::from_iter(own.into_iter().chain([reason])));
-        assert_eq!(left_by(&run), [""; 0]);
+        assert_eq!(cli::names(&run.directory), [""; 0]);
     }
 }
 
@@ -129,7 +123,7 @@ fn run_fails_before_it_starts_what_it_could_not_save() {
     ] {
         let run = Scenario::new().may_fail().command(&mut cli::command(arguments));
         run.assert_warnings(&[message]);
-        assert_eq!((run.status.code(), left_by(&run)), (Some(code), vec![]));
+        assert_eq!((run.status.code(), cli::names(&run.directory)), (Some(code), vec![]));
     }
 }
 

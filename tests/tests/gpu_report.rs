@@ -78,12 +78,6 @@ fn traces(run: &Run) -> PathBuf {
     run.directory.path().join("traces")
 }
 
-fn sorted(report: &Value, section: &str, keys: &[&str]) -> Vec<String> {
-    let mut rows = cli::rows(report, section, keys);
-    rows.sort();
-    rows
-}
-
 fn table(traces: &Path, options: &[&str]) -> String {
     build::output(cli::command(&["report"]).arg(traces).args(options))
 }
@@ -132,7 +126,7 @@ fn all_work_has_one_row_and_the_rows_add_up() {
     });
     let report = cli::report(&traces(&run), &[]);
     assert_eq!(
-        sorted(&report, "ranges", &SUMS),
+        cli::sorted_rows(&report, "ranges", &SUMS),
         [
             "(ambiguous range) 50000 50000 0 1",
             "(launch not recorded) 600000 600000 0 1",
@@ -145,7 +139,7 @@ fn all_work_has_one_row_and_the_rows_add_up() {
         ]
     );
     assert_eq!(
-        sorted(&report, "devices", &["device", "gpu_ns", "kernels"]),
+        cli::sorted_rows(&report, "devices", &["device", "gpu_ns", "kernels"]),
         ["0 654321 6", "1 500 0"]
     );
     assert_eq!(
@@ -159,9 +153,12 @@ fn all_work_has_one_row_and_the_rows_add_up() {
     assert_eq!(cli::report(&cli::merge(&traces(&run)), &[])["ranges"], report["ranges"]);
 
     let under = cli::report(&traces(&run), &["--under=inner"]);
-    assert_eq!(sorted(&under, "ranges", &SUMS), ["inner 800 800 0 1"]);
+    assert_eq!(cli::sorted_rows(&under, "ranges", &SUMS), ["inner 800 800 0 1"]);
     let flat = cli::report(&traces(&run), &["--flat", "--threads"]);
-    assert!(sorted(&flat, "ranges", &["name", "gpu_ns"]).contains(&"backward 4000".to_owned()));
+    assert!(
+        cli::sorted_rows(&flat, "ranges", &["name", "gpu_ns"])
+            .contains(&"backward 4000".to_owned())
+    );
 }
 
 #[test]
@@ -173,7 +170,10 @@ fn a_launch_counts_for_the_ranges_of_every_domain_around_it() {
         gpu.run("ring", 1, 700);
     });
     let report = cli::report(&traces(&run), &[]);
-    assert_eq!(sorted(&report, "ranges", &SUMS), ["reduce 700 700 0 1", "step 700 0 0 1"]);
+    assert_eq!(
+        cli::sorted_rows(&report, "ranges", &SUMS),
+        ["reduce 700 700 0 1", "step 700 0 0 1"]
+    );
 }
 
 #[test]
@@ -292,7 +292,7 @@ fn nothing_is_lost_when_the_readers_buffers_turn_over() {
     });
     let report = cli::report(&traces(&run), &[]);
     assert_eq!(
-        sorted(&report, "kernels", &["name", "path", "count"]),
+        cli::sorted_rows(&report, "kernels", &["name", "path", "count"]),
         ["k all 270000", "k all/step # 30000", "persistent all 1"]
     );
     // The last kernel came too late to fill the gaps between the others.
@@ -362,7 +362,7 @@ fn the_phases_of_a_real_training_run_get_the_time_that_perfetto_finds() {
     let [expected] = perfetto::select(&real_trace("eager"), [(&columns, from)]);
     let expected: Vec<_> = expected.iter().map(|row| format!("step/{}", row.join(" "))).collect();
     let report = cli::report(&real_trace("eager"), &["--under=step"]);
-    let mut rows = sorted(&report, "ranges", &["path", "gpu_ns", "kernels"]);
+    let mut rows = cli::sorted_rows(&report, "ranges", &["path", "gpu_ns", "kernels"]);
     rows.retain(|row| row.starts_with("step/") && !row.contains("null"));
     assert_eq!((rows.len(), rows), (4, expected));
 }
@@ -370,7 +370,7 @@ fn the_phases_of_a_real_training_run_get_the_time_that_perfetto_finds() {
 #[test]
 fn the_backward_pass_of_a_real_graph_is_inferred() {
     let report = cli::report(&real_trace("graph"), &[]);
-    let rows = sorted(&report, "ranges", &SUMS);
+    let rows = cli::sorted_rows(&report, "ranges", &SUMS);
     assert!(
         rows.contains(&"step/backward 340226175 340226175 340218621 450".to_owned()),
         "{rows:?}"

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use rangemark_tests::perfetto::{Timeline, select};
+use rangemark_tests::prefix::injected;
 use rangemark_tests::recording::{self, Recorded};
 use rangemark_tests::{Scenario, build, nsys, prefix};
 
@@ -19,10 +20,6 @@ fn c(what: &str) -> Command {
     let mut command = Command::new(&*PATH);
     command.arg(what);
     command
-}
-
-fn injected(scenario: Scenario) -> Scenario {
-    scenario.env("NVTX_INJECTION64_PATH", prefix::library())
 }
 
 fn record(mut program: Command) -> Recorded {

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use rangemark_tests::perfetto::Timeline;
+use rangemark_tests::prefix::injected;
 use rangemark_tests::recording::{self, Recorded};
 use rangemark_tests::{Run, Scenario, build, cli, nsys, prefix};
 
@@ -18,10 +19,6 @@ fn c(what: &str) -> Command {
     let mut command = Command::new(&*PATH);
     command.arg(what);
     command
-}
-
-fn injected(scenario: Scenario) -> Scenario {
-    scenario.env("NVTX_INJECTION64_PATH", prefix::library())
 }
 
 fn to_roctx(what: &str) -> Run {

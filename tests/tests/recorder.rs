@@ -6,7 +6,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use rangemark_tests::perfetto::Timeline;
-use rangemark_tests::recording::{Recorded, assert_is_protobuf, probe, record, scenario};
+use rangemark_tests::recording::{
+    Recorded, assert_is_protobuf, probe, record, scenario, second_copy,
+};
 use rangemark_tests::{build, cli};
 
 /// Imports the one file of `recorded` as it is.
@@ -151,9 +153,7 @@ fn the_longest_texts_and_more_names_than_are_interned_arrive_whole() {
 #[test]
 #[ignore = "needs perfetto"]
 fn two_copies_in_one_process_nest_on_its_thread() {
-    let arguments =
-        ["--package", "rangemark-probes", "--example", "second_copy", "--features", "recorder"];
-    let library = build::artifact(&arguments, "debug/examples/libsecond_copy.so");
+    let library = second_copy();
     let recorded = record(&["copies", library.to_str().unwrap()]);
     assert_eq!(cli::files(&recorded.traces).len(), 2);
     assert_eq!(

@@ -2,13 +2,9 @@
 
 use std::process::Command;
 
-use rangemark_tests::{Run, Scenario, build, cli};
+use rangemark_tests::{Run, Scenario, build, cli, recording};
 
 const ALL: &str = "nvtx,roctx,recorder,custom";
-
-fn recording() -> Scenario {
-    Scenario::new().env("RANGEMARK_TRACE", "traces")
-}
 
 /// The program has checked its own annotator, and the stand-ins abort on a surplus pop.
 #[track_caller]
@@ -38,7 +34,7 @@ fn assert_recorded(run: &Run) {
 #[test]
 fn every_backend_stays_balanced() {
     let mut stress = Command::new(build::probe("stress", ALL));
-    let run = recording().nvtx().roctx().command(stress.args(["16", "40000"]));
+    let run = recording::scenario().nvtx().roctx().command(stress.args(["16", "40000"]));
     assert_balanced(&run, "nvtx");
     assert_balanced(&run, "roctx");
     assert_recorded(&run);
@@ -53,7 +49,7 @@ fn one_backend_stays_balanced() {
 #[test]
 fn the_recorder_alone_stays_balanced() {
     let mut stress = Command::new(build::probe("stress", "recorder"));
-    assert_recorded(&recording().command(stress.args(["16", "40000"])));
+    assert_recorded(&recording::scenario().command(stress.args(["16", "40000"])));
 }
 
 #[test]
@@ -62,5 +58,5 @@ fn valgrind_finds_no_fault() {
     let mut valgrind = Command::new("valgrind");
     valgrind.args(["--quiet", "--error-exitcode=9", "--fair-sched=yes"]);
     valgrind.arg(build::probe("stress", ALL)).args(["4", "4000"]);
-    assert_balanced(&recording().nvtx().command(&mut valgrind), "nvtx");
+    assert_balanced(&recording::scenario().nvtx().command(&mut valgrind), "nvtx");
 }

@@ -7,9 +7,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use rangemark_tests::perfetto::Timeline;
-use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario};
+use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario, second_copy};
 use rangemark_tests::{Scenario, Writer, build, cli};
-use serde_json::Value;
 
 const MODES: [&str; 3] = ["first", "last", "totals"];
 
@@ -32,12 +31,6 @@ fn size(path: &Path) -> u64 {
     fs::metadata(path).unwrap().len()
 }
 
-fn sorted(report: &Value, section: &str, keys: &[&str]) -> Vec<String> {
-    let mut rows = cli::rows(report, section, keys);
-    rows.sort();
-    rows
-}
-
 /// Copies of the traces that claim to have dropped an event, so that a report goes by their totals.
 fn as_if_full(traces: &Path) -> PathBuf {
     let copies = traces.with_file_name("full");
@@ -52,9 +45,7 @@ fn as_if_full(traces: &Path) -> PathBuf {
 
 #[test]
 fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
-    let arguments =
-        ["--package", "rangemark-probes", "--example", "second_copy", "--features", "recorder"];
-    let library = build::artifact(&arguments, "debug/examples/libsecond_copy.so");
+    let library = second_copy();
     let programs: [&[&str]; 10] = [
         &["phases", "20"],
         &["recursion"],
@@ -96,9 +87,9 @@ fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
             .map(|traces| cli::report(traces, &["--threads", "--no-fold"]));
         assert!(cli::rows(&totals, "ranges", &["p50_ns"]).iter().all(|p50| p50 == "null"));
         for (section, keys) in sections {
-            let expected = sorted(&timeline, section, keys);
-            assert_eq!(sorted(&totals, section, keys), expected, "{program:?}");
-            assert_eq!(sorted(&merged, section, keys), expected, "{program:?}, merged");
+            let expected = cli::sorted_rows(&timeline, section, keys);
+            assert_eq!(cli::sorted_rows(&totals, section, keys), expected, "{program:?}");
+            assert_eq!(cli::sorted_rows(&merged, section, keys), expected, "{program:?}, merged");
         }
     }
 }
@@ -118,7 +109,7 @@ fn the_totals_cover_the_whole_run_whatever_is_kept() {
 
             let report = cli::report(&path, &["--fold", "--threads"]);
             #[rustfmt::skip]
-            assert_eq!(sorted(&report, "ranges", &["path", "count", "bytes", "thread"]), [
+            assert_eq!(cli::sorted_rows(&report, "ranges", &["path", "count", "bytes", "thread"]), [
                 "request 20000 null renamed",
                 "setup 1 null renamed",
                 "setup/step # 20000 null renamed",

@@ -10,7 +10,7 @@ mod selection;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rangemark_tests::{Run, Scenario, cli};
+use rangemark_tests::{Run, Scenario, assert_says, cli};
 use serde_json::Value;
 
 use crate::script::Script;
@@ -74,16 +74,5 @@ impl Desk {
     #[track_caller]
     fn rows(&self, line: &str, section: &str, keys: &str) -> Vec<String> {
         cli::rows(&self.json(line), section, &keys.split(' ').collect::<Vec<_>>())
-    }
-}
-
-/// Asserts that `text` has each of `parts`, wherever its lines break and however its columns are
-/// padded. A part that starts with `!` must be absent.
-#[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    for part in parts {
-        let (wanted, part) = part.strip_prefix('!').map_or((true, *part), |rest| (false, rest));
-        assert!(words.contains(part) == wanted, "expected {wanted} for {part:?} in:\n{text}");
     }
 }

@@ -28,13 +28,7 @@ fn project() -> tempfile::TempDir {
 }
 
 fn ranges(trace: &Path) -> Vec<String> {
-    let mut rows = cli::rows(&cli::report(trace, &[]), "ranges", &["name", "count"]);
-    rows.sort();
-    rows
-}
-
-fn contents(directory: &Path) -> Vec<String> {
-    cli::files(directory).iter().map(|it| it.file_name().unwrap().display().to_string()).collect()
+    cli::sorted_rows(&cli::report(trace, &[]), "ranges", &["name", "count"])
 }
 
 #[test]
@@ -59,7 +53,7 @@ fn run_records_sums_up_and_saves() {
         let run = rangemark(here, arguments);
         assert!(run.status.code() == Some(code) && run.stderr.contains(message), "{}", run.stderr);
     }
-    assert_eq!(contents(here), ["app.exe", "app.pftrace"]);
+    assert_eq!(cli::names(here), ["app.exe", "app.pftrace"]);
 }
 
 #[test]
@@ -69,7 +63,7 @@ fn run_saves_the_trace_of_a_program_that_is_terminated() {
     let run = rangemark(project.path(), &["run", "--", ".\\app.exe", "terminated"]);
     assert!(!run.status.success() && run.stderr.contains("Saved"), "{}", run.stderr);
     assert!(ranges(&project.path().join("app.pftrace")).contains(&"done 1000".into()));
-    assert_eq!(contents(project.path()), ["app.exe", "app.pftrace"]);
+    assert_eq!(cli::names(project.path()), ["app.exe", "app.pftrace"]);
 }
 
 #[test]
@@ -88,7 +82,7 @@ fn run_saves_the_trace_after_ctrl_c() {
     ]);
     let run = Scenario::new().env("RUN", &*PATH).command(shell.current_dir(&project));
     assert_eq!(
-        contents(project.path()),
+        cli::names(project.path()),
         ["app.exe", "app.pftrace", "done", "ready"],
         "{}",
         run.stdout
