@@ -35,19 +35,16 @@ impl Platform {
         format!("{self:?}").to_lowercase()
     }
 
-    /// Cargo, with `task` as its first word, set up for this platform.
+    /// Cargo, with `task` as its first word, set up for this platform, which is a foreign one.
     pub fn cargo(self, task: &str) -> Command {
-        let mut cargo = build::cargo();
-        if self != Self::Native {
-            cargo = Command::new(format!("cargo-{}", self.name()));
-            cargo.current_dir(build::root()).env("CARGO_INCREMENTAL", "0");
-        }
+        let mut cargo = Command::new(format!("cargo-{}", self.name()));
+        cargo.current_dir(build::root()).env("CARGO_INCREMENTAL", "0");
         cargo.args([task, "--quiet", "--target-dir"]).arg(self.target_directory());
         cargo
     }
 
     fn target_directory(self) -> PathBuf {
-        build::directory().join(if self == Self::Native { "cargo".into() } else { self.name() })
+        build::directory().join(self.name())
     }
 
     /// As [`build::artifact`].
