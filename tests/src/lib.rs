@@ -10,11 +10,13 @@ pub mod build;
 pub mod cli;
 #[cfg(doctest)]
 mod docs;
+pub mod itt;
 mod log;
 pub mod nsys;
 pub mod perfetto;
 mod platform;
 pub mod prefix;
+mod process;
 pub mod recording;
 pub mod regions;
 mod run;
@@ -22,5 +24,6 @@ mod scenario;
 
 pub use log::Log;
 pub use platform::Platform;
-pub use run::Run;
+pub use process::{Writer, with_default_signals};
+pub use run::{Run, assert_says};
 pub use scenario::Scenario;

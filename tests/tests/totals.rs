@@ -7,9 +7,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use rangemark_tests::perfetto::Timeline;
-use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario};
-use rangemark_tests::{Scenario, build, cli};
-use serde_json::Value;
+use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario, second_copy};
+use rangemark_tests::{Scenario, Writer, build, cli};
 
 const MODES: [&str; 3] = ["first", "last", "totals"];
 
@@ -32,12 +31,6 @@ fn size(path: &Path) -> u64 {
     fs::metadata(path).unwrap().len()
 }
 
-fn sorted(report: &Value, section: &str, keys: &[&str]) -> Vec<String> {
-    let mut rows = cli::rows(report, section, keys);
-    rows.sort();
-    rows
-}
-
 /// Copies of the traces that claim to have dropped an event, so that a report goes by their totals.
 fn as_if_full(traces: &Path) -> PathBuf {
     let copies = traces.with_file_name("full");
@@ -52,9 +45,7 @@ fn as_if_full(traces: &Path) -> PathBuf {
 
 #[test]
 fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
-    let arguments =
-        ["--package", "rangemark-probes", "--example", "second_copy", "--features", "recorder"];
-    let library = build::artifact(&arguments, "debug/examples/libsecond_copy.so");
+    let library = second_copy();
     let programs: [&[&str]; 10] = [
         &["phases", "20"],
         &["recursion"],
@@ -96,9 +87,9 @@ fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
             .map(|traces| cli::report(traces, &["--threads", "--no-fold"]));
         assert!(cli::rows(&totals, "ranges", &["p50_ns"]).iter().all(|p50| p50 == "null"));
         for (section, keys) in sections {
-            let expected = sorted(&timeline, section, keys);
-            assert_eq!(sorted(&totals, section, keys), expected, "{program:?}");
-            assert_eq!(sorted(&merged, section, keys), expected, "{program:?}, merged");
+            let expected = cli::sorted_rows(&timeline, section, keys);
+            assert_eq!(cli::sorted_rows(&totals, section, keys), expected, "{program:?}");
+            assert_eq!(cli::sorted_rows(&merged, section, keys), expected, "{program:?}, merged");
         }
     }
 }
@@ -118,7 +109,7 @@ fn the_totals_cover_the_whole_run_whatever_is_kept() {
 
             let report = cli::report(&path, &["--fold", "--threads"]);
             #[rustfmt::skip]
-            assert_eq!(sorted(&report, "ranges", &["path", "count", "bytes", "thread"]), [
+            assert_eq!(cli::sorted_rows(&report, "ranges", &["path", "count", "bytes", "thread"]), [
                 "request 20000 null renamed",
                 "setup 1 null renamed",
                 "setup/step # 20000 null renamed",
@@ -190,16 +181,12 @@ fn a_kill_at_any_moment_leaves_exact_totals_in_each_mode() {
         let mut program = probe(&["busy"]);
         program.env_clear().env("RANGEMARK_TRACE", &traces).current_dir(&directory);
         program.env("RANGEMARK_TRACE_KEEP", keep).env("RANGEMARK_TRACE_LIMIT", limit.to_string());
-        let mut child = program.stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut writer = Writer::spawn(program.stderr(std::process::Stdio::null()));
         // The second thread's long names fill the file.
         let least = if round % 8 < 3 { 400 } else { 0 };
-        while counts()[1] <= least {
-            assert_eq!(child.try_wait().unwrap(), None);
-            std::thread::sleep(Duration::from_micros(100));
-        }
+        writer.wait_until(|| counts()[1] > least);
         std::thread::sleep(Duration::from_micros(random.u64(..3000)));
-        child.kill().unwrap();
-        child.wait().unwrap();
+        writer.kill();
 
         let file = &cli::files(&traces)[0];
         assert_is_protobuf(file);
@@ -293,27 +280,32 @@ fn threads_that_find_no_room_in_a_flight_recorder_are_owned_up_to() {
 #[ignore = "needs perfetto"]
 fn a_flight_recorder_can_be_read_while_it_runs() {
     let directory = tempfile::tempdir().unwrap();
-    let traces = directory.path().join("traces");
-    fs::write(directory.path().join("done"), [0; 24]).unwrap();
+    let (done, traces) = (directory.path().join("done"), directory.path().join("traces"));
+    fs::write(&done, [0; 24]).unwrap();
     let mut program = probe(&["busy"]);
     program.env("RANGEMARK_TRACE", &traces).env("RANGEMARK_TRACE_KEEP", "last");
-    let mut child =
-        program.env("RANGEMARK_TRACE_LIMIT", "500kB").current_dir(&directory).spawn().unwrap();
-    while !(traces.exists() && cli::files(&traces).iter().any(|file| size(file) > 350_000)) {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let mut writer =
+        Writer::spawn(program.env("RANGEMARK_TRACE_LIMIT", "500kB").current_dir(&directory));
+    writer.wait_until(|| {
+        traces.exists() && cli::files(&traces).iter().any(|file| size(file) > 350_000)
+    });
+    // The first count is that of "plain".
+    writer.wait_until(|| fs::read(&done).unwrap()[..8] != [0; 8]);
     let outcomes = [(); 5].map(|()| {
         let mut merge = cli::command(&["merge", "-o"]);
         merge.arg(traces.with_extension("pftrace")).arg(&traces).output().unwrap()
     });
     // The writer may overwrite all that a reader has found, and the totals must then stand in.
     let reports = [(); 10].map(|()| cli::command(&["report"]).arg(&traces).output().unwrap());
-    child.kill().unwrap();
-    child.wait().unwrap();
+    writer.kill();
     assert!(outcomes.iter().all(|outcome| outcome.status.success()), "{outcomes:?}");
     let has_rows = |table: &[u8]| String::from_utf8_lossy(table).contains("plain");
     assert!(reports.iter().all(|report| has_rows(&report.stdout)), "{reports:?}");
-    Timeline::import(&traces.with_extension("pftrace")).slice("plain");
+    // For the same reason, the merged timeline may lack any thread.
+    let merged = traces.with_extension("pftrace");
+    Timeline::import(&merged);
+    let names = cli::rows(&cli::report(&merged, &[]), "ranges", &["name"]);
+    assert!(names.contains(&"plain".to_owned()), "{names:?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use rangemark_tests::Platform::{Native, Windows};
-use rangemark_tests::{Run, Scenario, build, cli};
+use rangemark_tests::{Run, Scenario, Writer, build, cli, with_default_signals};
 
 use crate::probe;
 
@@ -28,13 +28,7 @@ fn project() -> tempfile::TempDir {
 }
 
 fn ranges(trace: &Path) -> Vec<String> {
-    let mut rows = cli::rows(&cli::report(trace, &[]), "ranges", &["name", "count"]);
-    rows.sort();
-    rows
-}
-
-fn contents(directory: &Path) -> Vec<String> {
-    cli::files(directory).iter().map(|it| it.file_name().unwrap().display().to_string()).collect()
+    cli::sorted_rows(&cli::report(trace, &[]), "ranges", &["name", "count"])
 }
 
 #[test]
@@ -59,7 +53,7 @@ fn run_records_sums_up_and_saves() {
         let run = rangemark(here, arguments);
         assert!(run.status.code() == Some(code) && run.stderr.contains(message), "{}", run.stderr);
     }
-    assert_eq!(contents(here), ["app.exe", "app.pftrace"]);
+    assert_eq!(cli::names(here), ["app.exe", "app.pftrace"]);
 }
 
 #[test]
@@ -69,7 +63,7 @@ fn run_saves_the_trace_of_a_program_that_is_terminated() {
     let run = rangemark(project.path(), &["run", "--", ".\\app.exe", "terminated"]);
     assert!(!run.status.success() && run.stderr.contains("Saved"), "{}", run.stderr);
     assert!(ranges(&project.path().join("app.pftrace")).contains(&"done 1000".into()));
-    assert_eq!(contents(project.path()), ["app.exe", "app.pftrace"]);
+    assert_eq!(cli::names(project.path()), ["app.exe", "app.pftrace"]);
 }
 
 #[test]
@@ -80,7 +74,7 @@ fn run_saves_the_trace_after_ctrl_c() {
     let typist = "for _ in $(seq 3000); do [ -e ready ] || sleep 0.1; done; printf '\\003'; \
                   for _ in $(seq 3000); do [ -e done ] || sleep 0.1; done";
     let line = r#"trap : INT; run-windows "$RUN" run --limit=1MiB -- ./app.exe killed; touch done"#;
-    let mut shell = Command::new("sh");
+    let mut shell = with_default_signals(&Command::new("sh"));
     shell.args([
         "-c",
         &format!("({typist}) | SHELL=/bin/sh script --quiet --command \"$0\" /dev/null"),
@@ -88,7 +82,7 @@ fn run_saves_the_trace_after_ctrl_c() {
     ]);
     let run = Scenario::new().env("RUN", &*PATH).command(shell.current_dir(&project));
     assert_eq!(
-        contents(project.path()),
+        cli::names(project.path()),
         ["app.exe", "app.pftrace", "done", "ready"],
         "{}",
         run.stdout
@@ -104,12 +98,11 @@ fn capture_wakes_a_live_writer_and_knows_a_dead_one() {
     let mut writer = Windows.command(here.join("app.exe"));
     writer.arg("killed").current_dir(here).stdout(Stdio::null()).stderr(Stdio::null());
     writer.envs([("RANGEMARK_TRACE", "traces"), ("RANGEMARK_STANDBY", "1")]);
-    let mut writer = writer.spawn().unwrap();
+    let mut writer = Writer::spawn(&mut writer);
     crate::wait_until_ready(&mut writer, here);
     let capture = || rangemark(here, &["capture", "traces", "--for", "500ms", "-o", "a.pftrace"]);
     let run = capture();
-    writer.kill().unwrap();
-    writer.wait().unwrap();
+    writer.kill();
     assert!(run.status.success(), "{}", run.stderr);
     let rows = ranges(&here.join("a.pftrace"));
     assert!(rows.len() == 1 && rows[0].starts_with("more "), "{rows:?}");
