@@ -10,10 +10,10 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use console::style;
+use flate2::read::MultiGzDecoder;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::text::{printable, quoted};
-use crate::trace::GZIP;
 use crate::trace::proto::OPENING;
 
 /// Less than this is read in a blink, and a bar would only flicker.
@@ -85,10 +85,16 @@ pub(crate) enum Content {
 
 impl Content {
     pub(crate) fn of(path: &Path) -> Self {
-        let mut start = Vec::new();
-        match File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)) {
-            Ok(0) => Self::Nothing,
-            Ok(_) if start == OPENING || start.starts_with(&GZIP) => Self::Trace,
+        fn start(stream: impl Read) -> io::Result<Vec<u8>> {
+            let mut start = Vec::new();
+            stream.take(OPENING.len() as u64).read_to_end(&mut start).map(|_| start)
+        }
+        let unpacked = || start(MultiGzDecoder::new(File::open(path)?));
+        match File::open(path).and_then(start) {
+            Ok(start) if start.is_empty() => Self::Nothing,
+            Ok(start) if start == OPENING || unpacked().is_ok_and(|it| it == OPENING) => {
+                Self::Trace
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Self::Nothing,
             _ => Self::Other,
         }

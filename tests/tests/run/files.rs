@@ -103,6 +103,17 @@ fn no_output_overwrites_a_program_or_an_input() {
 }
 
 #[test]
+fn a_gzipped_file_is_overwritten_only_if_it_is_a_trace() {
+    let run = shell(
+        "echo results | gzip > data.gz; $RM run -o data.gz true; echo $?; gunzip < data.gz
+        $RM run -o a $APP ranges 1 &>/dev/null; gzip a; $RM run -o a.gz $APP ranges 2 &>/dev/null",
+    );
+    assert_eq!(run.stdout, "125\nresults\n");
+    run.assert_warnings(&["data.gz is not a trace"]);
+    assert_eq!(column(&run, "a.gz", "ranges", "count"), ["2"]);
+}
+
+#[test]
 fn a_file_that_the_command_makes_is_not_overwritten_either() {
     let run = shell(
         "$RM run -o app sh -c 'echo built > app; $APP ranges 1' >/dev/null; echo $?; cat app",

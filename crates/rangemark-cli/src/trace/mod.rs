@@ -30,7 +30,6 @@ pub(crate) use self::gpu::{Launch, Work};
 pub(crate) use self::names::Name;
 use self::proto::Keep;
 pub(crate) use self::records::{Input, Records};
-pub(crate) use self::spool::GZIP;
 pub(crate) use self::totals::{Node, NodeKind};
 pub(crate) use self::whole::Whole;
 

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::index::{START, check_start};
 
-pub(crate) const GZIP: [u8; 2] = [0x1f, 0x8b];
+pub(super) const GZIP: [u8; 2] = [0x1f, 0x8b];
 
 /// The temporary files that nobody is writing to. Each takes many traces, so that a thousand
 /// gzipped ranks need only a descriptor for each core. They have no name, and so leave no litter.
