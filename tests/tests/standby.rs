@@ -121,6 +121,31 @@ fn each_capture_has_its_own_window_of_every_process() {
 
 #[test]
 #[ignore = "needs perfetto"]
+fn captures_of_one_process_add_up_and_no_event_counts_twice() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut program = Program::start(&directory, "");
+    let [one, two] = ["one", "two"].map(|round| {
+        let (capture, output) = capture(&directory, "2s");
+        program.wait_until_awake_is(true);
+        program.tell(&format!("pop, push {round}, pop, push open"));
+        assert!(capture.wait_with_output().unwrap().status.success());
+        std::fs::rename(&output, output.with_file_name(round)).unwrap();
+        output.with_file_name(round)
+    });
+    drop(program);
+    let (own, merged) = (traces(&directory), directory.path().join("merged"));
+    for inputs in [&[&one, &own, &two][..], &[&one, &two], &[&merged, &two, &one, &one]] {
+        build::output(cli::command(&["merge", "-o"]).arg(&merged).args(inputs));
+        let mut rows = cli::rows(&cli::report(&merged, &[]), "ranges", &["path", "count"]);
+        rows.retain(|row| row.contains("one") || row.contains("two"));
+        rows.sort();
+        assert_eq!(rows, ["one 1", "started one 1", "started two 1", "two 1"], "{inputs:?}");
+        Timeline::import(&merged).assert_report_agrees(&merged);
+    }
+}
+
+#[test]
+#[ignore = "needs perfetto"]
 fn a_forked_child_wakes_with_its_parent() {
     let directory = tempfile::tempdir().unwrap();
     let mut program = Program::start(&directory, "");

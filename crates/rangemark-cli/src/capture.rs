@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::merge;
 use crate::output::{note_saved, output_file, warn};
 use crate::text::{counted, printable};
-use crate::trace::proto::{Keep, LEASE_AT, Packet, kind};
+use crate::trace::proto::{Excerpt, Keep, LEASE_AT, Packet, kind};
 use crate::trace::{
     self, Chunk, Kind, NodeKind, Place, Process, Source, Step, Trace, TraceFile, system_time,
 };
@@ -193,22 +193,26 @@ fn save(found: &Found, output: &Path) -> Result<()> {
         }
         windows.insert(process.header().process, Window::find(process, since)?);
     }
-    trace.processes.retain(|process| windows[&process.header().process].start.is_some());
+    trace.processes.retain(|process| windows[&process.header().process].excerpt.is_some());
     ensure!(
         !trace.processes.is_empty(),
         "nothing was recorded: no process annotated in the window"
     );
     for process in &mut trace.processes {
-        let start = windows[&process.header().process].start;
+        let excerpt = windows[&process.header().process].excerpt;
         for header in process.sources.iter_mut().map(|source| &mut source.header) {
-            let later = start.unwrap_or(0).saturating_sub(header.start_ns);
+            header.excerpt = excerpt;
+            let later = excerpt.map_or(0, |it| it.first).saturating_sub(header.start_ns);
             (header.start_ns, header.system_ns) =
                 (header.start_ns + later, header.system_ns + later);
         }
     }
 
     merge::write_only(&trace, output, &mut |header, packet, time| {
-        windows.get_mut(&header.process).is_some_and(|window| window.has(packet, time))
+        let window = windows.get_mut(&header.process);
+        let is_wanted = window.is_some_and(|window| window.has(packet, time));
+        header.excerpt.inspect(|excerpt| give_own_tracks(packet, excerpt));
+        is_wanted
     })?;
     let processes = counted(trace.processes.len() as u64, "process");
     let path = output.to_string_lossy();
@@ -216,13 +220,26 @@ fn save(found: &Found, output: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Keeps the windows of one process apart in Perfetto, should they be merged.
+fn give_own_tracks(packet: &mut Packet, excerpt: &Excerpt) {
+    // The low two bits say what a track holds.
+    let change = |uuid: &mut u64| *uuid ^= excerpt.first << 2;
+    packet.event.iter_mut().flat_map(|event| &mut event.track).for_each(change);
+    let defaults = packet.defaults.iter_mut().flat_map(|defaults| &mut defaults.event);
+    defaults.for_each(|defaults| change(&mut defaults.track));
+    if let Some(track) = &mut packet.track {
+        change(&mut track.uuid);
+        track.parent.iter_mut().for_each(change);
+    }
+}
+
 /// Which of a process's events belong to the window.
 #[derive(Default)]
 struct Window {
     /// The time of the last event before the window.
     since: u64,
-    /// The time of the first event in the window.
-    start: Option<u64>,
+    /// `None` if the window has no event.
+    excerpt: Option<Excerpt>,
     /// The times and tracks of the ends whose ranges began in an earlier window.
     strays: FxHashSet<(u64, Option<u64>)>,
     /// Whether the begin of the latest work on a GPU was kept. Its end comes right after it.
@@ -251,7 +268,8 @@ impl Window {
                 },
                 _ => {}
             }
-            window.start.get_or_insert(event.time);
+            let first = window.excerpt.map_or(event.time, |excerpt| excerpt.first);
+            window.excerpt = Some(Excerpt { first, last: event.time });
         })?;
         Ok(window)
     }

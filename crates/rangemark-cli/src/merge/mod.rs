@@ -33,8 +33,8 @@ pub(crate) fn command(mut trace: Trace, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Says whether to keep a packet, given its source's header and its time.
-type Filter<'a> = &'a mut dyn FnMut(&Header, &Packet, u64) -> bool;
+/// Says whether to keep a packet, given its source's header and its time. It may change the packet.
+type Filter<'a> = &'a mut dyn FnMut(&Header, &mut Packet, u64) -> bool;
 
 pub(crate) fn write(trace: &Trace, path: &Path) -> Result<()> {
     write_only(trace, path, &mut |_, _, _| true)
@@ -117,7 +117,7 @@ impl Merger<'_> {
             packets.clear();
             while records.next_packet(&mut packet)? {
                 let time = sequence.advance(&packet);
-                if is_wanted(&source.header, &packet, time) {
+                if is_wanted(&source.header, &mut packet, time) {
                     self.adapt(&mut packet, &header);
                     sequence.adapt(&mut packet, shift.apply(time));
                     encode(field::PACKET, &packet, &mut packets);

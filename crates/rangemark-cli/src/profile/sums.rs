@@ -53,7 +53,7 @@ impl<'a> Sums<'a> {
             ending: Ending { was_running: process.was_running(), ..Ending::default() },
             gpu: GpuUse::default(),
             threads: Vec::new(),
-            process_key: process.header().process,
+            process_key: hash(process.header().key()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Finds the files behind the paths that a user gives, and decides what to do about bad ones.
 
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::index::{self, Foreign};
+use super::proto::Excerpt;
 use super::records::Unreadable;
 use super::spool::{GZIP, Spooled, Spools};
 use super::{Process, Source, Trace};
@@ -122,6 +124,7 @@ impl Trace {
             )
         };
         let scans: Vec<_> = files.into_par_iter().map(scan).collect();
+        let wanted = without_overlaps(scans.iter().flat_map(|(.., scan)| scan).flatten());
 
         let (mut trace, mut places) = (Self::default(), FxHashMap::default());
         let (mut cut_off, mut repeated, mut skipped) = (Vec::new(), Vec::new(), Skipped::default());
@@ -140,7 +143,11 @@ impl Trace {
             }
             for source in sources {
                 trace.lacks_traces |= source.header.lacks_traces;
-                match places.entry(source.header.process) {
+                let key @ (process, excerpt) = source.header.key();
+                match places.entry(key) {
+                    _ if !wanted[&process].contains(&excerpt) => {
+                        repeated.push(source.file.name.clone());
+                    }
                     Entry::Vacant(place) => {
                         place.insert(trace.processes.len());
                         trace.processes.push(Process { sources: vec![source], is_helper: false });
@@ -174,6 +181,20 @@ impl Trace {
         ensure!(!self.processes.is_empty(), "nothing was recorded in the given traces");
         Ok(())
     }
+}
+
+/// The parts of each process's recording to count. Of two that share events, the longer stays.
+fn without_overlaps<'a>(sources: impl Iterator<Item = &'a Source>) -> FxHashMap<u64, Vec<Excerpt>> {
+    let mut keys: Vec<_> = sources.map(|source| source.header.key()).collect();
+    keys.sort_by_key(|(_, excerpt)| Reverse(excerpt.last.saturating_sub(excerpt.first)));
+    let mut wanted = FxHashMap::<_, Vec<Excerpt>>::default();
+    for (process, excerpt) in keys {
+        let others = wanted.entry(process).or_default();
+        if others.iter().all(|other| other.last < excerpt.first || excerpt.last < other.first) {
+            others.push(excerpt);
+        }
+    }
+    wanted
 }
 
 impl Process {

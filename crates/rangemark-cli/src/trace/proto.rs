@@ -106,9 +106,28 @@ pub(crate) struct Header {
     /// Another trace of the run could not be read.
     #[prost(bool, tag = "36")]
     pub(crate) lacks_traces: bool,
+    /// Set by `capture`, which saves only this part of the recording.
+    #[prost(message, optional, tag = "37")]
+    pub(crate) excerpt: Option<Excerpt>,
     /// Set by a `rangemark run` that a launcher started for one rank.
     #[prost(message, optional, tag = "21")]
     pub(crate) worker: Option<Worker>,
+}
+
+/// The times of a window's first and last events. `merge` does not shift them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
+pub(crate) struct Excerpt {
+    #[prost(uint64, tag = "1")]
+    pub(crate) first: u64,
+    #[prost(uint64, tag = "2")]
+    pub(crate) last: u64,
+}
+
+impl Header {
+    /// What is read as one process. Each window is apart, or what one leaves open would hold the next.
+    pub(crate) fn key(&self) -> (u64, Excerpt) {
+        (self.process, self.excerpt.unwrap_or(Excerpt { first: 0, last: u64::MAX }))
+    }
 }
 
 /// What the recorder kept.
