@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use rangemark_tests::perfetto::{Slice, Timeline};
-use rangemark_tests::recording::record;
+use rangemark_tests::recording::{Recorded, probe, record, scenario};
 use rangemark_tests::{Scenario, build, cli};
 
 #[test]
@@ -102,6 +103,30 @@ fn without_barriers_the_system_time_lines_hosts_up() {
     let merged = cli::merge(&recorded.traces);
     assert!(wall(&merged) < 300_000_000_000);
     assert!(wall(&merged).abs_diff(wall(&recorded.traces)) < 1_000_000_000);
+}
+
+#[test]
+#[ignore = "needs perfetto"]
+fn barriers_do_not_move_a_host_whose_start_was_overwritten() {
+    let ring = scenario().env("RANGEMARK_TRACE_KEEP", "last").env("RANGEMARK_TRACE_LIMIT", "300kB");
+    let recorded = Recorded::by(ring, &mut probe(&["lopsided"]));
+    let barriers = |trace: &Path| {
+        let mut slices = Timeline::import(trace).slices;
+        slices.retain(|slice| slice.name == "MPI_Barrier");
+        slices
+    };
+    // The two hosts have one real clock, so each file by itself has the true times.
+    let mut apart: Vec<_> =
+        cli::files(&recorded.traces).iter().flat_map(|it| barriers(it)).collect();
+    let mut merged = barriers(&cli::merge(&recorded.traces));
+    assert!((21..40).contains(&merged.len()) && merged.len() == apart.len(), "{}", merged.len());
+    for slices in [&mut apart, &mut merged] {
+        slices.sort_by_key(|slice| (slice.process.clone(), slice.start));
+    }
+    for (apart, merged) in apart.iter().zip(&merged) {
+        let moved = merged.start.abs_diff(apart.start);
+        assert!(moved < 20_000_000, "{} was moved by {moved} ns", merged.process);
+    }
 }
 
 #[test]

@@ -162,6 +162,10 @@ fn barriers(trace: &Trace) -> Result<FxHashMap<HostKey, Barriers>> {
             ));
             return Ok(FxHashMap::default());
         }
+        // Barriers are matched by their number, which only a count from the start gives.
+        if process.is_overwritten() || process.header().excerpt.is_some() {
+            continue;
+        }
         let host = hosts.entry(host_of(process)).or_default();
         for (number, barrier) in finder.found {
             let known = host.entry(number).or_insert(barrier);

@@ -138,11 +138,15 @@ impl Process {
     }
 
     pub(crate) fn has_whole_timeline(&self) -> bool {
-        let mut sequences = self.sources.iter().flat_map(Source::sequences);
         !self.is_cut_off()
             && self.dropped_events() == 0
             && self.keep() != Keep::Totals
-            && sequences.all(|chunks| chunks[0].number <= 1)
+            && !self.is_overwritten()
+    }
+
+    /// Whether a flight recorder has written over the start of the timeline.
+    pub(crate) fn is_overwritten(&self) -> bool {
+        self.sources.iter().flat_map(Source::sequences).any(|chunks| chunks[0].number > 1)
     }
 
     pub(crate) fn is_cut_off(&self) -> bool {

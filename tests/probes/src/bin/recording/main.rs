@@ -45,6 +45,7 @@ fn main() {
         "vfork" => long::vfork(),
         "deleted" => long::deleted(),
         "hosts" => ranks::on_two_hosts(),
+        "lopsided" => ranks::lopsided(),
         "ranks" => ranks::one_by_one(number()),
         "metadata" => {
             arguments[1..].chunks(2).for_each(|it| rangemark::source::metadata(&it[0], &it[1]));

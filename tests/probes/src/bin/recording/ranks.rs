@@ -53,6 +53,22 @@ pub(crate) fn on_two_hosts() {
     ranks.into_iter().for_each(system::wait);
 }
 
+/// Two hosts whose clocks agree. The second records so much that it keeps only its last barriers.
+pub(crate) fn lopsided() {
+    let ranks = [0, 1].map(|rank| {
+        system::spawn(|| {
+            system::HOST.store(rank as i32, Relaxed);
+            init(rank, 2);
+            for _ in 0..20 {
+                (0..rank * 2000).for_each(|_| drop(range!("work")));
+                let _barrier = range!(domain: MPI, payload: 0, "MPI_Barrier");
+                sleep(20);
+            }
+        })
+    });
+    ranks.into_iter().for_each(system::wait);
+}
+
 /// Many ranks, eight to a host, that run one after another.
 pub(crate) fn one_by_one(size: u32) {
     for rank in 0..size {
