@@ -1,6 +1,6 @@
 /* Plays a recent Kokkos on a GPU, for the hooks that Debian's Kokkos never calls.
  *
- * usage: kokkos_host TOOL hooks|misuse [TOOL ARGUMENTS]
+ * usage: kokkos_host TOOL hooks|misuse|leak [TOOL ARGUMENTS]
  */
 #include <assert.h>
 #include <dlfcn.h>
@@ -98,6 +98,13 @@ static void misuse(void) {
     ((void (*)(void))find("rangemark_pop"))();
 }
 
+static void leak(void) {
+    uint32_t id;
+    HOOK(profile_event, const char *)("begun");
+    for (int i = 0; i <= 16384; i++) HOOK(create_profile_section, const char *, uint32_t *)("s", &id);
+    for (int i = 0; i < 3; i++) SECTION(start, id), SECTION(stop, id);
+}
+
 int main(int argc, char **argv) {
     tool = argc > 2 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
     assert(tool);
@@ -112,6 +119,7 @@ int main(int argc, char **argv) {
 
     if (!strcmp(argv[2], "hooks")) hooks();
     if (!strcmp(argv[2], "misuse")) misuse();
+    if (!strcmp(argv[2], "leak")) leak();
     HOOK(finalize_library, void)();
     return 0;
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use rangemark_tests::perfetto::Timeline;
-use rangemark_tests::{Run, Scenario, nsys, prefix};
+use rangemark_tests::{Run, Scenario, cli, nsys, prefix, recording};
 
 /// Two views, and the scratch memory that Kokkos keeps from the first reduction on.
 const LIVE_BYTES: [u32; 5] = [800_000, 1_600_000, 1_611_264, 811_264, 11_264];
@@ -189,4 +189,11 @@ fn a_careless_host_does_no_harm() {
         ]
     );
     run.assert_warnings(&["pop without", "a Kokkos section that does not exist"]);
+}
+
+#[test]
+fn the_trace_counts_each_start_of_a_section_that_found_no_room() {
+    let run = host(recording::scenario(), &["leak"]);
+    run.assert_warnings(&["Kokkos sections beyond 16384 are dropped"]);
+    assert_eq!(cli::report(&run.directory.path().join("traces"), &[])["dropped_events"], 3);
 }

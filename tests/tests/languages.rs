@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::recording::{self, Recorded};
-use rangemark_tests::{Run, Scenario, build, prefix};
+use rangemark_tests::{Run, Scenario, build, cli, prefix};
 
 const C: &str = "cc -std=c99 -pedantic tests/programs/api.c";
 const CPP: &str = "g++ -pedantic -Wconversion -Wshadow tests/programs/api.cpp";
@@ -160,6 +160,8 @@ fn ranges_that_never_end_fill_a_fixed_table() {
     let run = under_nvtx(c("leak"));
     assert_eq!(run.events("nvtx"), ["start room again", "end room again"]);
     run.assert_warnings(&["start/end ranges beyond 65536 are dropped"]);
+    let recorded = Recorded::by(recording::scenario(), &mut c("leak"));
+    assert_eq!(cli::report(&recorded.traces, &[])["dropped_events"], 1);
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub(crate) fn start(annotation: Annotation<'_>) -> u64 {
             Misuse::TooManyOpen,
             format_args!("start/end ranges beyond 65536 are dropped"),
         );
+        facade::own_up(Misuse::TooManyOpen, annotation);
         DROPPED
     })
 }

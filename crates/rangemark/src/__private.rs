@@ -82,6 +82,14 @@ cfg_if! {
             crate::model::Annotation::named(crate::model::annotation::RawName::Short(name), &DEFAULT)
         }
 
+        /// Has the backends own up to an annotation that a source drops, and reports by itself.
+        #[cold]
+        pub fn own_up(cause: Misuse, annotation: crate::model::Annotation<'_>) {
+            if is_enabled(annotation.domain) {
+                crate::backend::builtin::own_up(cause, 1);
+            }
+        }
+
         /// `Range::record`, for several fields at once.
         #[inline(always)]
         pub fn record_all(range: &Range, add: &dyn Fn(&mut crate::Fields)) {

@@ -64,6 +64,9 @@ unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: Opt
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_start_profile_section(id: u32) {
+    if id == 0 {
+        facade::own_up(Misuse::TooManyOpen, of_kind(&SECTION, Annotation::new("")));
+    }
     check_section(id, SECTIONS.update(id.into(), Section::start));
 }
 

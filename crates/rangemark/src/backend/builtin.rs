@@ -90,6 +90,12 @@ pub(crate) fn reason(index: usize) -> Option<&'static str> {
     CONNECTIONS[index].get().map(|connection| connection.reason)
 }
 
+/// Has the backends own up to `events` that were dropped before they got them.
+#[cold]
+pub(crate) fn own_up(cause: Misuse, events: u64) {
+    BUILTINS.iter().for_each(|builtin| (builtin.dropped)(cause, events));
+}
+
 /// Connects the backends that are selected, in order, and gives those that found a listener.
 pub(crate) fn connect_all(selection: Selection) -> Set {
     // A child that was forked in the middle of this carries on from where its parent was.
