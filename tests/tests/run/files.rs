@@ -42,6 +42,16 @@ fn ranks_of_one_job_share_their_output_even_in_turn() {
 }
 
 #[test]
+fn a_batch_script_is_no_rank_and_so_hears_of_the_missing_ones() {
+    for (step, is_told) in [("", true), ("SLURM_STEP_ID=0", false)] {
+        let run = shell(&format!(
+            "SLURM_JOB_ID=9 SLURM_PROCID=0 {step} $RM run env PMI_RANK=0 PMI_SIZE=4 $APP ranges 1"
+        ));
+        assert_eq!(run.stderr.contains("hold 1 of 4 ranks"), is_told, "{}", run.stderr);
+    }
+}
+
+#[test]
 fn a_run_that_records_nothing_leaves_no_earlier_trace() {
     let run = shell("$RM run -o a.pftrace $APP ranges 1 2>/dev/null; $RM run -o a.pftrace true");
     run.assert_warnings(&["nothing was recorded", "a.pftrace was from an earlier run"]);

@@ -14,7 +14,10 @@ const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK
 
 pub(super) fn this_worker() -> Option<Worker> {
     let text = |variable| setting(variable)?.into_string().ok();
-    let rank = RANKS.into_iter().find_map(|variable| text(variable)?.trim().parse().ok())?;
+    // A batch script has the variables of task 0, though it is no task.
+    let is_script = text("SLURM_JOB_ID").is_some() && text("SLURM_STEP_ID").is_none();
+    let mut ranks = RANKS.into_iter().filter(|&variable| !is_script || variable != "SLURM_PROCID");
+    let rank = ranks.find_map(|variable| text(variable)?.trim().parse().ok())?;
     let step = || Some(format!("{}.{}", text("SLURM_JOB_ID")?, text("SLURM_STEP_ID")?));
     let job = text("PMIX_NAMESPACE").or_else(step).unwrap_or_else(|| os::parent_id().to_string());
     Some(Worker { job, rank })
