@@ -175,6 +175,20 @@ fn so_is_one_that_has_yet_to_record() {
 }
 
 #[test]
+fn a_rank_of_another_host_is_not_taken_for_the_process_with_its_pid_here() {
+    // The trace is swapped for a copy with another boot id, while its pid stays in use.
+    let run = shell(
+        r#"mkfifo begun go done
+        export BOOT=$(cat /proc/sys/kernel/random/boot_id)
+        $RM run -o a.pftrace bash -c '($APP wait >begun <go; echo >done) & read line <begun
+            LC_ALL=C sed -i "s/$BOOT/${BOOT//?/0}/" $RANGEMARK_TRACE/*' &
+        exec 3>go; wait; echo >&3; read line <done"#,
+    );
+    assert_says(&run.stderr, &["a process that the command started is still running"]);
+    assert!(!run.stderr.contains("the command left"), "{}", run.stderr);
+}
+
+#[test]
 fn a_child_of_the_shell_is_not_taken_for_one_of_the_commands() {
     let run = shell("exec $RM run $APP ranges 1 > >(cat)");
     assert!(!run.stderr.contains("warning"), "{}", run.stderr);

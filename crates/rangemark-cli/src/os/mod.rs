@@ -11,7 +11,7 @@ mod platform;
 
 pub(crate) use self::platform::{
     PRELOAD, die_of_interrupt, exit_code, is_held, is_recording, is_runnable, is_running,
-    is_same_file, on_interrupt, parent_id, quoted, read_exact_at, run, signal_of,
+    is_same_file, may_be_local, on_interrupt, parent_id, quoted, read_exact_at, run, signal_of,
 };
 
 /// Whether there is a librangemark for this platform.

@@ -196,7 +196,9 @@ fn add_what_we_know(trace: &mut Trace, ending: Ending) -> Vec<String> {
     let (worker, mut survivors) = (launch::this_worker(), Vec::new());
     for process in &mut trace.processes {
         let header = process.header();
-        let is_running = ending.has_survivors != Some(false) && os::is_running(header.pid);
+        let is_running = ending.has_survivors != Some(false)
+            && os::may_be_local(&header.boot_id)
+            && os::is_running(header.pid);
         if is_running {
             survivors.push(format!("{} (pid {})", header.program, header.pid));
             process.set_end(time);

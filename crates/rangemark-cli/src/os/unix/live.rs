@@ -20,8 +20,13 @@ pub(crate) fn is_recording(pid: u32, path: &Path) -> bool {
 /// Whether a process of this machine may yet write to the trace at `path`: the one that made it, or
 /// a child that it forked. The recorder holds a lock on the file until then.
 pub(crate) fn is_held(boot_id: &str, path: &Path) -> bool {
+    may_be_local(boot_id) && is_locked(path)
+}
+
+/// Whether a trace with this boot id is from this machine, as far as the system tells.
+pub(crate) fn may_be_local(boot_id: &str) -> bool {
     let ours = || fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    (!HAS_PROC || boot_id == ours().trim()) && is_locked(path)
+    !HAS_PROC || boot_id == ours().trim()
 }
 
 fn is_locked(path: &Path) -> bool {

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 pub(crate) use self::job::run;
-pub(crate) use self::live::{is_held, is_recording};
+pub(crate) use self::live::{is_held, is_recording, may_be_local};
 pub(crate) use self::signals::{die_of_interrupt, on_interrupt};
 
 /// The variable that loads a library ahead of a program's own, if ours can be loaded that way.

@@ -55,6 +55,11 @@ pub(crate) fn is_recording(pid: u32, path: &Path) -> bool {
     is_running(pid) && is_held("", path)
 }
 
+/// A boot id here is only a count of boots, which does not tell machines apart.
+pub(crate) fn may_be_local(_boot_id: &str) -> bool {
+    true
+}
+
 /// The recorder locks one byte far past the end, since a lock here keeps readers out too.
 pub(crate) fn is_held(_boot_id: &str, path: &Path) -> bool {
     let mut position = OVERLAPPED::default();
