@@ -127,6 +127,21 @@ fn names_that_never_repeat_do_not_fill_the_collector() {
 }
 
 #[test]
+fn a_counter_that_finds_the_table_full_is_counted() {
+    let run = scenario(false).run(|| {
+        counter!("early", 1);
+        (0..4096).for_each(|i| drop(range!("name {i}")));
+        (0..3).for_each(|i| counter!("late", i));
+        counter!("early", 2);
+        println!("{}", rangemark::status());
+    });
+    run.assert_warnings(&["ITT gets no new counter"]);
+    let line = run.stdout.lines().find(|line| line.contains("too many"));
+    assert!(line.is_some_and(|line| line.ends_with(": 3")), "{}", run.stdout);
+    assert_eq!(calls(&run).iter().filter(|call| call.starts_with("counter_set")).count(), 2);
+}
+
+#[test]
 fn librangemark_has_it_too() {
     let program = prefix::compile("itt-worker", "cc tests/programs/worker.c -lrangemark");
     let calls = calls(&scenario(false).command(&mut Command::new(program)));

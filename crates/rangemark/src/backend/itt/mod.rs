@@ -12,6 +12,7 @@ use super::builtin::{Builtin, Connection};
 use super::set::Set;
 use super::{Itt, peers};
 use crate::model::fields::Value;
+use crate::model::misuse::Misuse;
 use crate::model::name::{Name, Text};
 use crate::model::{Annotator, Domain, Event, Fields, Site};
 use crate::os::loader::{self, Library};
@@ -128,7 +129,10 @@ impl Annotator for Itt {
         let Some((kind, bits)) = number(value.into()) else { return };
         let name = event.name.as_ptr();
         let create = || call!(counter_create_v3(domain, name, kind));
-        if let Some(counter) = cached((domain.addr(), kind), event.name(), create) {
+        let refuse = || {
+            Misuse::TooManyNames.report(format_args!("ITT gets no new counter after 4096 names"));
+        };
+        if let Some(counter) = cached((domain.addr(), kind), event.name(), create, refuse) {
             call!(counter_set_value_v3(counter, &bits));
         }
     }
@@ -181,19 +185,21 @@ fn constant(place: &Once, text: Name<'_>) -> Option<Handle> {
 }
 
 fn string(text: &str) -> Option<Handle> {
-    cached((0, 0), text, || {
+    let create = || {
         let mut buffer = Text::new();
         let text = buffer.clean(text.as_bytes()).as_ptr();
         call!(string_handle_create(text))
-    })
+    };
+    cached((0, 0), text, create, || ())
 }
 
 /// The handle that `create` gave for `text` and `key`. A collector keeps each for ever, and looks
-/// for it under a lock, so this remembers them, and gives `None` once there are too many.
+/// for it under a lock, so this remembers them, and calls `refuse` once there are too many.
 fn cached(
     key: (usize, c_int),
     text: &str,
     create: impl FnOnce() -> Option<Handle>,
+    refuse: impl FnOnce(),
 ) -> Option<Handle> {
     static KNOWN: Table<((usize, c_int), Name<'static>, usize), 2048> = Table::new();
     let entry = KNOWN.intern(
@@ -201,7 +207,11 @@ fn cached(
         |known| known.0 == key && known.1.as_str() == text,
         |len| {
             let _unnoticed = Unnoticed::new();
-            let name = (len < 4096).then(|| Text::new().clean(text.as_bytes()).keep())??;
+            if len >= 4096 {
+                refuse();
+                return None;
+            }
+            let name = Text::new().clean(text.as_bytes()).keep()?;
             Some((key, name, create()? as usize))
         },
     );
