@@ -66,7 +66,14 @@ void kokkosp_parse_args(int count, char **arguments) {
     }
 }
 
-void kokkosp_profile_event(const char *name) { CALL("mark %s", name); }
+/* The event "stall" makes a file of that name, and lasts until that is removed. */
+void kokkosp_profile_event(const char *name) {
+    CALL("mark %s", name);
+    if (strcmp(name, "stall")) return;
+    close(creat(name, 0600));
+    while (!access(name, F_OK)) usleep(1000);
+}
+
 void kokkosp_declare_metadata(const char *key, const char *text) { CALL("metadata %s=%s", key, text); }
 
 /* Ids go down from the largest, so all of their 32 bits matter. */

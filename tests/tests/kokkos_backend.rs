@@ -102,6 +102,14 @@ fn a_kokkos_tool_gets_no_more_regions_than_it_has_room_for() {
 }
 
 #[test]
+fn what_a_stuck_tool_misses_is_counted_and_its_stack_recovers() {
+    let run = with_tool().command(&mut probe(&["stall"]));
+    assert_eq!(run.events("kokkos"), ["push before", "mark stall", "pop", "push after", "pop"]);
+    run.assert_warnings(&["the Kokkos tool was busy"]);
+    assert_status(&run, "busy for over two seconds: 2");
+}
+
+#[test]
 fn a_forked_child_leaves_the_tool_to_its_parent() {
     let run = with_tool().command(&mut probe(&["fork"]));
     assert_eq!(run.calls("kokkos")[4..], ["push parent", "pop", "finalize"]);

@@ -44,6 +44,7 @@ kinds! {
     DeviceRecords = "the GPU's tracing lost records",
     OneStack = "range left out of the Kokkos tool's one stack, or cut short",
     BeforeMpi = "event for a Kokkos tool that links MPI, while MPI is not running",
+    BusyTool = "the Kokkos tool was busy for over two seconds",
     SlowStart = "another thread's start-up took over two seconds",
 }
 

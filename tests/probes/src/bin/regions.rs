@@ -48,6 +48,7 @@ fn main() {
         Some("mpi calls") => mpi_calls(),
         Some("mpi lifetime") => mpi_lifetime(),
         Some("pool") => pool(),
+        Some("stall") => stall(),
         Some("load") => load(),
         Some("window") => window(),
         Some("intervals") => intervals(),
@@ -244,4 +245,17 @@ fn fork_and_annotate() {
     // SAFETY: the status is writable.
     unsafe { libc::wait(&mut status) };
     assert_eq!(status, 0, "the child hung or crashed");
+}
+
+/// Annotates while another thread is stuck in the Kokkos tool.
+fn stall() {
+    let before = range!("before");
+    let stuck = thread::spawn(|| mark!("stall"));
+    while !std::fs::exists("stall").unwrap() {
+        thread::yield_now();
+    }
+    drop((range!("missed"), before));
+    std::fs::remove_file("stall").unwrap();
+    stuck.join().unwrap();
+    drop(range!("after"));
 }

@@ -102,11 +102,16 @@ fn is_waiting_for_mpi() -> bool {
     is_waiting
 }
 
-/// Calls the tool, one thread at a time, unless it has ended or cannot be started yet.
+/// Calls the tool, one thread at a time, unless it has ended, is stuck or cannot be started yet.
 fn with_tool<T>(call: impl FnOnce(&Tool) -> T) -> Option<T> {
     let _unnoticed = Unnoticed::new();
     let tool = TOOL.get().filter(|_| !is_over())?;
-    let _held = LOCK.acquire()?;
+    let Some(_held) = LOCK.acquire() else {
+        if !is_over() {
+            Misuse::BusyTool.report(format_args!("it misses other threads' calls meanwhile"));
+        }
+        return None;
+    };
     if !HAS_BEGUN.load(Relaxed) {
         (tool.mpi() == Mpi::Usable).then(|| begin(tool))?;
     }

@@ -56,6 +56,7 @@ pub(super) fn push(name: Name<'_>) {
             }
             report_loss(tool.close_regions());
         }
+        tool.close_down_to(SENT.get());
         OWNER.store(thread, Relaxed);
         DEPTH.fetch_add(1, Relaxed);
         // SAFETY: the name is a C string.
@@ -67,7 +68,7 @@ pub(super) fn push(name: Name<'_>) {
     if is_sent == Some(true) {
         return SENT.set(SENT.get() + 1);
     }
-    // After the tool's end, nothing is missed.
+    // After the tool's end nothing is missed, and `with_tool` counts what a busy tool misses.
     if is_sent.is_some() && !is_over() {
         report_loss(1);
     }
@@ -86,12 +87,7 @@ pub(super) fn pop() {
         LEFT_OUT.set(LEFT_OUT.get() - 1);
     } else if SENT.get() > 0 {
         SENT.set(SENT.get() - 1);
-        with_own_stack(|tool| {
-            tool.pop.inspect(|pop| pop());
-            if DEPTH.fetch_sub(1, Relaxed) == 1 {
-                OWNER.store(0, Relaxed);
-            }
-        });
+        with_own_stack(|tool| _ = tool.close_down_to(SENT.get()));
     }
 }
 
@@ -115,9 +111,17 @@ pub(super) fn is_owner() -> bool {
 impl Tool {
     /// Empties the stack, and says how many regions were on it.
     pub(super) fn close_regions(&self) -> u32 {
-        let depth = DEPTH.swap(0, Relaxed);
-        (0..depth).filter_map(|_| self.pop).for_each(|pop| pop());
-        OWNER.store(0, Relaxed);
-        depth
+        self.close_down_to(0)
+    }
+
+    /// Leaves at most `depth` regions, which also makes up for the pops that a busy tool missed.
+    fn close_down_to(&self, depth: u32) -> u32 {
+        let surplus = DEPTH.load(Relaxed).saturating_sub(depth);
+        DEPTH.store(DEPTH.load(Relaxed) - surplus, Relaxed);
+        (0..surplus).filter_map(|_| self.pop).for_each(|pop| pop());
+        if depth == 0 {
+            OWNER.store(0, Relaxed);
+        }
+        surplus
     }
 }
