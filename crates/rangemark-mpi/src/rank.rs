@@ -3,18 +3,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rangemark::__private::launcher_rank;
 use rangemark::source;
 
 use crate::gpu;
 use crate::mpi::Mpi;
-
-/// Where launchers put the rank and the size, the most specific first.
-const VARIABLES: [(&str, Option<&str>); 4] = [
-    ("OMPI_COMM_WORLD_RANK", Some("OMPI_COMM_WORLD_SIZE")),
-    ("PMI_RANK", Some("PMI_SIZE")),
-    ("PMIX_RANK", None),
-    ("SLURM_PROCID", Some("SLURM_NTASKS")),
-];
 
 /// Tells a program's own copy of rangemark not to call its main thread `main`, over the rank's name.
 #[allow(unsafe_code)]
@@ -65,6 +58,6 @@ fn from_mpi() -> Option<(usize, Option<usize>)> {
 }
 
 fn from_launcher() -> Option<(usize, Option<usize>)> {
-    let number = |name: &str| std::env::var(name).ok()?.parse().ok();
-    VARIABLES.iter().find_map(|&(rank, size)| Some((number(rank)?, size.and_then(number))))
+    let (rank, size) = launcher_rank(true)?;
+    Some((rank as usize, size.map(|size| size as usize)))
 }

@@ -66,6 +66,7 @@ cfg_if! {
         pub use crate::engine::{close_number, pop_inline, report, report_dropped, surplus_pop};
         pub use crate::engine::{close_window, open_window, record_number, record_pushed};
         pub use crate::model::filter::filter_is_settled;
+        pub use crate::model::launcher::launcher_rank;
         pub use crate::model::misuse::Misuse;
         pub use crate::model::name::{Short, Text};
         pub use crate::os::hooks::ThreadExit;

@@ -138,3 +138,20 @@ fn roctx_gets_the_calls_and_the_rank() {
         "push MPI_Init, pop, thread MPI Rank 0, push MPI_Barrier, pop, push MPI_Finalize, pop";
     assert_eq!(run.calls("roctx").join(", "), calls);
 }
+
+#[test]
+fn with_no_mpi_to_ask_the_rank_is_the_launchers() {
+    let program = build::compile("cc", "tests/mpi/without_mpi.c", "without_mpi", &[]);
+    for (variables, expected) in [
+        ("SLURM_JOB_ID=9 SLURM_PROCID=2 SLURM_STEP_ID=0", &["thread MPI Rank 2"][..]),
+        ("SLURM_JOB_ID=9 SLURM_PROCID=0", &[]),
+        ("RANK=1 WORLD_SIZE=2 PMIX_RANK=3", &["thread MPI Rank 3"]),
+    ] {
+        let mut command = Command::new(&program);
+        command.envs(variables.split(' ').map(|pair| pair.split_once('=').unwrap()));
+        let run = Scenario::new().nvtx().env("LD_PRELOAD", interposer()).command(&mut command);
+        let mut names = run.calls("nvtx");
+        names.retain(|call| call.contains("MPI Rank"));
+        assert_eq!(names, expected, "{variables}");
+    }
+}

@@ -11,6 +11,7 @@ pub(crate) mod fields;
 pub(crate) mod filter;
 pub(crate) mod handles;
 pub(crate) mod intern;
+pub(crate) mod launcher;
 pub(crate) mod misuse;
 pub(crate) mod name;
 pub(crate) mod payload;
