@@ -46,7 +46,7 @@ pub(crate) fn boot_id(buffer: &mut [u8; 36]) -> &[u8] {
 }
 
 /// The `place`th field after the name in a thread's `stat` file.
-fn statistic(id: u32, place: usize, buffer: &mut [u8; 512]) -> &[u8] {
+pub(super) fn statistic(id: u32, place: usize, buffer: &mut [u8; 512]) -> &[u8] {
     let mut path = [0; 32];
     // In a container, `/proc` may number the processes in another way.
     let _ = match id == std::process::id() {

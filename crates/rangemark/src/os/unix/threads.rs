@@ -5,7 +5,7 @@ use std::mem::{MaybeUninit, transmute};
 use std::ptr;
 use std::time::Duration;
 
-use super::files;
+use super::identity::statistic;
 use super::loader::{self, Library};
 
 /// Has `run` called among this thread's destructors of thread-locals, ahead of those that exist
@@ -57,15 +57,9 @@ pub(crate) fn spawn(name: &CStr, run: fn()) -> bool {
 /// Returns once this is the only thread that still runs, so that it does not keep the process
 /// alive. That happens only if the main thread ends with `pthread_exit`.
 pub(crate) fn outlast_all_others() {
-    let is_last = || {
-        let mut buffer = [0; 1024];
-        let line = files::read(c"/proc/self/stat", &mut buffer);
-        // After the program's name come the main thread's state and, 17 words on, the thread count.
-        let rest = line.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-        let mut words = rest.trim_ascii().split(|&byte| byte == b' ');
-        words.next() == Some(b"Z") && words.nth(16) == Some(b"2")
-    };
-    while !is_last() {
+    let (pid, mut buffer) = (std::process::id(), [0; 512]);
+    // These are the main thread's state and the number of threads.
+    while statistic(pid, 1, &mut buffer) != b"Z" || statistic(pid, 18, &mut buffer) != b"2" {
         std::thread::sleep(Duration::from_millis(250));
     }
 }
