@@ -69,6 +69,7 @@ cfg_if! {
         pub use crate::model::launcher::launcher_rank;
         pub use crate::model::misuse::Misuse;
         pub use crate::model::name::{Short, Text};
+        pub use crate::os::clock::boot_time;
         pub use crate::os::hooks::ThreadExit;
         pub use crate::os::lock::wait_for;
         pub use crate::os::memory::{Pages, Zeroed, keep, keep_bytes};

@@ -87,8 +87,5 @@ fn trace(cupti: Cupti, subscriber: *mut c_void) -> Result<(), String> {
 
 /// The clock of `DeviceWork`, to which CUPTI converts the GPU's times.
 extern "C" fn boot_time() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the place is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    facade::boot_time()
 }

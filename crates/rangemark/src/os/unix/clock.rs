@@ -4,7 +4,8 @@ use super::system;
 pub(crate) use super::system::has_steady_counter;
 pub(crate) use crate::os::cpu::{TICKS_ARE_BOOT_TIME, ticks};
 
-pub(crate) fn boot_time() -> u64 {
+/// The nanoseconds since boot, which is the clock of `DeviceWork`.
+pub fn boot_time() -> u64 {
     time(system::BOOT_CLOCK)
 }
 
