@@ -1,14 +1,14 @@
-//! What backends must know of each other, and of other copies of rangemark in the process, so that
-//! no range is shown twice. Caliper matters here even without the Caliper backend.
+//! Caliper's claim, and what its configuration says that it does with the ranges. This matters even
+//! without the Caliper backend.
 
 use std::ffi::CStr;
 
-use super::builtin::Connection;
-use super::set::Set;
-use super::{Caliper, Kokkos, Nvtx, nvtx_abi, selection};
+use crate::backend::Caliper;
+use crate::backend::builtin::Connection;
+use crate::backend::set::Set;
 use crate::model::Domain;
 use crate::model::name::Text;
-use crate::os::loader::{self, Library};
+use crate::os::loader::Library;
 use crate::os::once::Slot;
 use crate::os::{environment, files, memory, stderr};
 
@@ -44,13 +44,13 @@ pub(crate) fn claim_holder() -> Option<(&'static str, &'static str)> {
 }
 
 /// The reason for the backend of `vendor` to stay off, if Caliper would send it the same ranges.
-pub(super) fn fed_by_caliper(connected: Set, vendor: &str) -> Option<Connection> {
+pub(crate) fn fed_by_caliper(connected: Set, vendor: &str) -> Option<Connection> {
     (connected.has::<Caliper>() && caliper_forwards_to(vendor))
         .then(|| Connection::off(format_args!("Caliper gets the ranges, and forwards them there")))
 }
 
 /// Why the environment says that Caliper is profiling, if it does.
-pub(super) fn why_caliper_profiles() -> Option<&'static str> {
+pub(crate) fn why_caliper_profiles() -> Option<&'static str> {
     if raja_caliper() == Ok(true) {
         return Some("RAJA_CALIPER is set");
     }
@@ -65,18 +65,18 @@ pub(super) fn why_caliper_profiles() -> Option<&'static str> {
 }
 
 /// Caliper, if the process has loaded it.
-pub(super) fn loaded_caliper() -> Option<Library> {
+pub(crate) fn loaded_caliper() -> Option<Library> {
     Library::defining(c"cali_begin_region").or_else(|| Library::loaded(c"libcaliper.so.2"))
 }
 
 /// Whether Caliper's configuration passes its regions on to `vendor`, such as `nvtx`.
-pub(super) fn caliper_forwards_to(vendor: &str) -> bool {
+pub(crate) fn caliper_forwards_to(vendor: &str) -> bool {
     let is_vendor = |word: &str| word == vendor || (vendor, word) == ("nvtx", "nvprof");
     [c"CALI_CONFIG", c"CALI_SERVICES_ENABLE"].into_iter().any(|name| setting_has(name, is_vendor))
 }
 
 /// Whether Caliper's configuration has it make a region of each MPI call.
-pub(super) fn caliper_wraps_mpi() -> bool {
+pub(crate) fn caliper_wraps_mpi() -> bool {
     const OPTIONS: [&str; 6] = [
         "profile.mpi",
         "trace.mpi",
@@ -100,7 +100,7 @@ pub(super) fn caliper_wraps_mpi() -> bool {
 }
 
 /// Whether `domain` is that of the MPI library's ranges.
-pub(super) fn is_mpi(domain: &Domain) -> bool {
+pub(crate) fn is_mpi(domain: &Domain) -> bool {
     domain.name() == "MPI"
 }
 
@@ -154,65 +154,4 @@ fn raja_caliper() -> Result<bool, &'static CStr> {
         Some(_) => Ok(digits.any(|&digit| digit != b'0')),
         None => Err(value),
     }
-}
-
-/// A symbol that only librangemark defines, by which a loaded tool is recognised as that.
-const OUR_SYMBOL: &CStr = c"rangemark_push";
-
-pub(super) fn is_rangemark(tool: Library) -> bool {
-    tool.address(OUR_SYMBOL).is_some()
-}
-
-/// Whether `tool` is librangemark, and sending it events would loop or repeat them: it is this very
-/// copy, or some backends are `connected` here, so this copy reaches the tool's listeners by itself.
-pub(super) fn would_repeat(tool: Library, connected: Set) -> bool {
-    tool.address(OUR_SYMBOL).is_some_and(|address| {
-        !connected.is_empty() || loader::file_of(address.as_ptr()) == loader::own_file()
-    })
-}
-
-/// Whether the NVTX or the Kokkos backend is about to hand the events to librangemark, as under
-/// `rangemark run`, if no more backends are `connected` by then.
-pub(super) fn hands_over_to_another_copy(connected: Set) -> bool {
-    let nvtx = environment::path_variable(nvtx_abi::TOOL_VARIABLE).map(CStr::to_bytes);
-    let nvtx = nvtx.filter(|_| cfg!(feature = "nvtx") && selection::lists::<Nvtx>() != Some(false));
-    let kokkos = kokkos_tool()
-        .filter(|_| cfg!(feature = "kokkos") && selection::lists::<Kokkos>() != Some(false));
-    // Loading any other tool is left to its backend.
-    let is_ours = |path: &&[u8]| {
-        let file = path.rsplit(|&byte| byte == b'/').next();
-        file.is_some_and(|file| file.starts_with(b"librangemark"))
-    };
-    let paths = nvtx.into_iter().chain(kokkos.map(|(_, path)| path)).filter(is_ours);
-    let mut tools = paths.filter_map(|path| Library::open_parts(&[path]));
-    tools.any(|tool| is_rangemark(tool) && !would_repeat(tool, connected))
-}
-
-/// The variable that names a Kokkos tool, and the tool. Like Kokkos, this takes only the first of a
-/// list: chaining is up to the tool.
-pub(super) fn kokkos_tool() -> Option<(&'static str, &'static [u8])> {
-    [c"KOKKOS_TOOLS_LIBS", c"KOKKOS_PROFILE_LIBRARY"].into_iter().find_map(|name| {
-        let list = environment::path_variable(name)?.to_bytes();
-        Some((name.to_str().ok()?, list.split(|&byte| byte == b';').next()?))
-    })
-}
-
-/// Whether another copy gives the main thread a better name, as the MPI library does with the rank.
-/// A profiler shows only the latest name.
-pub(crate) fn another_copy_names_main() -> bool {
-    loader::first(c"rangemark_names_main_thread").is_some()
-}
-
-/// Asks the copies in rangemark's C libraries whether the filter is settled, since the filter may be meant
-/// for their domains.
-pub(crate) fn filter_is_settled_elsewhere() -> bool {
-    let libraries = [c"librangemark.so.0", c"librangemark_mpi.so"].map(Library::loaded);
-    libraries.into_iter().flatten().fold(false, |is_settled, library| {
-        #[allow(unsafe_code)]
-        // SAFETY: both libraries export a function of this type under this name.
-        let ask =
-            unsafe { library.function::<extern "C" fn() -> bool>(c"rangemark_filter_is_settled") };
-        let is_own = |&ask: &_| loader::file_of(ask as *const _) == loader::own_file();
-        is_settled | ask.filter(|ask| !is_own(ask)).is_some_and(|ask| ask())
-    })
 }
