@@ -37,11 +37,21 @@ fn may_be_a_class(name: &[u8]) -> bool {
 
 fn look_up(name: &[u8]) -> Option<&'static [u8]> {
     static KERNELS: Table<Kernel, 1024> = Table::new();
-    let add = |count| (count < MAX_KERNELS).then(|| Kernel::new(name))?;
+    let add = |count| {
+        // Labels may be made from data, so they must leave room for the types.
+        let label = || (count < MAX_KERNELS / 2).then(|| Kernel::label(name))?;
+        (count < MAX_KERNELS).then(|| Kernel::new(name).or_else(label))?
+    };
     Some(KERNELS.intern(hash(name).into(), |kernel| kernel.mangled == name, add)?.readable)
 }
 
 impl Kernel {
+    /// A name that only begins like a type, as `3D stencil` does. It is kept to be tried only once.
+    fn label(name: &[u8]) -> Option<Self> {
+        let name = (name.len() <= 4096).then(|| keep_bytes(name))??;
+        Some(Self { mangled: name, readable: name })
+    }
+
     fn new(name: &[u8]) -> Option<Self> {
         let _unnoticed = Unnoticed::new();
         let (mut parts, mut text) = (name.splitn(2, |&byte| byte == b'/'), Text::new());
@@ -100,4 +110,18 @@ fn find_demangler() -> Option<Demangle> {
         .or_else(|| loader::Library::open_parts(&[b"libstdc++.so.6"]))?;
     // SAFETY: the C++ ABI gives it this type.
     unsafe { runtime.function(NAME) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::look_up;
+
+    #[test]
+    fn labels_are_tried_once_and_leave_room_for_types() {
+        let label = look_up(b"3D stencil").unwrap();
+        assert_eq!(label, b"3D stencil");
+        (0..20_000).for_each(|step| _ = look_up(format!("3D step {step}").as_bytes()));
+        assert!(std::ptr::eq(label, look_up(b"3D stencil").unwrap()));
+        assert_eq!(look_up(b"N3sea4WaveE").unwrap(), b"sea::Wave");
+    }
 }
