@@ -194,7 +194,7 @@ fn repeated_registrations_and_finished_threads_take_no_memory() {
 fn strings_beyond_the_facades_cap_keep_their_text() {
     let run = to_roctx("strings");
     assert_eq!(run.events("roctx"), ["mark string 69999"]);
-    run.assert_warnings(&["too many domains, categories or call sites"]);
+    run.assert_warnings(&["too many distinct names or schemas"]);
 }
 
 #[test]

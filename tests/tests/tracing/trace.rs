@@ -39,7 +39,7 @@ fn a_parameter_called_category_keeps_its_value_past_the_cap() {
     let values = || (0..5000).map(|number| format!("c{number}"));
     for run in on_both(recording::scenario(), || (0..5000).for_each(|n| list(&format!("c{n}")))) {
         assert!(values().eq(perfetto_rows(&run, &["display_value"], ARGUMENTS)));
-        run.assert_warnings(&["too many domains, categories"]);
+        run.assert_warnings(&["too many distinct names"]);
     }
 }
 

@@ -31,7 +31,7 @@ kinds! {
     SurplusResume = "resume without a matching pause",
     SurplusStop = "capture stop without a matching start",
     TooDeep = "range nested more than 16384 deep",
-    TooManyNames = "too many domains, categories or call sites",
+    TooManyNames = "too many distinct names or schemas",
     TooManyFields = "more than 16 fields on an event",
     BadPayload = "NVTX payload that cannot be read",
     DeferredEvents = "NVTX events with times of their own are not supported",
