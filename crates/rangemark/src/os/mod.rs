@@ -1,5 +1,6 @@
 //! The services of the operating system, in forms that an annotation may use: they never call the
-//! C or Rust allocator, never wait without a limit, and keep working in a forked child.
+//! C or Rust allocator, never wait without a limit, and keep working in a forked child. The
+//! exceptions are `loader::files` and `Library::named`, which allocate.
 //!
 //! What differs between platforms is in `unix/` and `windows/`, which offer the same names.
 
