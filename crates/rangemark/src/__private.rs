@@ -66,8 +66,10 @@ cfg_if! {
         pub use crate::engine::{close_number, pop_inline, report, report_dropped, surplus_pop};
         pub use crate::engine::{close_window, open_window, record_number, record_pushed};
         pub use crate::model::filter::filter_is_settled;
+        pub use crate::model::launcher::launcher_rank;
         pub use crate::model::misuse::Misuse;
         pub use crate::model::name::{Short, Text};
+        pub use crate::os::clock::boot_time;
         pub use crate::os::hooks::ThreadExit;
         pub use crate::os::lock::wait_for;
         pub use crate::os::memory::{Pages, Zeroed, keep, keep_bytes};
@@ -80,6 +82,14 @@ cfg_if! {
         #[inline(always)]
         pub fn named(name: Short<'_>) -> crate::model::Annotation<'_> {
             crate::model::Annotation::named(crate::model::annotation::RawName::Short(name), &DEFAULT)
+        }
+
+        /// Has the backends own up to an annotation that a source drops, and reports by itself.
+        #[cold]
+        pub fn own_up(cause: Misuse, annotation: crate::model::Annotation<'_>) {
+            if is_enabled(annotation.domain) {
+                crate::backend::builtin::own_up(cause, 1);
+            }
         }
 
         /// `Range::record`, for several fields at once.

@@ -42,6 +42,16 @@ fn ranks_of_one_job_share_their_output_even_in_turn() {
 }
 
 #[test]
+fn a_batch_script_is_no_rank_and_so_hears_of_the_missing_ones() {
+    for (step, is_told) in [("", true), ("SLURM_STEP_ID=0", false)] {
+        let run = shell(&format!(
+            "SLURM_JOB_ID=9 SLURM_PROCID=0 {step} $RM run env PMI_RANK=0 PMI_SIZE=4 $APP ranges 1"
+        ));
+        assert_eq!(run.stderr.contains("hold 1 of 4 ranks"), is_told, "{}", run.stderr);
+    }
+}
+
+#[test]
 fn a_run_that_records_nothing_leaves_no_earlier_trace() {
     let run = shell("$RM run -o a.pftrace $APP ranges 1 2>/dev/null; $RM run -o a.pftrace true");
     run.assert_warnings(&["nothing was recorded", "a.pftrace was from an earlier run"]);
@@ -103,6 +113,17 @@ fn no_output_overwrites_a_program_or_an_input() {
 }
 
 #[test]
+fn a_gzipped_file_is_overwritten_only_if_it_is_a_trace() {
+    let run = shell(
+        "echo results | gzip > data.gz; $RM run -o data.gz true; echo $?; gunzip < data.gz
+        $RM run -o a $APP ranges 1 &>/dev/null; gzip a; $RM run -o a.gz $APP ranges 2 &>/dev/null",
+    );
+    assert_eq!(run.stdout, "125\nresults\n");
+    run.assert_warnings(&["data.gz is not a trace"]);
+    assert_eq!(column(&run, "a.gz", "ranges", "count"), ["2"]);
+}
+
+#[test]
 fn a_file_that_the_command_makes_is_not_overwritten_either() {
     let run = shell(
         "$RM run -o app sh -c 'echo built > app; $APP ranges 1' >/dev/null; echo $?; cat app",
@@ -151,6 +172,20 @@ fn so_is_one_that_has_yet_to_record() {
     );
     run.assert_warnings(&["nothing was recorded", "still running. If it records anything"]);
     assert_eq!(column(&run, "later", "ranges", "count"), ["2"]);
+}
+
+#[test]
+fn a_rank_of_another_host_is_not_taken_for_the_process_with_its_pid_here() {
+    // The trace is swapped for a copy with another boot id, while its pid stays in use.
+    let run = shell(
+        r#"mkfifo begun go done
+        export BOOT=$(cat /proc/sys/kernel/random/boot_id)
+        $RM run -o a.pftrace bash -c '($APP wait >begun <go; echo >done) & read line <begun
+            LC_ALL=C sed -i "s/$BOOT/${BOOT//?/0}/" $RANGEMARK_TRACE/*' &
+        exec 3>go; wait; echo >&3; read line <done"#,
+    );
+    assert_says(&run.stderr, &["a process that the command started is still running"]);
+    assert!(!run.stderr.contains("the command left"), "{}", run.stderr);
 }
 
 #[test]

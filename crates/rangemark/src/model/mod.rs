@@ -12,6 +12,7 @@ pub(crate) mod filter;
 pub(crate) mod handles;
 pub(crate) mod intern;
 pub(crate) mod key;
+pub(crate) mod launcher;
 pub(crate) mod misuse;
 pub(crate) mod name;
 pub(crate) mod payload;
