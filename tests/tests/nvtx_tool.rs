@@ -149,6 +149,8 @@ fn depths_and_ids_are_as_specified_whoever_listens() {
     let expected = [vec!["push deep"; 16384], vec!["pop"; 16384], vec!["mark after"]];
     assert!(deep.events("roctx") == expected.concat());
     deep.assert_warnings(&["nested more than 16384 deep"]);
+    let recorded = Recorded::by(injected(recording::scenario()), &mut c("deep"));
+    assert_eq!(cli::report(&recorded.traces, &[])["dropped_events"], 20000 - 16384);
 }
 
 #[test]

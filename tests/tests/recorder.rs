@@ -287,6 +287,16 @@ fn a_directory_that_cannot_be_made_gets_one_warning() {
 }
 
 #[test]
+fn ranges_past_the_depth_limit_are_counted() {
+    let run = scenario().run(|| {
+        (0..16384 + 5).for_each(|_| rangemark::push("deep"));
+        rangemark::pause();
+        rangemark::push("nobody would have got it");
+    });
+    assert_eq!(cli::report(&run.directory.path().join("traces"), &[])["dropped_events"], 5);
+}
+
+#[test]
 fn events_that_cannot_wait_for_a_slow_file_are_counted() {
     let recorded = record(&["stalled"]);
     recorded.run.assert_warnings(&["kept them waiting"]);

@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use rangemark::__private::{self as facade, Misuse, Pages, ThreadExit, Zeroed};
+use rangemark::source::Annotation;
 use rangemark::{Interval, Range};
 
 const MAX_DEPTH: usize = 16384;
@@ -78,6 +79,7 @@ fn push<T>(
         }
         Some((MAX_DEPTH.., _)) => {
             facade::report(Misuse::TooDeep, format_args!("dropped; is a pop missing?"));
+            facade::own_up(Misuse::TooDeep, Annotation::new(""));
         }
         _ => facade::report_dropped(Misuse::NoMemory, 1),
     }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::gate::Gate;
 use crate::backend::set::Set;
-use crate::backend::{BUILTINS, Nvtx, Recorder, Roctx, with_builtins};
+use crate::backend::{Nvtx, Recorder, Roctx, builtin, with_builtins};
 use crate::model::Annotator;
 use crate::model::annotator::MAX_INSTALLED;
 use crate::model::handles::MAX_BUILTINS;
@@ -109,5 +109,5 @@ fn for_others<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
 #[cold]
 pub(super) fn count_dropped(cause: Misuse, events: usize) {
     cause.report_many(events, format_args!("annotations are dropped"));
-    BUILTINS.iter().for_each(|builtin| (builtin.dropped)(cause, events as u64));
+    builtin::own_up(cause, events as u64);
 }

@@ -8,6 +8,7 @@ use super::gate::{self, Gate, SHOWING_FIELDS};
 use super::stack::{Frame, Kind, MAX_DEPTH, Token, Wanted};
 use super::startup;
 use super::thread::{Busy, Thread};
+use crate::backend::builtin;
 use crate::backend::set::Set;
 use crate::model::annotation::{AddFields, RawName};
 use crate::model::domain::DEFAULT;
@@ -148,7 +149,7 @@ fn open_range<'a>(
         let has_room = || Thread::current().enter().is_some_and(|mut thread| grow(&mut thread));
         match admit::prepare(annotation.domain) {
             true if has_room() => open_any(&annotation, kind),
-            true => overflow(kind, true),
+            true => overflow(kind, !Gate::load().recipients().is_empty()),
             false => open_silent(kind),
         }
     }
@@ -197,6 +198,9 @@ fn overflow(kind: Kind, is_wanted: bool) -> Option<Opened> {
     if let Some(mut thread) = startup::enter_if_listened_to() {
         if thread.stack.depth() == MAX_DEPTH {
             Misuse::TooDeep.report(format_args!("dropped; is a pop missing?"));
+            if is_wanted {
+                builtin::own_up(Misuse::TooDeep, 1);
+            }
         } else if is_wanted {
             dispatch::count_dropped(Misuse::NoMemory, 1);
         }
