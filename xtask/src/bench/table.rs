@@ -143,7 +143,7 @@ pub(super) fn json(rows: &[Row<'_>]) -> String {
             "ratio": row.ratio(),
             "budget": budget,
             "pass": row.outcome().map(|outcome| outcome != Outcome::Miss),
-        "within_noise": row.outcome() == Some(Outcome::WithinNoise),
+            "within_noise": row.outcome() == Some(Outcome::WithinNoise),
         })
     });
     format!("{:#}", rows.collect::<serde_json::Value>())

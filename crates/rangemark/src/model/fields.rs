@@ -259,8 +259,10 @@ macro_rules! field_values {
 
 field_values! {
     i8, i16, i32, i64, isize => |value, entry| entry.set(Kind::I64, *value as u64);
-    u8, u16, u32, u64, usize => |value, entry| entry.set(Kind::U64, *value as u64);
-    f32, f64 => |value, entry| entry.set(Kind::F64, f64::from(*value).to_bits());
+    u64 => |value, entry| entry.set(Kind::U64, *value);
+    u8, u16, u32, usize => |value, entry| (*value as u64).store(entry);
+    f64 => |value, entry| entry.set(Kind::F64, value.to_bits());
+    f32 => |value, entry| f64::from(*value).store(entry);
     bool => |value, entry| entry.set(Kind::Bool, (*value).into());
     i128, u128 => |value, entry| match (i64::try_from(*value), u64::try_from(*value)) {
         (Ok(signed), _) => signed.store(entry),

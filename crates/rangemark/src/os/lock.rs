@@ -25,7 +25,7 @@ pub fn wait_for(patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     false
 }
 
-/// A lock for rare work. A forked child takes it over, and a waiter gives up after two seconds.
+/// A slow lock that cannot hang: a forked child takes it over, and a waiter gives up after two seconds.
 pub(crate) struct Lock {
     /// The id of the process whose thread holds it, or zero.
     owner: AtomicU32,

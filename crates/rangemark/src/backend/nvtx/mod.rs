@@ -195,6 +195,7 @@ fn translate<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) 
         build(&Event::plain(site), send)
     }
     let Some(site) = event.plain_site() else { return build(event, send) };
+    // `registered` would also test the address for null.
     let Some(address) = site.handles.of::<Nvtx>().try_get() else { return first_use(site, send) };
     // SAFETY: `register` stored the address of one that is never freed.
     let site = unsafe { &*(address as *const Registered) };
