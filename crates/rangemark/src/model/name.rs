@@ -74,6 +74,8 @@ impl Short<'_> {
         let byte = |at: usize| text.cast::<i8>().wrapping_add(at);
         // SAFETY: no byte is read after the NUL.
         let len = (0..Self::LIMIT).find(|&at| unsafe { byte(at).read() } <= 0)?;
+        // Otherwise the compiler carries flags for each class of length all the way to the copy.
+        let len = std::hint::black_box(len);
         // SAFETY: it has just been read. Being volatile spares the loop from keeping each byte.
         (unsafe { byte(len).read_volatile() } == 0).then_some(())?;
         // SAFETY: these bytes come before the NUL.
@@ -112,7 +114,7 @@ impl<const N: usize> Buffer<N> {
     #[inline(always)]
     pub fn clean(&mut self, bytes: &[u8]) -> Name<'_> {
         (self.len, self.is_cut) = (0, false);
-        self.push(bytes);
+        let _ = self.push(bytes);
         self.finish()
     }
 
@@ -129,7 +131,7 @@ impl<const N: usize> Buffer<N> {
     /// Replaces the text with `pieces`, one after another.
     pub(crate) fn join<'a>(&mut self, pieces: impl Iterator<Item = &'a [u8]>) -> Name<'_> {
         (self.len, self.is_cut) = (0, false);
-        pieces.for_each(|piece| self.push(piece));
+        pieces.for_each(|piece| _ = self.push(piece));
         self.finish()
     }
 
@@ -162,26 +164,31 @@ impl<const N: usize> Buffer<N> {
         Name { with_nul: unsafe { std::str::from_utf8_unchecked(bytes) } }
     }
 
+    /// Fails once the text is cut.
     #[inline(always)]
-    fn push(&mut self, bytes: &[u8]) {
+    fn push(&mut self, bytes: &[u8]) -> fmt::Result {
+        // SAFETY: `len` grows only by what fits.
+        unsafe { std::hint::assert_unchecked(self.len <= N) };
         // Nearly all names fit, and are ASCII with no NUL.
-        let room = self.bytes.get_mut(self.len..self.len + bytes.len());
+        let end = self.len + bytes.len();
+        let room = self.bytes.get_mut(self.len..end);
         if !self.is_cut && room.is_some_and(|room| copy_plain(bytes, room)) {
-            self.len += bytes.len();
-        } else {
-            self.push_any(bytes);
+            self.len = end;
+            return Ok(());
         }
+        self.push_any(bytes)
     }
 
     #[cold]
-    fn push_any(&mut self, bytes: &[u8]) {
+    #[inline(never)]
+    fn push_any(&mut self, bytes: &[u8]) -> fmt::Result {
         // Replacements never shrink the text, so the rest of a huge name need not be read.
         for chunk in bytes[..bytes.len().min(N + 4)].utf8_chunks() {
             let valid = chunk.valid().chars().map(|c| if c == '\0' { '\u{FFFD}' } else { c });
             for c in valid.chain((!chunk.invalid().is_empty()).then_some('\u{FFFD}')) {
                 self.is_cut |= self.len + c.len_utf8() > N;
                 if self.is_cut {
-                    return;
+                    return Err(fmt::Error);
                 }
                 for &byte in c.encode_utf8(&mut [0; 4]).as_bytes() {
                     self.bytes[self.len].write(byte);
@@ -189,6 +196,7 @@ impl<const N: usize> Buffer<N> {
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -197,6 +205,7 @@ impl<const N: usize> Buffer<N> {
 /// Names are short, so this beats a scan followed by a call of `memcpy`.
 #[inline(always)]
 fn copy_plain(from: &[u8], to: &mut [MaybeUninit<u8>]) -> bool {
+    const TOP_BITS: u64 = 0x8080_8080_8080_8080;
     /// Sets the top bit of some byte, unless all are in `1..128`.
     #[inline(always)]
     fn block<const N: usize>(from: &[u8], to: &mut [MaybeUninit<u8>], at: usize) -> u64 {
@@ -212,26 +221,30 @@ fn copy_plain(from: &[u8], to: &mut [MaybeUninit<u8>]) -> bool {
     let flags = match len {
         0 => 0,
         1..4 => {
-            block::<1>(from, to, 0) | block::<1>(from, to, len / 2) | block::<1>(from, to, len - 1)
+            let mut byte = |at: usize| *to[at].write(from[at]) as i8 > 0;
+            return byte(0) && byte(len / 2) && byte(len - 1);
         }
         4..8 => block::<4>(from, to, 0) | block::<4>(from, to, len - 4),
         8.. => {
-            let mut flags = block::<8>(from, to, len - 8);
-            for i in 0..(len - 1) / 8 {
-                flags |= block::<8>(from, to, 8 * i);
+            // Stopping early keeps the compiler from unrolling it, which would cost every name registers.
+            let mut at = 0;
+            while at < len - 8 {
+                if block::<8>(from, to, at) & TOP_BITS != 0 {
+                    return false;
+                }
+                at += 8;
             }
-            flags
+            block::<8>(from, to, len - 8)
         }
     };
-    flags & 0x8080_8080_8080_8080 == 0
+    flags & TOP_BITS == 0
 }
 
 impl<const N: usize> Write for Buffer<N> {
     /// Fails once the text is cut, so that formatting stops early.
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes());
-        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+        self.push(text.as_bytes())
     }
 }
 
