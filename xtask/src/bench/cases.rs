@@ -65,12 +65,14 @@ impl Subject {
             && matches!(self.name, "literal" | "formatted" | "init" | "library:literal")
     }
 
+    /// Sums up the `rounds` of this subject, or of one that it is compared with, so both count alike.
+    ///
     /// Noise only ever adds to a time, so the least counts. But it moves a difference both ways,
     /// and the best round of a growing trace is one that happened to get memory that was just freed.
-    pub(super) fn figure(self, mut values: Vec<f64>) -> f64 {
+    pub(super) fn figure(self, rounds: &[f64]) -> f64 {
+        let mut values = rounds.to_vec();
         values.sort_by(f64::total_cmp);
-        let grows = matches!(self.listener, Recorder | NvtxToRecorder)
-            || matches!(self.name, "puffin" | "fastrace" | "tracy" | "tracing-chrome");
+        let grows = matches!(self.listener, Recorder | NvtxToRecorder);
         values[if grows || self.quantity == Quantity::MpiAdded { values.len() / 2 } else { 0 }]
     }
 }
@@ -250,17 +252,22 @@ fn recording() -> Vec<Case> {
 fn other_sources() -> Vec<Case> {
     let under_nsys = Subject { name: "header:literal", listener: Nsys, quantity: Quantity::Time };
     let mpi = |title, listener, name| case(title, Quantity::MpiAdded, listener, name);
+    let clocks = Subject { name: "two-clocks", listener: Nobody, quantity: Quantity::Time };
+    // These budgets are nanoseconds on a machine where two clock reads take 23.
+    let recorded = |title, name, budget: f64| {
+        mpi(title, Recorder, name).beside_subject("floor: two clock reads", clocks).within(budget / 23.0)
+    };
     vec![
         time("C API, idle", Nobody, "library:literal").beside(HEADER, "header:literal").within(3.0),
         time("C API, NVTX", Nvtx, "library:literal").beside(HEADER, "header:literal").within(4.0),
         time("NVTX program, recorded", NvtxToRecorder, "header:literal")
             .beside_subject("under Nsight Systems", under_nsys).within(0.25),
         mpi("MPI ping-pong, added idle", Nobody, "zero-byte ping-pong").at_most(10.0),
-        mpi("MPI ping-pong, added recording", Recorder, "zero-byte ping-pong").at_most(130.0),
+        recorded("MPI ping-pong, added recording", "zero-byte ping-pong", 130.0),
         mpi("MPI message to self, added idle", Nobody, "message to self").at_most(10.0),
-        mpi("MPI message to self, added recording", Recorder, "message to self").at_most(130.0),
+        recorded("MPI message to self, added recording", "message to self", 130.0),
         mpi("MPI self-broadcast, added idle", Nobody, "broadcast to self").at_most(10.0),
-        mpi("MPI self-broadcast, added recording", Recorder, "broadcast to self").at_most(100.0),
+        recorded("MPI self-broadcast, added recording", "broadcast to self", 100.0),
     ]
 }
 

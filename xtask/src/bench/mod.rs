@@ -61,8 +61,7 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
         }
     }
 
-    let figures = values.into_iter().map(|(subject, values)| (subject, subject.figure(values)));
-    let rows = table::rows(&cases, &figures.collect());
+    let rows = table::rows(&cases, &values);
     println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
     let missed = rows.iter().filter(|row| row.outcome() == Some(table::Outcome::Miss)).count();
     ensure!(missed == 0, "budgets missed: {missed}");

@@ -29,18 +29,18 @@ pub(super) struct Row<'a> {
     budget: Option<Budget>,
 }
 
-pub(super) fn rows<'a>(cases: &'a [Case], values: &HashMap<Subject, f64>) -> Vec<Row<'a>> {
+pub(super) fn rows<'a>(cases: &'a [Case], rounds: &HashMap<Subject, Vec<f64>>) -> Vec<Row<'a>> {
     let rows = cases.iter().flat_map(|case| {
         case.comparisons.iter().map(|comparison| Row {
             case: &case.name,
             quantity: case.ours.quantity,
             is_idle: case.ours.is_idle(),
-            ours: values[&case.ours],
+            ours: case.ours.figure(&rounds[&case.ours]),
             against: comparison.label,
             theirs: comparison
                 .others
                 .iter()
-                .map(|other| values[other])
+                .map(|other| case.ours.figure(&rounds[other]))
                 .reduce(|sum, next| sum + next),
             budget: comparison.budget,
         })
