@@ -76,7 +76,6 @@ impl Options<'_> {
             && match case.ours.quantity {
                 Quantity::Instructions => !self.built,
                 Quantity::BuildTime => !self.counts && !self.quick && !self.built,
-                Quantity::MpiAdded => !self.counts && !self.built,
                 _ => !self.counts,
             }
     }
