@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CALLS = 1200, MOST_ROUNDS = 1000 };
+/* A batch fills at least one chunk of the trace. Else the median would leave out growing the file. */
+enum { CALLS = 12000, MOST_ROUNDS = 1000 };
 
 struct functions {
     int (*send)(const void *, int, MPI_Datatype, int, int, MPI_Comm);

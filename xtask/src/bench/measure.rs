@@ -128,7 +128,7 @@ impl Bench {
         let mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 \
                       --mca btl self,vader --mca oob_tcp_if_include lo -n 2";
         let mut launch = self.command(mpirun, "pingpong", subject.listener);
-        launch.arg("300").env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
+        launch.arg("51").env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
         ensure!(has_trace == (subject.listener == Listener::Recorder), "the library was not used");
