@@ -350,6 +350,14 @@ fn a_file_system_that_cannot_map_loses_nothing() {
 }
 
 #[test]
+fn a_disk_that_made_the_program_wait_is_left_alone() {
+    let recorded = record(&["slow-disk"]);
+    recorded.run.assert_warnings(&[]);
+    assert_eq!(recorded.run.stdout, "wrote 524288 bytes, aligned: true\n");
+    assert_eq!(recorded.sorted_ranges(&[], &["name", "count"]), ["step 250000"]);
+}
+
+#[test]
 #[ignore = "needs g++"]
 fn a_program_under_leak_sanitizer_still_passes() {
     let library = build::output(Command::new("g++").arg("-print-file-name=libasan.so"));

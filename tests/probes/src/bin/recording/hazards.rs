@@ -120,6 +120,12 @@ pub(crate) fn unmappable() {
     exit("kill");
 }
 
+/// Fills some ten of the largest chunks.
+pub(crate) fn slow_disk() {
+    system::SLOW_DISK.store(true, Relaxed);
+    (0..250_000).for_each(|_| drop(range!("step")));
+}
+
 /// Annotates while another thread is stuck in making the file.
 pub(crate) fn stalled() {
     assert!(source::enabled());

@@ -31,6 +31,7 @@ fn main() {
         "rlimit" => hazards::rlimit(number()),
         "unnoticed" => hazards::unnoticed(),
         "unmappable" => hazards::unmappable(),
+        "slow-disk" => hazards::slow_disk(),
         "stalled" => hazards::stalled(),
         "copies" => hazards::copies(argument),
         "sprint" => live::sprint(),

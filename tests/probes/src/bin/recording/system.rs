@@ -11,6 +11,8 @@ pub(crate) static PID: AtomicI32 = AtomicI32::new(0);
 pub(crate) static BOOT_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
 pub(crate) static SYSTEM_TIME_AHEAD: AtomicI64 = AtomicI64::new(0);
 pub(crate) static CANNOT_MAP: AtomicBool = AtomicBool::new(false);
+/// While this is set, each write to the disk is printed, and takes a minute by the clock.
+pub(crate) static SLOW_DISK: AtomicBool = AtomicBool::new(false);
 /// While this is set, the making of the trace file stalls, and `STALLED` is set.
 pub(crate) static STALL: AtomicBool = AtomicBool::new(false);
 pub(crate) static STALLED: AtomicBool = AtomicBool::new(false);
@@ -68,6 +70,18 @@ unsafe extern "C" fn mmap64(
         return libc::MAP_FAILED;
     }
     unsafe { libc::mmap(at, len, access, flags, fd, offset) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sync_file_range(fd: c_int, offset: i64, len: i64, flags: u32) -> c_int {
+    if SLOW_DISK.load(Relaxed) {
+        println!("wrote {len} bytes, aligned: {}", offset % len == 0);
+        BOOT_TIME_AHEAD.fetch_add(60, Relaxed);
+    }
+    type Real = extern "C" fn(c_int, i64, i64, u32) -> c_int;
+    let real: Real =
+        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"sync_file_range".as_ptr())) };
+    real(fd, offset, len, flags)
 }
 
 struct Counting;
