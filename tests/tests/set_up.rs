@@ -15,7 +15,11 @@ fn a_broken_tool_is_announced_and_repaired_and_a_sound_one_is_left_alone() {
         let path = std::env::var_os("PATH").unwrap();
         let path = std::env::split_paths(&path).filter(|path| !path.ends_with("rangemark/bin"));
         command.args(["tools", "wheel"]).env("PATH", std::env::join_paths(path).unwrap());
-        Scenario::new().env("XDG_CACHE_HOME", cache.path()).command(&mut command).stderr
+        // An installer's chatter must stay out of stdout, where `bench --json` puts its results.
+        let chatty = Scenario::new().env("PIP_VERBOSE", "1");
+        let run = chatty.env("XDG_CACHE_HOME", cache.path()).command(&mut command);
+        assert_eq!(run.stdout, "");
+        run.stderr
     };
     let announcement =
         "These tools are missing or broken, and will be installed:\n  wheel: wheel==";

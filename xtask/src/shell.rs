@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -52,6 +53,8 @@ pub(crate) fn succeeds(test: &str) -> bool {
 pub(crate) trait Run {
     /// Shows the command, and runs it to success.
     fn run(&mut self) -> Result<()>;
+    /// The same with all its output on stderr, for a task whose stdout is a table or JSON.
+    fn run_aside(&mut self) -> Result<()>;
     /// Runs it to success, and gives its stdout.
     fn read(&mut self) -> Result<String>;
 }
@@ -60,6 +63,11 @@ impl Run for Command {
     fn run(&mut self) -> Result<()> {
         eprintln!("$ {}", show(self));
         self.stdout(Stdio::inherit()).read().map(drop)
+    }
+
+    fn run_aside(&mut self) -> Result<()> {
+        eprintln!("$ {}", show(self));
+        self.stdout(io::stderr()).read().map(drop)
     }
 
     fn read(&mut self) -> Result<String> {

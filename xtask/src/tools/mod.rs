@@ -151,7 +151,7 @@ impl Recipe {
                 let mut pip = command("python3");
                 pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
                 pip.args(["--only-binary=:all:", "--target"]).arg(&home);
-                pip.args(packages.split_whitespace()).run()?;
+                pip.args(packages.split_whitespace()).run_aside()?;
             }
             Packages::Conda(packages) => {
                 let mut clients = ["micromamba", "mamba", "conda"].into_iter();
@@ -159,7 +159,7 @@ impl Recipe {
                 let mut create = command(client.context("found no conda client")?);
                 create.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
                 create.args(["--channel", "conda-forge", "--prefix"]).arg(&home);
-                create.args(packages.split_whitespace()).run()?;
+                create.args(packages.split_whitespace()).run_aside()?;
             }
         }
         (self.finish)(&home)?;
@@ -184,9 +184,9 @@ fn install_debian<'a>(lists: impl Iterator<Item = &'a str>) -> Result<()> {
         apt
     };
     if !packages.is_empty() {
-        apt().arg("update").run()?;
+        apt().arg("update").run_aside()?;
         let options = ["--yes", "--reinstall", "--no-install-recommends"];
-        apt().arg("install").args(options).args(packages).run()?;
+        apt().arg("install").args(options).args(packages).run_aside()?;
     }
     Ok(())
 }

@@ -105,9 +105,9 @@ fn make_wine_prefix(home: &Path) -> Result<()> {
     boot.env("WINEPREFIX", home)
         .env("WINEDEBUG", "-all")
         .env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=");
-    boot.args(["wineboot", "--init"]).run()?;
+    boot.args(["wineboot", "--init"]).run_aside()?;
     fs::write(home.join("prng.c"), PROCESS_PRNG)?;
     let mut compile = command("x86_64-w64-mingw32-gcc");
     compile.args(["-shared", "prng.c", "-o", "drive_c/windows/system32/bcryptprimitives.dll"]);
-    compile.current_dir(home).run()
+    compile.current_dir(home).run_aside()
 }
