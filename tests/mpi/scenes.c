@@ -71,6 +71,35 @@ static void control(void) {
     MPI_Finalize();
 }
 
+/* Two windows of librangemark's, with requests that are made or completed outside them. */
+static void windows(const char *path) {
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library) abort();
+    void (*start)(void) = (void (*)(void))dlsym(library, "rangemark_capture_start");
+    void (*stop)(void) = (void (*)(void))dlsym(library, "rangemark_capture_stop");
+    MPI_Request request, persistent;
+    int data[8];
+    init();
+    MPI_Send_init(&rank, 1, MPI_INT, 0, 1, WORLD, &persistent);
+    MPI_Irecv(data, 8, MPI_INT, 0, 1, WORLD, &request);
+    start();
+    MPI_Start(&persistent);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Irecv(data, 8, MPI_INT, 0, 2, WORLD, &request);
+    stop();
+    MPI_Wait(&persistent, MPI_STATUS_IGNORE);
+    MPI_Request_free(&persistent);
+    MPI_Send(&rank, 1, MPI_INT, 0, 2, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    /* This send may get the handle that the receive had. */
+    MPI_Issend(&rank, 1, MPI_INT, 0, 3, WORLD, &request);
+    start();
+    MPI_Recv(data, 8, MPI_INT, 0, 3, WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    stop();
+    MPI_Finalize();
+}
+
 /* Threads reuse each other's request handles, and talk on communicators with different orders. */
 static void *exchange_often(void *comm) {
     MPI_Request request;
@@ -130,6 +159,7 @@ int main(int count, char **arguments) {
     if (!strcmp(scene, "threads")) threads();
     if (!strcmp(scene, "polling")) polling();
     if (!strcmp(scene, "control")) control();
+    if (!strcmp(scene, "windows")) windows(arguments[2]);
     if (!strcmp(scene, "busy threads")) busy_threads();
     if (!strcmp(scene, "gpu")) gpu(arguments + 2, 1);
     if (!strcmp(scene, "unused gpu")) gpu(arguments + 2, 0);

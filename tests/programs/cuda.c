@@ -45,6 +45,15 @@ static void paused(void) {
     rangemark_pause();
 }
 
+static void window(void) {
+    launch("before", 100);
+    rangemark_capture_start();
+    launch("during", 100);
+    rangemark_capture_stop();
+    launch("after", 100);
+    synchronize();
+}
+
 static void forks(void) {
     int status;
     launch("before", 100);
@@ -92,6 +101,7 @@ int main(int count, char **arguments) {
     if (cuInit(0) != 0) abort();
     SCENE(everything);
     SCENE(paused);
+    SCENE(window);
     SCENE(forks);
     SCENE(loses);
     SCENE(killed);

@@ -133,6 +133,14 @@ fn a_pause_leaves_out_only_the_work_that_was_launched_during_it() {
 
 #[test]
 #[ignore = "needs cupti-13, perfetto"]
+fn on_standby_the_work_that_was_launched_in_a_window_is_recorded() {
+    let (recorded, timeline) = record(NEWEST.scenario().env("RANGEMARK_STANDBY", "1"), "window");
+    recorded.run.assert_warnings(&[]);
+    assert_eq!(on_gpu(&timeline), ["during"]);
+}
+
+#[test]
+#[ignore = "needs cupti-13, perfetto"]
 fn a_forked_child_exits_without_touching_cupti() {
     let (recorded, timeline) = record(NEWEST.scenario(), "forks");
     recorded.run.assert_warnings(&[]);

@@ -103,6 +103,13 @@ fn with_no_listener_for_fields_the_ranges_still_close_and_nothing_is_reported() 
     run.assert_warnings(&[]);
 }
 
+/// The program asserts it. One that kept a "no" would be missing from every window.
+#[test]
+fn on_standby_a_domain_is_said_to_be_enabled() {
+    let standby = recording::scenario().env("RANGEMARK_STANDBY", "1");
+    Recorded::by(injected(standby), &mut c("kinds")).run.assert_warnings(&[]);
+}
+
 #[test]
 #[ignore = "needs perfetto"]
 fn counters_become_counters_and_a_group_one_for_each_number() {

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::{Fields, Range, source};
+use rangemark::__private::may_show_fields;
+use rangemark::{Fields, Range};
 
 use crate::arguments::{self, Arguments, Binding};
 use crate::call::{Call, Role};
@@ -13,13 +14,11 @@ use crate::domain::DOMAIN;
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
-use crate::traffic::Transfer;
+use crate::traffic::{Traffic, Transfer};
 use crate::{Word, control};
 
-/// Whether anyone gets the domain, and its fields. They stay set during a pause, since a request
-/// that is made then may be completed after it.
-static IS_ENABLED: AtomicBool = AtomicBool::new(false);
-static SHOWS_FIELDS: AtomicBool = AtomicBool::new(false);
+/// Whether anyone is to get the messages' fields, now or after a pause or standby.
+static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
 /// It has no destructor, since programs finalize MPI from exit handlers.
 struct Thread {
@@ -40,16 +39,10 @@ thread_local! {
 }
 
 impl Thread {
-    #[cold]
-    fn enable() {
-        IS_ENABLED.fetch_or(DOMAIN.is_enabled(), Relaxed);
-        SHOWS_FIELDS.fetch_or(source::shows_fields(), Relaxed);
-    }
-
     /// Runs at the thread's first call, and then ever more rarely: most ranks have no GPU to find.
     #[cold]
     fn look_around(call: &Call) {
-        Self::enable();
+        FOLLOWS_MESSAGES.fetch_or(may_show_fields(&DOMAIN), Relaxed);
         if !matches!(call.role, Role::Init) {
             rank::describe(Moment::Running);
         }
@@ -96,12 +89,10 @@ impl<'a> Scope<'a> {
         if let Role::Finalize = call.role {
             rank::describe(Moment::Last);
         }
-        if !IS_ENABLED.load(Relaxed) {
-            // A recorder on standby may wake at any call.
-            if !DOMAIN.is_enabled() {
-                return;
-            }
-            Thread::enable();
+        let traffic = call.traffic.as_ref().filter(|_| FOLLOWS_MESSAGES.load(Relaxed));
+        // A request that is made in a pause or on standby may be used after it.
+        if !traffic.is_some_and(Traffic::affects_later_calls) && !DOMAIN.is_enabled() {
+            return;
         }
         // SAFETY: the caller vouches for the arguments.
         let arguments = || unsafe { Arguments::new(call.name.text, binding, words) };
@@ -109,8 +100,7 @@ impl<'a> Scope<'a> {
             Role::Payload(rule) => arguments().and_then(|arguments| rule(&arguments)),
             _ => None,
         };
-        if let Some(traffic) = &call.traffic
-            && SHOWS_FIELDS.load(Relaxed)
+        if let Some(traffic) = traffic
             && let Some(arguments) = arguments()
         {
             self.transfer.insert(Transfer::new(traffic, arguments)).begin(payload);

@@ -1,7 +1,7 @@
 //! Each message is counted once on each side, with its peer, its tag and the bytes that moved.
 
 use rangemark_tests::perfetto::select;
-use rangemark_tests::{Run, build, cli};
+use rangemark_tests::{Run, build, cli, prefix};
 
 use crate::launch::{BOTH, MPICH, Mpi, alone, recording};
 
@@ -111,5 +111,20 @@ fn pcontrol_pauses_and_resumes() {
         assert!(report.contains("MPI_Pcontrol paused"), "{report}");
         let [events, _] = events(&run);
         assert_eq!(events, ["Send >0:3 4", "Wait 0:3 4"], "{mpi:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs openmpi, mpich, perfetto"]
+fn on_standby_a_window_has_the_messages_of_requests_that_were_made_before_it() {
+    let library = prefix::library();
+    for mpi in BOTH {
+        let standby = recording().env("RANGEMARK_STANDBY", "1");
+        let [events, _] = events(&mpi.scene(standby, 1, &["windows", library.to_str().unwrap()]));
+        assert_eq!(
+            events,
+            ["Start >0:1 4", "Wait 0:1 4", "Irecv 0", "Recv 0:3 4", "Wait"],
+            "{mpi:?}"
+        );
     }
 }

@@ -30,8 +30,8 @@ const KINDS: [u32; 4] = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::SET];
 extern "C" fn InitializeInjection() -> c_int {
     static STARTED: AtomicBool = AtomicBool::new(false);
     let _unnoticed = Unnoticed::new();
-    // With nobody listening, CUPTI is left free for others.
-    if !STARTED.swap(true, Relaxed) && facade::may_be_enabled(&CUDA) {
+    // With nobody listening, CUPTI is left free for others. Standby counts, as the driver asks once.
+    if !STARTED.swap(true, Relaxed) && facade::is_listened_to(&CUDA) {
         match start() {
             Ok(version) => source::metadata("cuda.cupti", &version.to_string()),
             Err(cause) => {

@@ -75,9 +75,9 @@ functions! { payload_functions:
         with_payloads(domain, UNNAMED, Payloads::new(domain, data, count), &intervals::start);
     RANGE_END(domain: DomainHandle, id: u64, data: *const Data, count: usize) -> () =
         end_with(id, Payloads::new(domain, data, count));
-    // The answer must not change with a pause, or a program could skip a push and not its pop.
+    // The answer must not change with a pause or on standby, or a program could skip a push and not its pop.
     DOMAIN_IS_ENABLED(domain: DomainHandle) -> u8 =
-        (source::enabled() && facade::may_be_enabled(names::domain(domain))).into();
+        (source::enabled() && facade::is_listened_to(names::domain(domain))).into();
     EVENT_SUBMIT() -> () = drop_deferred();
     EVENT_BATCH_SUBMIT() -> () = drop_deferred();
 }

@@ -42,6 +42,12 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
+    /// Whether it may make or end a request or a matched message that we keep a note of.
+    #[inline]
+    pub(crate) fn affects_later_calls(&self) -> bool {
+        !matches!(self.action, Action::Move | Action::Start) || self.message.is_some()
+    }
+
     pub(crate) const fn new(action: Action, parameters: &[&str]) -> Self {
         let has_array = find(parameters, &["array_of_requests"]).is_some();
         Self {

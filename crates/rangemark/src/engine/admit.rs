@@ -66,9 +66,10 @@ pub(crate) fn may_be_enabled(domain: &Domain) -> bool {
     is_listened_to(domain) && !Gate::load().awake().is_empty()
 }
 
-/// Whether anyone listens, and the filter keeps `domain`.
+/// Whether anyone listens, and the filter keeps `domain`. A pause, a claim or standby does not change
+/// that, so it is the question for whatever is decided once.
 #[inline]
-pub(super) fn is_listened_to(domain: &Domain) -> bool {
+pub fn is_listened_to(domain: &Domain) -> bool {
     if startup::has_listener() {
         return domain.interned().passes_filter();
     }
@@ -81,6 +82,11 @@ pub(super) fn is_listened_to(domain: &Domain) -> bool {
 #[inline]
 pub(crate) fn shows_fields() -> bool {
     startup::has_listener() && SHOWING_FIELDS.get().overlaps(Gate::load().awake())
+}
+
+/// Whether a listener shows the fields of `domain`, be it only once it wakes from standby.
+pub fn may_show_fields(domain: &Domain) -> bool {
+    is_listened_to(domain) && !SHOWING_FIELDS.get().is_empty()
 }
 
 /// What the backends `to` get for an admitted `annotation`. It gives `None` if there are none.
