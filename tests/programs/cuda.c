@@ -1,4 +1,5 @@
 /* Uses the stand-in for the CUDA driver, in the way that its argument names. */
+#include <poll.h>
 #include <pthread.h>
 #include <rangemark.h>
 #include <signal.h>
@@ -54,6 +55,13 @@ static void window(void) {
     synchronize();
 }
 
+/* Says that it has started, and launches until stdin closes. */
+static void serves(void) {
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    if (write(STDOUT_FILENO, "\n", 1) != 1) abort();
+    while (poll(&input, 1, 1) == 0) launch("request", 100);
+}
+
 static void forks(void) {
     int status;
     launch("before", 100);
@@ -102,6 +110,7 @@ int main(int count, char **arguments) {
     SCENE(everything);
     SCENE(paused);
     SCENE(window);
+    SCENE(serves);
     SCENE(forks);
     SCENE(loses);
     SCENE(killed);

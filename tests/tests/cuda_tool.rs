@@ -1,8 +1,9 @@
 //! librangemark as a CUDA tool, under stand-ins for the driver and CUPTI.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use rangemark_tests::perfetto::{self, Timeline};
@@ -137,6 +138,25 @@ fn on_standby_the_work_that_was_launched_in_a_window_is_recorded() {
     let (recorded, timeline) = record(NEWEST.scenario().env("RANGEMARK_STANDBY", "1"), "window");
     recorded.run.assert_warnings(&[]);
     assert_eq!(on_gpu(&timeline), ["during"]);
+}
+
+#[test]
+#[ignore = "needs cupti-13"]
+fn each_capture_of_launches_alone_is_saved_and_gets_a_verdict() {
+    let directory = tempfile::tempdir().unwrap();
+    let [traces, window] = ["traces", "window.pftrace"].map(|name| directory.path().join(name));
+    let mut server = program("serves");
+    server.env("CUDA_INJECTION64_PATH", prefix::library());
+    server.env("LD_LIBRARY_PATH", NEWEST.standin().parent().unwrap());
+    server.env("RANGEMARK_TRACE", &traces).env("RANGEMARK_STANDBY", "1");
+    let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    server.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    for _ in 0..2 {
+        build::output(cli::command(&["capture", "--for", "1s", "-o"]).arg(&window).arg(&traces));
+        let report = build::output(cli::command(&["report"]).arg(&window));
+        assert!(report.contains("\nDevices ") && !report.contains("no verdict"), "{report}");
+    }
+    assert!(server.wait().unwrap().success());
 }
 
 #[test]

@@ -251,7 +251,12 @@ impl Window {
         let mut window = Self { since, ..Self::default() };
         let mut depths = FxHashMap::<_, usize>::default();
         process.read(&ProgressBar::hidden(), |step| {
-            let Step::Event(event) = step else { return };
+            let event = match step {
+                Step::Event(event) => event,
+                // A CUDA program that has no annotations has only these.
+                Step::Launch(launch) if launch.time > since => return window.include(launch.time),
+                _ => return,
+            };
             let stack = |place| match place {
                 Place::Thread => (None, event.thread),
                 Place::Stack(track) | Place::Own(track) => (Some(track), 0),
@@ -268,10 +273,14 @@ impl Window {
                 },
                 _ => {}
             }
-            let first = window.excerpt.map_or(event.time, |excerpt| excerpt.first);
-            window.excerpt = Some(Excerpt { first, last: event.time });
+            window.include(event.time);
         })?;
         Ok(window)
+    }
+
+    fn include(&mut self, time: u64) {
+        let first = self.excerpt.map_or(time, |excerpt| excerpt.first);
+        self.excerpt = Some(Excerpt { first, last: time });
     }
 
     fn has(&mut self, packet: &Packet, time: u64) -> bool {

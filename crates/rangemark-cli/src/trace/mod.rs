@@ -144,9 +144,11 @@ impl Process {
             && !self.is_overwritten()
     }
 
-    /// Whether a flight recorder has written over the start of the timeline.
+    /// Whether a flight recorder has written over the start of the timeline. A capture leaves out the
+    /// earlier chunks on purpose, and counts a loss within its window as dropped events.
     pub(crate) fn is_overwritten(&self) -> bool {
-        self.sources.iter().flat_map(Source::sequences).any(|chunks| chunks[0].number > 1)
+        self.header().excerpt.is_none()
+            && self.sources.iter().flat_map(Source::sequences).any(|chunks| chunks[0].number > 1)
     }
 
     pub(crate) fn is_cut_off(&self) -> bool {
