@@ -102,6 +102,14 @@ fn threads_do_not_mix_up_their_requests() {
 }
 
 #[test]
+#[ignore = "needs mpich"]
+fn the_report_says_when_the_pairs_are_of_part_of_the_run() {
+    let run = MPICH.scene(recording().env("RANGEMARK_TRACE_LIMIT", "100kB"), 2, &["busy threads"]);
+    let report = build::output(cli::command(&["report"]).arg(run.directory.path().join("traces")));
+    assert!(report.contains("pairs of ranks have only the timeline's messages"), "{report}");
+}
+
+#[test]
 #[ignore = "needs openmpi, mpich, perfetto"]
 fn pcontrol_pauses_and_resumes() {
     for mpi in BOTH {

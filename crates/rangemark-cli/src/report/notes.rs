@@ -58,8 +58,12 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     if let Some(note) = profile.timeline_note().filter(|note| !gaps.contains(note)) {
         let rest = "The rows are from the totals of the whole run, which have no percentiles.";
         let is_whole = profile.processes.iter().all(|process| process.has_whole_totals);
+        let pairs = match profile.pairs.is_empty() {
+            true => "",
+            false => " The pairs of ranks have only the timeline's messages.",
+        };
         warnings.push(if is_whole && !profile.query.has_window() {
-            format!("{note} {rest}")
+            format!("{note} {rest}{pairs}")
         } else {
             note
         });
