@@ -90,22 +90,25 @@ impl<'a> Scope<'a> {
             rank::describe(Moment::Last);
         }
         let traffic = call.traffic.as_ref().filter(|_| FOLLOWS_MESSAGES.load(Relaxed));
+        let is_shown = DOMAIN.is_enabled();
         // A request that is made in a pause or on standby may be used after it.
-        if !traffic.is_some_and(Traffic::affects_later_calls) && !DOMAIN.is_enabled() {
+        if !is_shown && !traffic.is_some_and(Traffic::affects_later_calls) {
             return;
         }
         // SAFETY: the caller vouches for the arguments.
         let arguments = || unsafe { Arguments::new(call.name.text, binding, words) };
         let payload = match call.role {
-            Role::Payload(rule) => arguments().and_then(|arguments| rule(&arguments)),
+            Role::Payload(rule) if is_shown || traffic.is_some_and(Traffic::keeps_payload) => {
+                arguments().and_then(|arguments| rule(&arguments))
+            }
             _ => None,
         };
         if let Some(traffic) = traffic
             && let Some(arguments) = arguments()
         {
-            self.transfer.insert(Transfer::new(traffic, arguments)).begin(payload);
+            self.transfer.insert(Transfer::new(traffic, arguments)).begin(payload, is_shown);
         }
-        if is_admitted {
+        if is_shown && is_admitted {
             let early = self.transfer.as_ref().and_then(|transfer| transfer.early.as_ref());
             let fields = early.map(|message| move |fields: &mut Fields| message.add_to(fields));
             let mut annotation = call.name.annotation();

@@ -266,6 +266,8 @@ fn other_sources() -> Vec<Case> {
         recorded("MPI ping-pong, added recording", "zero-byte ping-pong", 130.0),
         mpi("MPI message to self, added idle", Nobody, "message to self").at_most(10.0),
         recorded("MPI message to self, added recording", "message to self", 130.0),
+        mpi("MPI message to self, added on standby", Listener::Standby, "message to self")
+            .beside_subject("floor: two clock reads", clocks),
         mpi("MPI self-broadcast, added idle", Nobody, "broadcast to self").at_most(10.0),
         recorded("MPI self-broadcast, added recording", "broadcast to self", 100.0),
     ]

@@ -131,7 +131,7 @@ impl Bench {
         launch.arg("51").env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
-        ensure!(has_trace == (subject.listener == Listener::Recorder), "the library was not used");
+        ensure!(has_trace == (subject.listener != Listener::Nobody), "the library was not used");
         let added = output.lines().find_map(|line| line.strip_prefix(subject.name));
         Ok(added.context("it printed no time")?.trim().parse()?)
     }

@@ -44,14 +44,15 @@ impl<'a> Transfer<'a> {
         Self { parts: Parts { traffic, arguments }, early: None, pending: None, receives: None }
     }
 
-    /// Reads what is needed before the call, whose payload is `payload`.
-    pub(crate) fn begin(&mut self, payload: Option<u64>) {
+    /// Reads what is needed before the call, whose payload is `payload`. Unless the call
+    /// `is_shown`, that is only what keeps the table right for later ones.
+    pub(crate) fn begin(&mut self, payload: Option<u64>, is_shown: bool) {
         let parts = &self.parts;
         match parts.traffic.action {
             Action::Move => {
                 let peers = parts.peers();
                 self.early = parts.outgoing(&peers, payload);
-                if parts.receives() {
+                if is_shown && parts.receives() {
                     self.early.get_or_insert_with(|| parts.expected(&peers));
                     self.receives = Receives::of_blocking_call(parts, peers);
                 }
@@ -64,7 +65,7 @@ impl<'a> Transfer<'a> {
                     false => parts.outgoing(&peers, payload).map(Pending::Send),
                 };
             }
-            Action::Complete => self.receives = Receives::of_requests(parts),
+            Action::Complete => self.receives = Receives::of_requests(parts, is_shown),
             Action::Free => drop(parts.request(0).and_then(|key| Table::lock().take(key))),
             Action::Start => {}
         }

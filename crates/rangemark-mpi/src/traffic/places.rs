@@ -48,6 +48,12 @@ impl Traffic {
         !matches!(self.action, Action::Move | Action::Start) || self.message.is_some()
     }
 
+    /// Whether later calls show its payload, as the bytes of a persistent send.
+    #[inline]
+    pub(crate) fn keeps_payload(&self) -> bool {
+        self.action == Action::Prepare
+    }
+
     pub(crate) const fn new(action: Action, parameters: &[&str]) -> Self {
         let has_array = find(parameters, &["array_of_requests"]).is_some();
         Self {

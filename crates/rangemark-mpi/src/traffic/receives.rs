@@ -53,7 +53,7 @@ impl Receives {
     }
 
     /// The requests are looked up before the call, which frees those that it completes.
-    pub(super) fn of_requests(parts: &Parts<'_>) -> Option<Self> {
+    pub(super) fn of_requests(parts: &Parts<'_>, is_shown: bool) -> Option<Self> {
         let mut room = Room::take();
         let table = Table::lock();
         for index in 0..parts.length() {
@@ -64,7 +64,7 @@ impl Receives {
                 room.awaited.push(Awaited { index, peers: peers.clone(), request });
             }
         }
-        Some(Self::new(parts, room))
+        Some(if is_shown { Self::new(parts, room) } else { Self { room, statuses: None } })
     }
 
     #[inline]
