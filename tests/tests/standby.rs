@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use rangemark_tests::perfetto::Timeline;
@@ -18,7 +18,10 @@ struct Program {
 
 impl Program {
     fn start(directory: &TempDir, keep: &str) -> Self {
-        let mut command = probe(&["obey"]);
+        Self::start_with(probe(&["obey"]), directory, keep)
+    }
+
+    fn start_with(mut command: Command, directory: &TempDir, keep: &str) -> Self {
         command.env("RANGEMARK_TRACE", traces(directory)).env("RANGEMARK_STANDBY", "1");
         command.env("RANGEMARK_TRACE_KEEP", keep).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
@@ -141,6 +144,23 @@ fn captures_of_one_process_add_up_and_no_event_counts_twice() {
         rows.sort();
         assert_eq!(rows, ["one 1", "started one 1", "started two 1", "two 1"], "{inputs:?}");
         Timeline::import(&merged).assert_report_agrees(&merged);
+    }
+}
+
+#[test]
+fn a_window_that_does_not_fit_says_so_then_and_in_its_report() {
+    for keep in ["", "first"] {
+        let (directory, mut command) = (tempfile::tempdir().unwrap(), probe(&["obey"]));
+        command.env("RANGEMARK_TRACE_LIMIT", "1MB").stderr(Stdio::null());
+        let mut program = Program::start_with(command, &directory, keep);
+        let (capture, output) = capture(&directory, "3s");
+        program.wait_until_awake_is(true);
+        program.tell("flood");
+        let said = String::from_utf8(capture.wait_with_output().unwrap().stderr).unwrap();
+        assert!(said.contains("the window did not fit"), "{said}");
+        let table = build::output(cli::command(&["report"]).arg(&output));
+        let cause = table.split_once("Cause: ").expect(&table).1.replace('\n', " ");
+        assert!(cause.contains("RANGEMARK_TRACE_LIMIT"), "{table}");
     }
 }
 

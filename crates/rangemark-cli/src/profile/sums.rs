@@ -14,6 +14,9 @@ use super::{
 };
 use crate::trace::{Details, Named, Process};
 
+/// The notice for a capture that has lost events. The recorder gave none, since it only went round.
+const OVERFULL: &str = "events dropped: the window did not fit in RANGEMARK_TRACE_LIMIT";
+
 pub(super) struct Sums<'a> {
     pub(super) profile: Profile,
     pub(super) query: &'a Query,
@@ -201,6 +204,7 @@ impl<'a> Sums<'a> {
         }
         let system_time = |time| i128::from(time) + process.system_offset();
         let timeline = Timeline::of(process, &details);
+        let is_overfull = header.excerpt.is_some() && process.dropped_events() > 0;
         profile.processes.push(ProcessSummary {
             name: details.name.text,
             program: header.program.clone(),
@@ -212,7 +216,7 @@ impl<'a> Sums<'a> {
             dropped_events: process.dropped_events(),
             uncounted_events: self.uncounted_events,
             timeline,
-            drop_cause: details.drop_cause,
+            drop_cause: details.drop_cause.or_else(|| is_overfull.then(|| OVERFULL.to_owned())),
             metadata: details.metadata,
             has_whole_totals: self.has_whole_totals,
             has_whole_timeline: self.has_whole_timeline,

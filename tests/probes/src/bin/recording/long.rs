@@ -112,6 +112,7 @@ pub(crate) fn obey() {
             ("push", name) => ranges.push((range!("{name}"), start!("started {name}"))),
             ("pop", _) => drop(ranges.pop()),
             ("mark", name) => mark!(payload: { count = evaluate(); 1 }, "{name}"),
+            ("flood", _) => (0..100_000).for_each(|_| drop(range!("flood"))),
             ("capture", _) => windows.push(rangemark::capture()),
             ("release", _) => drop(windows.pop()),
             // The child carries on, and the parent only waits.
