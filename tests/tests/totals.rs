@@ -321,5 +321,16 @@ fn a_hundred_million_events_leave_memory_and_file_flat() {
         });
         assert!(many.0 == few.0 && many.0 <= most, "the file grew from {few:?} to {many:?}");
         assert!(many.1 < few.1 + 1024, "the peak grew from {few:?} to {many:?}");
+        assert!(many.1 < 20_000, "the file counts as the program's memory: {many:?}");
     }
+}
+
+#[test]
+fn a_flight_recorder_maps_all_of_its_file_only_where_that_costs_the_program_nothing() {
+    let is_whole = ["0", "1", "2"].map(|constraint| {
+        let recorded = Recorded::by(keeping("last", "1MiB"), &mut probe(&["mapped", constraint]));
+        assert_eq!(recorded.sorted_ranges(&[], &["name", "count"]), ["step 200000"]);
+        recorded.run.stdout.trim().parse::<u64>().unwrap() == 1 << 20
+    });
+    assert_eq!(is_whole, [true, false, false]);
 }

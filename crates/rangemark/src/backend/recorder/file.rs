@@ -13,7 +13,8 @@ use super::encoder::delimited;
 use super::path::PathBuffer;
 use super::schema::trace;
 use crate::os::memory::{self, Pages};
-use crate::os::shared_file::{self, Descriptors, View, no_memory, no_space};
+use crate::os::once::Slot;
+use crate::os::shared_file::{self, Descriptors, View, Whole, no_memory, no_space};
 use crate::os::write_behind::WriteBehind;
 use crate::os::{Unnoticed, process};
 
@@ -67,6 +68,7 @@ pub(super) struct TraceFile {
     /// How much of the file belongs to regions.
     claimed: AtomicU64,
     behind: WriteBehind,
+    whole: Slot<Whole>,
 }
 
 impl TraceFile {
@@ -80,8 +82,8 @@ impl TraceFile {
         let descriptors = Descriptors::new(file)?;
         let first_limit = limit.min(process::file_size_limit());
         let (promised, claimed) = (size.into(), size.into());
-        let behind = WriteBehind::default();
-        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, behind })
+        let (behind, whole) = (WriteBehind::default(), Slot::new());
+        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, behind, whole })
     }
 
     /// The most bytes that the file may have.
@@ -129,7 +131,17 @@ impl TraceFile {
 
     /// A part of the file that exists already.
     pub(super) fn region(&self, offset: u64, len: usize) -> Result<Region, Failure> {
-        Ok(Region::new(&*self.open()?, offset, len)?)
+        let file = self.open()?;
+        Ok(match self.whole.get().and_then(|whole| whole.part(offset, len)) {
+            Some(view) => Region::of(Some(view?), offset, len),
+            None => Region::new(&file, offset, len)?,
+        })
+    }
+
+    /// Prepares for many threads that ask for a [`region`](Self::region) all the time.
+    pub(super) fn map_whole(&self) {
+        let whole = self.open().ok().and_then(|file| Whole::new(&file, self.first_limit as usize));
+        whole.and_then(memory::keep).inspect(|whole| self.whole.replace(whole));
     }
 
     pub(super) fn is_deleted(&self) -> bool {
@@ -214,15 +226,18 @@ impl Region {
         Self { start: std::ptr::null_mut(), len: 0, offset: 0, view: None, copy: Pages::EMPTY };
 
     pub(super) fn new(file: &File, offset: u64, len: usize) -> io::Result<Self> {
-        let view = View::new(file, offset, len)?;
-        let start = view.as_ref().map_or(std::ptr::null_mut(), View::start);
-        let mut region = Self { start, len, offset, view, copy: Pages::EMPTY };
+        let mut region = Self::of(View::new(file, offset, len)?, offset, len);
         if !region.is_mapped() {
             region.copy.reserve(len).then_some(()).ok_or_else(no_memory)?;
             shared_file::read_at(file, &mut region.copy[..len], offset)?;
             region.start = region.copy.as_mut_ptr();
         }
         Ok(region)
+    }
+
+    fn of(view: Option<View>, offset: u64, len: usize) -> Self {
+        let start = view.as_ref().map_or(std::ptr::null_mut(), View::start);
+        Self { start, len, offset, view, copy: Pages::EMPTY }
     }
 
     pub(super) fn start(&self) -> *mut u8 {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use super::chunk::{Chunk, OVERHEAD};
+use super::chunk::{Chunk, LARGEST, OVERHEAD};
 use super::clock::Clock;
 use super::copies::Common;
 use super::encoder::Encoder;
@@ -167,6 +167,10 @@ impl Recording {
     fn stop_growing(&self, failure: &Failure) {
         if self.is_full.swap(true, Relaxed) {
             return;
+        }
+        // The smaller its chunks, the more often a flight recorder maps one.
+        if self.settings.keep == Keep::Last && self.ring.chunk_size < LARGEST {
+            self.file.map_whole();
         }
         let path = self.path();
         match (failure, self.settings.keep) {

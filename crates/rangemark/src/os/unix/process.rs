@@ -1,7 +1,6 @@
 //! Facts about this process and this thread.
 
-use std::ffi::{CStr, c_char};
-use std::mem::MaybeUninit;
+use std::ffi::{CStr, c_char, c_int};
 use std::{fmt, io, ptr};
 
 use super::system;
@@ -39,11 +38,20 @@ pub(crate) fn host_name(buffer: &mut [u8; 66]) -> &[u8] {
 
 /// The size past which writing a file would raise SIGXFSZ.
 pub(crate) fn file_size_limit() -> u64 {
-    let mut limit = MaybeUninit::<system::rlimit>::zeroed();
     // SAFETY: the place is writable.
-    let is_known = unsafe { system::getrlimit(libc::RLIMIT_FSIZE, limit.as_mut_ptr()) } == 0;
-    // SAFETY: it is plain data, and was zeroed.
-    if is_known { unsafe { limit.assume_init() }.rlim_cur } else { u64::MAX }
+    limit(|place| unsafe { system::getrlimit(libc::RLIMIT_FSIZE, place) })
+}
+
+/// Whether there is no `ulimit -v`.
+pub(super) fn address_space_is_unlimited() -> bool {
+    // SAFETY: the place is writable.
+    limit(|place| unsafe { system::getrlimit(libc::RLIMIT_AS, place) }) == u64::MAX
+}
+
+fn limit(read: impl FnOnce(&mut system::rlimit) -> c_int) -> u64 {
+    let mut limit = system::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    read(&mut limit);
+    limit.rlim_cur
 }
 
 /// Shows `error`, which its own `Display` would allocate for.

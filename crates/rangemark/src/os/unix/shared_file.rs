@@ -9,7 +9,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use super::{files, mapping, system};
+use super::{files, mapping, process, system};
 
 pub(crate) fn no_memory() -> io::Error {
     io::Error::from_raw_os_error(libc::ENOMEM)
@@ -137,6 +137,8 @@ pub(crate) struct View {
     /// How far into the first page it starts.
     lead: usize,
     len: usize,
+    /// It lies in a [`Whole`], which owns the addresses.
+    is_part: bool,
 }
 
 impl View {
@@ -148,16 +150,19 @@ impl View {
         if view.needs_two_page_tables() {
             view = Self::map(file, offset, len).unwrap_or(view);
         }
-        let (address, size) = (view.pages.as_ptr().cast(), view.lead + len);
-        // One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
-        // SAFETY: the pages are this mapping's.
-        let is_refused = |advice| unsafe { libc::madvise(address, size, advice) } != 0;
-        if system::POPULATE.is_some_and(is_refused)
-            && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
-        {
-            return Err(no_space());
-        }
-        Ok(Some(view))
+        view.populated().map(Some)
+    }
+
+    /// One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
+    fn populated(self) -> io::Result<Self> {
+        let is_full = system::POPULATE.is_some_and(|advice| !self.advise(advice))
+            && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
+        if is_full { Err(no_space()) } else { Ok(self) }
+    }
+
+    fn advise(&self, advice: c_int) -> bool {
+        // SAFETY: the pages are mapped from a file, so no advice given here changes what they hold.
+        unsafe { libc::madvise(self.pages.as_ptr().cast(), self.lead + self.len, advice) == 0 }
     }
 
     fn map(file: &File, offset: u64, len: usize) -> Option<Self> {
@@ -169,7 +174,7 @@ impl View {
             system::mmap(ptr::null_mut(), lead + len, access, libc::MAP_SHARED, fd, start)
         };
         let pages = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED)?;
-        Some(Self { pages, lead, len })
+        Some(Self { pages, lead, len, is_part: false })
     }
 
     fn needs_two_page_tables(&self) -> bool {
@@ -185,7 +190,37 @@ impl View {
 
 impl Drop for View {
     fn drop(&mut self) {
-        // SAFETY: the mapping is this view's alone.
-        unsafe { mapping::unmap(self.pages, self.lead + self.len) };
+        if self.is_part {
+            // The pages stay in the file, and no longer count as the program's memory.
+            self.advise(libc::MADV_DONTNEED);
+        } else {
+            // SAFETY: the mapping is this view's alone.
+            unsafe { mapping::unmap(self.pages, self.lead + self.len) };
+        }
+    }
+}
+
+/// Addresses for all of a file. To map or unmap, a thread must have the process's mappings to itself,
+/// while any number of threads can make and drop views of this at once.
+pub(crate) struct Whole(View);
+
+// SAFETY: it never changes, and does not touch the pages.
+unsafe impl Sync for Whole {}
+
+impl Whole {
+    /// Gives `None` where the program would pay for it: addresses are scarce, or pages get locked.
+    pub(crate) fn new(file: &File, len: usize) -> Option<Self> {
+        let is_free = usize::BITS == 64 && process::address_space_is_unlimited();
+        let view = (is_free && system::POPULATE.is_some()).then(|| View::map(file, 0, len))??;
+        // The kernel refuses this for locked pages.
+        view.advise(libc::MADV_DONTNEED).then_some(Self(view))
+    }
+
+    /// The file must have these bytes. It gives `None` if they lie past the addresses.
+    pub(crate) fn part(&'static self, offset: u64, len: usize) -> Option<io::Result<View>> {
+        (offset + len as u64 <= self.0.len as u64).then_some(())?;
+        let lead = (offset % mapping::page_size()) as usize;
+        let pages = NonNull::new(self.0.start().wrapping_add(offset as usize - lead))?;
+        Some(View { pages, lead, len, is_part: true }.populated())
     }
 }

@@ -134,3 +134,16 @@ impl Drop for View {
         unsafe { api::UnmapViewOfFile(self.pages.as_ptr()) };
     }
 }
+
+/// Addresses for all of a file, which only Linux has a use for.
+pub(crate) enum Whole {}
+
+impl Whole {
+    pub(crate) fn new(_: &File, _: usize) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn part(&'static self, _: u64, _: usize) -> Option<io::Result<View>> {
+        match *self {}
+    }
+}

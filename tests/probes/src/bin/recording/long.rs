@@ -147,6 +147,25 @@ pub(crate) fn deleted() {
     shapes::ranges(100_000);
 }
 
+/// Records much, and then prints the size of the trace's largest mapping. First it limits its address
+/// space if `constraint` is 1, and has new pages locked if that is 2.
+pub(crate) fn mapped(constraint: u32) {
+    let limit = libc::rlimit { rlim_cur: 1 << 40, rlim_max: 1 << 40 };
+    match constraint {
+        1 => assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0),
+        #[cfg(target_os = "linux")]
+        2 => assert_eq!(unsafe { libc::mlockall(libc::MCL_FUTURE) }, 0),
+        _ => {}
+    }
+    (0..200_000).for_each(|_| drop(range!("step")));
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let sizes = maps.lines().filter(|line| line.ends_with(".pftrace")).map(|line| {
+        let mut ends = line.split(['-', ' ']).map(|end| u64::from_str_radix(end, 16).unwrap());
+        ends.next().unwrap().abs_diff(ends.next().unwrap())
+    });
+    println!("{}", sizes.max().unwrap());
+}
+
 /// Launches inside a range, from a thread with none, and outside any; the work is reported late.
 pub(crate) fn launches(steps: u32) {
     let work = |launch: u64, name: &str, time: u64| {

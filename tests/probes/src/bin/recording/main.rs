@@ -45,6 +45,7 @@ fn main() {
         "obey" => long::obey(),
         "vfork" => long::vfork(),
         "deleted" => long::deleted(),
+        "mapped" => long::mapped(number()),
         "hosts" => ranks::on_two_hosts(),
         "lopsided" => ranks::lopsided(),
         "ranks" => ranks::one_by_one(number()),
