@@ -55,6 +55,11 @@ static void window(void) {
     synchronize();
 }
 
+static void windows(void) {
+    window();
+    window();
+}
+
 /* Says that it has started, and launches until stdin closes. */
 static void serves(void) {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
@@ -110,6 +115,7 @@ int main(int count, char **arguments) {
     SCENE(everything);
     SCENE(paused);
     SCENE(window);
+    SCENE(windows);
     SCENE(serves);
     SCENE(forks);
     SCENE(loses);

@@ -130,14 +130,23 @@ fn a_pause_leaves_out_only_the_work_that_was_launched_during_it() {
     let (recorded, timeline) = record(NEWEST.scenario(), "paused");
     recorded.run.assert_warnings(&[]);
     assert_eq!(on_gpu(&timeline), ["before", "after"]);
+    let report = build::output(cli::command(&["report"]).arg(&recorded.traces));
+    assert!(report.contains("launched in a pause") && report.contains(NO_VERDICT), "{report}");
 }
+
+const NO_VERDICT: &str = "no verdict on the GPU, since part of its timeline is missing";
 
 #[test]
 #[ignore = "needs cupti-13, perfetto"]
 fn on_standby_the_work_that_was_launched_in_a_window_is_recorded() {
-    let (recorded, timeline) = record(NEWEST.scenario().env("RANGEMARK_STANDBY", "1"), "window");
-    recorded.run.assert_warnings(&[]);
-    assert_eq!(on_gpu(&timeline), ["during"]);
+    for (scene, windows) in [("window", 1), ("windows", 2)] {
+        let (recorded, timeline) = record(NEWEST.scenario().env("RANGEMARK_STANDBY", "1"), scene);
+        recorded.run.assert_warnings(&[]);
+        assert_eq!(on_gpu(&timeline), vec!["during"; windows]);
+        // Between two, the GPU only seems idle.
+        let report = build::output(cli::command(&["report"]).arg(&recorded.traces));
+        assert_eq!(report.contains(NO_VERDICT), windows == 2, "{report}");
+    }
 }
 
 #[test]
@@ -157,6 +166,8 @@ fn each_capture_of_launches_alone_is_saved_and_gets_a_verdict() {
         assert!(report.contains("\nDevices ") && !report.contains("no verdict"), "{report}");
     }
     assert!(server.wait().unwrap().success());
+    let report = build::output(cli::command(&["report"]).arg(&traces));
+    assert!(report.contains(NO_VERDICT), "{report}");
 }
 
 #[test]

@@ -148,6 +148,24 @@ fn captures_of_one_process_add_up_and_no_event_counts_twice() {
 }
 
 #[test]
+fn ranks_get_a_verdict_on_one_window_and_none_across_two() {
+    for windows in [1, 2] {
+        let directory = tempfile::tempdir().unwrap();
+        for rank in ["0", "1"] {
+            let mut command = probe(&["obey"]);
+            command.env("PMI_RANK", rank).env("PMI_SIZE", "2");
+            let mut program = Program::start_with(command, &directory, "");
+            (0..windows).for_each(|_| _ = program.tell("capture, push step, pop, release"));
+        }
+        let table = build::output(cli::command(&["report"]).arg(traces(&directory)));
+        assert!(table.contains("Time per rank"), "{table}");
+        for words in ["no verdict on the ranks", "time between them"] {
+            assert_eq!(table.contains(words), windows == 2, "{table}");
+        }
+    }
+}
+
+#[test]
 fn a_window_that_does_not_fit_says_so_then_and_in_its_report() {
     for keep in ["", "first"] {
         let (directory, mut command) = (tempfile::tempdir().unwrap(), probe(&["obey"]));

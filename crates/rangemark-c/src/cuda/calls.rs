@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rangemark::__private as facade;
 use rangemark::source::{self, Annotation, Site};
@@ -59,11 +59,7 @@ pub(super) unsafe extern "C" fn on_call(_: *mut c_void, _domain: u32, id: u32, c
     let call = unsafe { &*call };
     let is_before = call.site == 0;
     if is_before && function.launches {
-        if CUDA.is_enabled() {
-            Annotation::at(function.site).launch(launch_id(call.correlation));
-        } else {
-            paused_slot(call.correlation).store(call.correlation, Relaxed);
-        }
+        launch(function.site, call.correlation);
     }
     // SAFETY: the word is this call's own.
     match unsafe { call.kept.as_mut() }.filter(|_| function.waits) {
@@ -74,6 +70,24 @@ pub(super) unsafe extern "C" fn on_call(_: *mut c_void, _domain: u32, id: u32, c
         Some(range) => facade::close_number(*range),
         None => {}
     }
+}
+
+fn launch(site: &'static Site, correlation: u32) {
+    static HAS_PAUSED: AtomicBool = AtomicBool::new(false);
+    static HAS_SAID_SO: AtomicBool = AtomicBool::new(false);
+    if !CUDA.is_enabled() {
+        paused_slot(correlation).store(correlation, Relaxed);
+        // The recorder itself knows of standby.
+        if !HAS_PAUSED.load(Relaxed) && facade::may_be_enabled(&CUDA) {
+            HAS_PAUSED.store(true, Relaxed);
+        }
+        return;
+    }
+    // A reader would take the time of the work that was left out for idle time.
+    if HAS_PAUSED.load(Relaxed) && !HAS_SAID_SO.swap(true, Relaxed) {
+        source::metadata("cuda.paused", "true");
+    }
+    Annotation::at(site).launch(launch_id(correlation));
 }
 
 /// The id of a recent launch, which tells how often CUPTI's 32-bit ids have wrapped around.

@@ -47,8 +47,9 @@ impl Profile {
     /// Whether all ranks are there with complete totals, whatever other processes lack.
     pub(crate) fn has_whole_ranks(&self) -> bool {
         let mut ranks = self.rank_times().map(|(_, process)| process);
-        ranks.all(|process| process.has_whole_totals && !process.ending.was_running)
-            && !self.lacks_traces
+        ranks.all(|process| {
+            process.has_whole_totals && !process.ending.was_running && !process.has_breaks()
+        }) && !self.lacks_traces
             && self.missing_ranks().is_none()
     }
 

@@ -52,8 +52,13 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     if !gaps.is_empty() {
         warnings.push(format!("These figures are incomplete. {}", gaps.join(" ")));
     }
-    if profile.processes.iter().any(|process| process.metadata.contains_key("mpi.paused")) {
-        warnings.push("The time for which MPI_Pcontrol paused counts as outside MPI.".to_owned());
+    for (key, warning) in [
+        ("mpi.paused", "The time for which MPI_Pcontrol paused counts as outside MPI."),
+        ("cuda.paused", "The GPU counts as idle while it did work that was launched in a pause."),
+    ] {
+        if profile.processes.iter().any(|process| process.metadata.contains_key(key)) {
+            warnings.push(warning.to_owned());
+        }
     }
     if let Some(note) = profile.timeline_note().filter(|note| !gaps.contains(note)) {
         let rest = "The rows are from the totals of the whole run, which have no percentiles.";
@@ -70,7 +75,11 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
     }
     warnings.extend(profile.timeline_holes());
     if profile.processes.iter().any(|process| process.was_on_standby) {
-        warnings.push("On standby, only the capture windows were recorded.".to_owned());
+        let breaks = match profile.processes.iter().any(ProcessSummary::has_breaks) {
+            true => " Any time between them counts as outside every range.",
+            false => "",
+        };
+        warnings.push(format!("On standby, only the capture windows were recorded.{breaks}"));
     }
     warnings.extend(overflow(profile));
     warnings.extend(profile.mixed_runs());

@@ -46,7 +46,7 @@ impl<'a> Page<'a> {
             cells.extend([time.min, time.mean(), time.max].map(duration));
             let blame =
                 [format!("rank {}", time.slowest), format!("{:.0}%", time.imbalance() * 100.0)];
-            cells.extend(if is_fair { blame } else { Default::default() });
+            cells.extend(if is_fair && time.max > 0 { blame } else { Default::default() });
             let gpu = &spread.gpu;
             let slowest = if is_fair { format!("rank {}", gpu.slowest) } else { String::new() };
             let on_gpu = [duration(gpu.mean()), duration(gpu.max), slowest];

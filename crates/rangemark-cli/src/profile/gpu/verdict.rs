@@ -45,9 +45,12 @@ pub(crate) struct GpuVerdict<'a> {
 }
 
 impl Profile {
-    /// `None` if there was no work on a GPU, or part of the timeline was not kept.
+    /// `None` if there was no work on a GPU, or part of the timeline was not recorded or not kept.
     pub(crate) fn gpu_verdict(&self) -> Option<GpuVerdict<'_>> {
-        let is_whole = self.processes.iter().all(|process| process.has_whole_timeline);
+        let is_whole = self.processes.iter().all(|process| {
+            let has_paused = process.metadata.contains_key("cuda.paused");
+            process.has_whole_timeline && !process.has_breaks() && !has_paused
+        });
         if !is_whole || self.lacks_traces {
             return None;
         }

@@ -7,7 +7,7 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use crate::os::once::Slot;
 use crate::os::process;
@@ -18,6 +18,8 @@ pub(super) struct Common {
     pub(super) windows: AtomicU64,
     /// How many of the cursors were ever used.
     used: AtomicUsize,
+    /// Whether any copy has had a capture window.
+    pub(super) has_woken: AtomicBool,
     cursors: [Cursor; 1024],
 }
 
@@ -37,6 +39,7 @@ pub(super) struct Cursor {
 static OURS: Common = Common {
     windows: AtomicU64::new(0),
     used: AtomicUsize::new(0),
+    has_woken: AtomicBool::new(false),
     cursors: [const { Cursor::new() }; 1024],
 };
 static JOINED: Slot<Common> = Slot::new();

@@ -184,7 +184,9 @@ impl Annotator for Recorder {
         if Self::has_standby() {
             // A forked child has no file yet, and may have to join another copy.
             threads::start_recording();
-            standby::open_window();
+            if standby::open_window() {
+                threads::recording().inspect(|recording| recording.note_breaks());
+            }
         }
     }
 

@@ -49,6 +49,7 @@ pub(super) struct Recording {
     last_sequence: AtomicU32,
     is_full: AtomicBool,
     has_missed: AtomicBool,
+    has_breaks: AtomicBool,
 }
 
 impl Recording {
@@ -119,6 +120,7 @@ impl Recording {
             last_sequence: AtomicU32::new(OWN_SEQUENCE),
             is_full: AtomicBool::new(false),
             has_missed: AtomicBool::new(false),
+            has_breaks: AtomicBool::new(false),
         })
     }
 
@@ -137,6 +139,14 @@ impl Recording {
             let offset = chunk.offset();
             chunk.append(fields).then_some(offset)
         })
+    }
+
+    /// Tells a reader that time between this file's events may have been spent on standby.
+    pub(super) fn note_breaks(&self) {
+        const KEY: &str = "standby.breaks";
+        if !self.has_breaks.load(Relaxed) && !self.has_breaks.swap(true, Relaxed) {
+            self.note(KEY.len(), |fields| tracks::describe_run(fields, KEY, "true"));
+        }
     }
 
     pub(super) fn room_for_totals(&self) -> u64 {

@@ -152,7 +152,10 @@ impl Sequence {
     #[inline]
     pub(super) fn now(&mut self) -> u64 {
         self.line.now().unwrap_or_else(|| {
-            standby::check_lease();
+            // Nobody tells us how many windows were opened from outside.
+            if standby::check_lease() {
+                self.recording().note_breaks();
+            }
             self.recording().clock.renew(&mut self.line)
         })
     }

@@ -29,16 +29,18 @@ pub(super) fn is_asleep() -> bool {
         && Common::get().windows.load(Relaxed) == 0
 }
 
-/// Ends a lease that has run out. A thread that records calls this every few milliseconds.
-pub(super) fn check_lease() {
+/// Ends a lease that has run out, and says whether there was one. A thread that records calls this
+/// every few milliseconds.
+pub(super) fn check_lease() -> bool {
     let end = |until| (until != 0 && u64::from_le(until) < clock::system_time()).then_some(0);
-    LEASE.get().map(|lease| lease.fetch_update(Relaxed, Relaxed, end));
+    LEASE.get().is_some_and(|lease| lease.fetch_update(Relaxed, Relaxed, end) != Err(0))
 }
 
-pub(super) fn open_window() {
-    let windows = &Common::get().windows;
+/// Says whether this ends a break between two of the program's windows.
+pub(super) fn open_window() -> bool {
+    let Common { windows, has_woken, .. } = Common::get();
     WINDOWS.replace(windows);
-    windows.fetch_add(1, Relaxed);
+    windows.fetch_add(1, Relaxed) == 0 && has_woken.swap(true, Relaxed)
 }
 
 pub(super) fn close_window() {
