@@ -1,6 +1,6 @@
 /* Plays a recent Kokkos on a GPU, for the hooks that Debian's Kokkos never calls.
  *
- * usage: kokkos_host TOOL hooks|misuse|leak [TOOL ARGUMENTS]
+ * usage: kokkos_host TOOL hooks|window|misuse|leak [TOOL ARGUMENTS]
  */
 #include <assert.h>
 #include <dlfcn.h>
@@ -78,6 +78,24 @@ static void hooks(void) {
     /* The region and a section are left for finalize. */
 }
 
+/* A capture window, with a region, a view and a section from before it. */
+static void window(void) {
+    uint64_t kernel;
+    uint32_t section;
+    HOOK(push_profile_region, const char *)("before");
+    MEMORY(allocate, cuda, "a", 100);
+    HOOK(create_profile_section, const char *, uint32_t *)("section", &section);
+    ((void (*)(void))find("rangemark_capture_start"))();
+    SECTION(start, section);
+    HOOK(pop_profile_region, void)();
+    MEMORY(allocate, cuda, "b", 8);
+    BEGIN(parallel_for, "across", &kernel);
+    ((void (*)(void))find("rangemark_capture_stop"))();
+    END(parallel_for, kernel);
+    SECTION(stop, section);
+    MEMORY(deallocate, cuda, "a", 100);
+}
+
 static void misuse(void) {
     uint64_t kernel;
     ((void (*)(const char *))find("rangemark_push"))("not Kokkos's");
@@ -118,6 +136,7 @@ int main(int argc, char **argv) {
     fflush(stdout);
 
     if (!strcmp(argv[2], "hooks")) hooks();
+    if (!strcmp(argv[2], "window")) window();
     if (!strcmp(argv[2], "misuse")) misuse();
     if (!strcmp(argv[2], "leak")) leak();
     HOOK(finalize_library, void)();

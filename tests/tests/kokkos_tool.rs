@@ -197,3 +197,22 @@ fn the_trace_counts_each_start_of_a_section_that_found_no_room() {
     run.assert_warnings(&["Kokkos sections beyond 16384 are dropped"]);
     assert_eq!(cli::report(&run.directory.path().join("traces"), &[])["dropped_events"], 3);
 }
+
+#[test]
+#[ignore = "needs perfetto"]
+fn on_standby_a_window_knows_the_memory_and_the_sections_from_before_it() {
+    let run = host(recording::scenario().env("RANGEMARK_STANDBY", "1"), &["window"]);
+    run.assert_warnings(&[]);
+    let timeline = Timeline::import(&run.directory.path().join("traces"));
+    assert_eq!(
+        timeline.events_where(|_| true),
+        [
+            "push Kokkos@section category=section",
+            "mark Kokkos@allocate b (Cuda) category=memory payload=8",
+            "push Kokkos@across category=parallel_for payload=33685505",
+            "pop Kokkos",
+            "pop Kokkos",
+        ]
+    );
+    assert_eq!(timeline.counters["Cuda live bytes"], [108.0]);
+}
