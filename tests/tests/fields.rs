@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rangemark::source::{self, Annotation, DeviceWork, Location};
 use rangemark::{Category, Color, Fields, Value, mark, range, start};
+use rangemark_tests::cli;
 use rangemark_tests::recording::{self, perfetto_rows as rows};
 
 #[test]
@@ -30,6 +31,41 @@ fn fields_are_arguments_and_late_ones_replace_early_ones() {
             "upload debug.payload 7",
         ]
     );
+}
+
+/// There are more names than ids to intern them by, and a flight recorder must intern them anew.
+#[test]
+#[ignore = "needs perfetto"]
+fn each_of_many_fields_keeps_its_name() {
+    const RANGES: usize = 5000;
+    fn names(number: usize) -> [String; 2] {
+        ["early", "late"].map(|word| format!("{word}{}", number % 150))
+    }
+    for (keep, limit) in [("first", "1GB"), ("last", "100kB")] {
+        let scenario = recording::scenario().env("RANGEMARK_TRACE_KEEP", keep);
+        let run = scenario.env("RANGEMARK_TRACE_LIMIT", limit).run(|| {
+            for number in 0..RANGES {
+                let [early, late] = names(number);
+                let add = |fields: &mut Fields| fields.add(&early, number);
+                Annotation::new("step").fields(&add).range().record(&late, number);
+            }
+        });
+        let from = "slice join args using (arg_set_id) where key glob 'debug.*' order by ts, key";
+        let in_perfetto = rows(&run, &["substr(key, 7)", "int_value"], from);
+        let all =
+            (0..RANGES).flat_map(|number| names(number).map(|name| format!("{name} {number}")));
+        assert!(Vec::from_iter(all).ends_with(&in_perfetto), "{in_perfetto:?}");
+        assert!(in_perfetto.len() > 1000 && (in_perfetto.len() == 2 * RANGES) == (keep == "first"));
+
+        let report = cli::report(&run.directory.path().join("traces"), &["--slowest=5000"]);
+        let mut slowest = report["slowest"].as_array().unwrap().clone();
+        slowest.sort_by_key(|row| row["start_ns"].as_u64());
+        let fields = slowest.iter().flat_map(|row| row["fields"].as_object().unwrap());
+        assert_eq!(
+            Vec::from_iter(fields.map(|(name, value)| format!("{name} {value}"))),
+            in_perfetto
+        );
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! One event, as a reader of the stream sees it.
 
 use std::fmt;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -17,6 +18,7 @@ pub(crate) struct Event<'a> {
     pub(crate) domain: &'a str,
     pub(super) raw: &'a TrackEvent,
     pub(super) locations: &'a FxHashMap<u64, Location>,
+    pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,8 +86,11 @@ impl<'a> Event<'a> {
 
     /// The fields. Those of an end were recorded while the range was open.
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let field =
-            |annotation: &'a Annotation| annotation.key.as_deref().zip(Value::of(annotation));
+        let names = self.field_names;
+        let field = move |annotation: &'a Annotation| {
+            let name = annotation.key.as_deref().or_else(|| Some(names.get(&annotation.name)?));
+            name.zip(Value::of(annotation))
+        };
         self.raw.annotations.iter().filter_map(field)
     }
 

@@ -150,6 +150,7 @@ struct Sequence<'a> {
     names: FxHashMap<u64, Rc<str>>,
     domains: FxHashMap<u64, Rc<str>>,
     locations: FxHashMap<u64, Location>,
+    field_names: FxHashMap<u64, Rc<str>>,
 }
 
 impl<'a> Sequence<'a> {
@@ -166,6 +167,7 @@ impl<'a> Sequence<'a> {
             names: FxHashMap::default(),
             domains: FxHashMap::default(),
             locations: FxHashMap::default(),
+            field_names: FxHashMap::default(),
         }
     }
 
@@ -249,6 +251,9 @@ impl<'a> Sequence<'a> {
             let pair = |entry: proto::Interned| (entry.id, entry.text.unwrap_or_default().into());
             self.names.extend(interned.names.into_iter().map(pair));
             self.domains.extend(interned.domains.into_iter().map(pair));
+            let fields =
+                interned.annotation_names.into_iter().filter(|it| it.id >= proto::FIRST_FIELD);
+            self.field_names.extend(fields.map(pair));
             self.locations.extend(interned.locations.into_iter().map(|place| (place.id, place)));
         }
         for entry in packet.metadata.into_iter().flat_map(|metadata| metadata.entries) {
@@ -287,6 +292,7 @@ impl<'a> Sequence<'a> {
             }
             _ => return Err(damaged("unknown kind of event")),
         };
-        Ok(Event { time: self.time, thread, kind, name, domain, raw, locations: &self.locations })
+        let Self { time, ref locations, ref field_names, .. } = *self;
+        Ok(Event { time, thread, kind, name, domain, raw, locations, field_names })
     }
 }

@@ -51,6 +51,8 @@ pub(crate) mod track {
 
 /// The [`Annotation::name`] of a payload.
 pub(crate) const PAYLOAD: u64 = 1;
+/// Those before it are the payload, the category and the colour.
+pub(crate) const FIRST_FIELD: u64 = 4;
 
 /// Starts what one copy of rangemark recorded.
 #[derive(Clone, PartialEq, Message)]
@@ -249,7 +251,7 @@ pub(crate) struct Annotation {
     pub(crate) text: Option<String>,
     #[prost(uint64, optional, tag = "7")]
     pub(crate) hex: Option<u64>,
-    /// The name of a field.
+    /// The name of a field, unless it is interned.
     #[prost(string, optional, tag = "10")]
     pub(crate) key: Option<String>,
     #[prost(uint64, optional, tag = "17")]

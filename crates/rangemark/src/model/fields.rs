@@ -77,6 +77,10 @@ impl fmt::Display for Value<'_> {
 #[repr(C)]
 pub struct Fields {
     len: usize,
+    /// A bit for the hash of each name, which nearly always spares a search for one that is not here.
+    bits: u64,
+    /// One more than the index of the field `bytes`, or zero.
+    bytes_at: usize,
     entries: [Entry; MAX_FIELDS],
 }
 
@@ -85,6 +89,8 @@ pub struct Fields {
 #[repr(C)]
 pub struct Entry {
     pub(crate) key: Key,
+    /// That of the key.
+    pub(crate) hash: u8,
     pub(crate) kind: Kind,
     /// The value, unless it is text.
     pub(crate) bits: u64,
@@ -140,10 +146,10 @@ impl Fields {
     pub(crate) const fn new() -> Self {
         const UNUSED: Entry = {
             let (long_name, text) = (Buffer::new(), Buffer::new());
-            Entry { key: Key::NONE, kind: Kind::Bool, bits: 0, long_name, text }
+            Entry { key: Key::NONE, hash: 0, kind: Kind::Bool, bits: 0, long_name, text }
         };
         let entries = [UNUSED; MAX_FIELDS];
-        Self { len: 0, entries }
+        Self { len: 0, bits: 0, bytes_at: 0, entries }
     }
 
     /// Adds a field, or replaces the one that has this name. The name and any text are cut at 256
@@ -160,11 +166,19 @@ impl Fields {
         let (Some(key), len @ ..MAX_FIELDS) = (Key::new(name), self.len) else {
             return self.any_entry(name);
         };
-        if self.entries().iter().any(|entry| entry.key == key) {
-            return self.any_entry(name);
+        let bit = 1 << (key.hash() % 64);
+        if self.bits & bit != 0 {
+            crate::os::cold_path();
+            if self.entries().iter().any(|entry| entry.key == key) {
+                return self.any_entry(name);
+            }
+        }
+        self.bits |= bit;
+        if Some(key) == Key::new(b"bytes") {
+            self.bytes_at = len + 1;
         }
         let entry = &mut self.entries[len];
-        (self.len, entry.key) = (len + 1, key);
+        (self.len, entry.key, entry.hash) = (len + 1, key, key.hash());
         Some(entry)
     }
 
@@ -198,11 +212,11 @@ impl Fields {
         self.entries().iter().map(|entry| (entry.name(), entry.value()))
     }
 
-    /// `name` must be short enough for a [`Key`].
+    /// The field `bytes`, which totals add up, if it is a whole number and not negative.
     #[inline(always)]
-    pub(crate) fn get(&self, name: &str) -> Option<Value<'_>> {
-        let key = Key::new(name.as_bytes())?;
-        self.entries().iter().find(|entry| entry.key == key).map(Entry::value)
+    pub(crate) fn bytes(&self) -> Option<u64> {
+        let &Entry { kind, bits, .. } = self.entries.get(self.bytes_at.wrapping_sub(1))?;
+        (kind == Kind::U64 || (kind == Kind::I64 && bits as i64 >= 0)).then_some(bits)
     }
 
     /// Whether there are none.
@@ -213,7 +227,7 @@ impl Fields {
 
     #[inline]
     pub(crate) fn clear(&mut self) {
-        self.len = 0;
+        (self.len, self.bits, self.bytes_at) = (0, 0, 0);
     }
 
     /// Adds each of `others`.

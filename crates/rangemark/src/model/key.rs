@@ -9,6 +9,8 @@ pub(crate) struct Key([[u8; 8]; 2]);
 impl Key {
     /// Stands for a name that does not fit.
     pub(crate) const NONE: Self = Self([[0xff; 8]; 2]);
+    /// No name has this one.
+    pub(crate) const EMPTY: Self = Self([[0; 8]; 2]);
 
     /// For a literal `name`, the compiler works it out.
     #[inline(always)]
@@ -34,16 +36,17 @@ impl Key {
         (faults & 0x8080_8080_8080_8080 == 0).then(|| Self(words.map(u64::to_le_bytes)))
     }
 
-    /// The name's length and the words that it starts, unless this is [`NONE`](Self::NONE).
+    /// A number from 4 to 127 that depends on all of the name. It is its id in a trace.
     #[inline(always)]
-    pub(crate) fn padded(&self) -> Option<(usize, [u64; 2])> {
-        let words = self.0.map(u64::from_le_bytes);
-        Some(((words[1] >> 56) as usize, words)).filter(|&(len, _)| len < 16)
+    pub(crate) fn hash(&self) -> u8 {
+        let [low, high] = self.0.map(u64::from_le_bytes);
+        ((low ^ high).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57).max(4) as u8
     }
 
+    /// `None` if this is [`NONE`](Self::NONE).
     #[inline(always)]
     pub(crate) fn as_str(&self) -> Option<&str> {
-        let name = self.0.as_flattened().get(..self.padded()?.0)?;
+        let name = self.0.as_flattened().get(..usize::from(self.0[1][7]))?;
         // SAFETY: `new` lets only ASCII in.
         Some(unsafe { std::str::from_utf8_unchecked(name) })
     }

@@ -50,7 +50,7 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline(always)]
-    fn fail(&mut self) {
+    pub(super) fn fail(&mut self) {
         crate::os::cold_path();
         self.at = FAILED;
     }
@@ -149,15 +149,6 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub(super) fn text(&mut self, field: u32, text: &str) {
         self.bytes(field, text.as_bytes());
-    }
-
-    /// A text of `len` bytes, fewer than 16, that starts `words`.
-    #[inline(always)]
-    pub(super) fn padded_text(&mut self, field: u32, (len, words): (usize, [u64; 2])) {
-        self.tag(field, DELIMITED);
-        self.raw(&[len as u8]);
-        self.replace(self.at + 8, &words[1].to_le_bytes());
-        self.wide(&words[0].to_le_bytes(), len);
     }
 
     /// Encodes `fields` in the next `N` bytes, all of which must be there. Within them the compiler

@@ -1,15 +1,16 @@
-//! Encodes a begin or a mark, with its name, attributes and fields.
+//! Encodes a begin or a mark, with its name and attributes.
 
 use std::cell::Cell;
 use std::ptr;
 
 use super::Recorder;
 use super::encoder::Encoder;
+use super::fields::{FieldNames, fields_len};
 use super::schema::{annotation, event, kind, packet};
 use super::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use super::tracks::Track;
-use crate::model::fields::{Kind, Value};
-use crate::model::{Category, Domain, Event, Fields};
+use crate::model::fields::Value;
+use crate::model::{Category, Domain, Event};
 use crate::os::show;
 
 /// An event whose texts have been interned in a sequence. A number is zero if its text was not.
@@ -29,7 +30,7 @@ const LONGEST_CATEGORY: usize = 2048;
 
 impl<'a> Interned<'a> {
     #[inline(always)]
-    pub(super) fn new(sequence: &mut Sequence, event: &'a Event<'a>) -> Self {
+    pub(super) fn new(sequence: &mut Sequence, names: &mut FieldNames, event: &'a Event<'a>) -> Self {
         // Perfetto's categories do the job of our domains: users filter and group by them.
         let domain = match domain_number(event.domain) {
             0 => 0,
@@ -49,19 +50,21 @@ impl<'a> Interned<'a> {
             });
             text_len += if category == 0 { named.name.len() } else { 0 };
         }
+        names.intern(sequence, event.fields);
         text_len += event.fields.map_or(0, fields_len);
         Self { event, name, domain, category, location, text_len }
     }
 
     /// Encodes an event of this `kind`, on `track` or else on the thread's own.
     #[inline(always)]
-    pub(super) fn encode(self, out: &mut Encoder, kind: u64, track: Option<Track>) {
+    pub(super) fn encode(self, out: &mut Encoder, names: &FieldNames, kind: u64, track: Option<Track>) {
         self.encode_numbers(out, kind);
         if let Some(track) = track {
             track.write(out, event::TRACK);
         }
         self.encode_rest(
             out,
+            names,
             #[inline(always)]
             |out| self.encode_look(out),
         );
@@ -83,7 +86,7 @@ impl<'a> Interned<'a> {
     }
 
     #[inline(always)]
-    fn encode_rest(self, out: &mut Encoder, look: impl FnOnce(&mut Encoder)) {
+    fn encode_rest(self, out: &mut Encoder, names: &FieldNames, look: impl FnOnce(&mut Encoder)) {
         let Self { event, name, .. } = self;
         if name == 0 {
             out.text(event::NAME, event.name());
@@ -100,7 +103,7 @@ impl<'a> Interned<'a> {
             look(out);
         }
         if let Some(fields) = event.fields {
-            encode_fields(out, fields);
+            names.encode(out, fields);
         }
     }
 
@@ -193,7 +196,7 @@ impl Begin {
 
     /// The same for any `event`, if it is short.
     #[inline(always)]
-    pub(super) fn write(&self, sequence: &mut Sequence, event: &Event<'_>) -> Option<u64> {
+    pub(super) fn write(&self, sequence: &mut Sequence, names: &FieldNames, event: &Event<'_>) -> Option<u64> {
         let is_alike =
             self.chunk.get() == sequence.chunk_number && self.traits.get() == Self::traits(event);
         is_alike.then_some(())?;
@@ -206,7 +209,7 @@ impl Begin {
                 out.continue_message(
                     (&self.bytes.get(), usize::from(self.len.get() % 16)),
                     #[inline(always)]
-                    |out| interned.encode_rest(out, look),
+                    |out| interned.encode_rest(out, names, look),
                 );
             },
         )
@@ -215,7 +218,7 @@ impl Begin {
 
 /// Writes an annotation of at most 32 bytes.
 #[inline(always)]
-fn argument(out: &mut Encoder, fields: impl FnOnce(&mut Encoder)) {
+pub(super) fn argument(out: &mut Encoder, fields: impl FnOnce(&mut Encoder)) {
     out.within::<32>(
         #[inline(always)]
         |out| out.short_message(event::ANNOTATION, fields),
@@ -235,41 +238,8 @@ fn attribute(out: &mut Encoder, name: u64, value: impl FnOnce(&mut Encoder)) {
     );
 }
 
-/// The room that `fields` take in a packet, at most.
-#[inline]
-pub(super) fn fields_len(fields: &Fields) -> usize {
-    let text_len = |value| if let Value::Text(text) = value { str::len(text) } else { 0 };
-    fields.iter().map(|(name, value)| name.len() + text_len(value) + 17).sum()
-}
-
-/// Writes each field as an argument of the slice.
 #[inline(always)]
-pub(super) fn encode_fields(out: &mut Encoder, fields: &Fields) {
-    for entry in fields.entries() {
-        let is_whole = matches!(entry.kind, Kind::Bool | Kind::U64 | Kind::I64);
-        let whole = is_whole.then_some(annotation::BOOL + entry.kind as u32);
-        // With these bounds the compiler drops every check.
-        match whole.zip(entry.key.padded()) {
-            Some((field, name)) => argument(
-                out,
-                #[inline(always)]
-                |out| {
-                    out.padded_text(annotation::NAME, name);
-                    out.number(field, entry.bits);
-                },
-            ),
-            None => out.apart(|out| {
-                out.message(event::ANNOTATION, |out| {
-                    out.text(annotation::NAME, entry.name());
-                    value(out, entry.value());
-                });
-            }),
-        }
-    }
-}
-
-#[inline(always)]
-fn value(out: &mut Encoder, value: Value<'_>) {
+pub(super) fn value(out: &mut Encoder, value: Value<'_>) {
     match value {
         Value::U64(value) => out.number(annotation::UNSIGNED, value),
         Value::I64(value) => out.number(annotation::SIGNED, value as u64),

@@ -10,6 +10,7 @@ mod clock;
 mod copies;
 mod encoder;
 mod event;
+mod fields;
 mod file;
 mod header;
 mod lanes;
@@ -115,10 +116,9 @@ impl Annotator for Recorder {
         fn pop_any() {
             with_writer(|writer| writer.pop(None));
         }
-        #[allow(clippy::redundant_closure, reason = "a function's name would not be inlined")]
         if !quickly(
             #[inline(always)]
-            |writer| writer.pop_plain(),
+            |writer| writer.pop_quickly(None),
         ) {
             pop_any();
         }
@@ -141,7 +141,12 @@ impl Annotator for Recorder {
     }
 
     fn pop_with(&self, _: &Domain, fields: &Fields) {
-        with_writer(|writer| writer.pop(Some(fields)));
+        if !quickly(
+            #[inline(always)]
+            |writer| writer.pop_quickly(Some(fields)),
+        ) {
+            with_writer(|writer| writer.pop(Some(fields)));
+        }
     }
 
     fn end_with(&self, _: &Domain, id: u64, fields: &Fields) {

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::chunk::Chunk;
 use super::encoder::Encoder;
-use super::event::{domain_number, fields_len};
+use super::event::domain_number;
+use super::fields::fields_room;
 use super::lanes::Lane;
 use super::ring::Held;
 use super::schema::{event, kind, packet, trace};
@@ -69,7 +70,7 @@ impl Writer {
             let location = event.location.map_or(0, |at| at.file().len() + at.module().len());
             let category = event.category.map_or(0, |category| category.name.len());
             let names = event.name().len() + 2 * event.domain.name.len();
-            names + category + location + event.fields.map_or(0, fields_len)
+            names + category + location + event.fields.map_or(0, fields_room)
         });
         (!fits).then(|| self.stand_in(event.stacked))
     }
@@ -77,7 +78,7 @@ impl Writer {
     /// Makes room for an end, and gives the `late` fields unless they are too long.
     #[inline(always)]
     pub(super) fn fit_fields<'a>(&mut self, late: Option<&'a Fields>) -> Option<&'a Fields> {
-        if self.make_room(|| late.map_or(0, fields_len)) {
+        if self.make_room(|| late.map_or(0, fields_room)) {
             return late;
         }
         self.stand_in(false);
@@ -106,6 +107,7 @@ impl Writer {
         };
         self.timeline.sequence.begin_again(region);
         self.timeline.described.fill(Track(0));
+        self.timeline.field_names.clear();
         self.timeline.write_defaults();
         let name = self.thread.name.as_str();
         if !name.is_empty() {

@@ -276,7 +276,15 @@ impl Sequence {
         self.intern_with(table, number, text.len(), move |entry| entry.text(interned::TEXT, text))
     }
 
-    /// The same for a location.
+    /// Has `id` stand for the name of an annotation.
+    #[cold]
+    pub(super) fn intern_annotation(&mut self, id: u64, name: &str) {
+        self.packet(name.len(), |fields| {
+            fields.message(packet::INTERNED, |tables| add_text(tables, interned::ANNOTATION_NAME, id, name));
+        });
+    }
+
+    /// Like [`intern`](Self::intern), for a location.
     #[inline(always)]
     pub(super) fn intern_location(&mut self, location: &'static Location) -> u16 {
         let number = Table::Locations.number(&location.number);

@@ -1,7 +1,8 @@
 //! Turns one thread's annotations into packets.
 
 use super::encoder::{Encoder, delimited, numeric};
-use super::event::{Interned, domain_number, encode_fields, fields_len};
+use super::event::{Interned, domain_number};
+use super::fields::{FieldNames, fields_len};
 use super::header::Identity;
 use super::schema::{defaults, event, kind, packet, snapshot};
 use super::sequence::Sequence;
@@ -22,6 +23,7 @@ pub(super) struct Timeline {
     ids_made: u64,
     /// Tracks described lately, by their hash. Describing one again does no harm.
     pub(super) described: [Track; 64],
+    pub(super) field_names: FieldNames,
     streams: Streams,
 }
 
@@ -43,12 +45,18 @@ impl Timeline {
 
     /// The hot path of an end. It gives the time.
     #[inline(always)]
-    pub(super) fn end_quickly(&mut self) -> Option<u64> {
+    pub(super) fn end_quickly(&mut self, late: Option<&Fields>) -> Option<u64> {
         const END: [u8; 4] = [delimited(packet::EVENT), 2, numeric(event::KIND), kind::END as u8];
-        self.sequence.quickest_event(
-            #[inline(always)]
-            |fields| fields.raw(&END),
-        )
+        match late {
+            None => self.sequence.quickest_event(
+                #[inline(always)]
+                |fields| fields.raw(&END),
+            ),
+            Some(_) => self.sequence.quick_event(
+                #[inline(always)]
+                |out| out.short_message(packet::EVENT, #[inline(always)] |out| encode_end(out, None, late.map(|late| (&self.field_names, late)))),
+            ),
+        }
     }
 
     /// Writes a begin or an instant. A `flow` is a field and an id.
@@ -60,12 +68,13 @@ impl Timeline {
         track: Option<Track>,
         flow: Option<(u32, u64)>,
     ) -> Interned<'a> {
-        let interned = Interned::new(&mut self.sequence, event);
+        let interned = Interned::new(&mut self.sequence, &mut self.field_names, event);
+        let names = &self.field_names;
         self.sequence.event(
             interned.text_len,
             #[inline(always)]
             move |out| {
-                interned.encode(out, kind, track);
+                interned.encode(out, names, kind, track);
                 if let Some((field, id)) = flow {
                     out.fixed64(field, id);
                 }
@@ -76,18 +85,12 @@ impl Timeline {
 
     #[inline(always)]
     pub(super) fn write_end(&mut self, track: Option<Track>, late: Option<&Fields>) {
+        self.field_names.intern(&mut self.sequence, late);
+        let names = &self.field_names;
         self.sequence.event(
             late.map_or(0, fields_len),
             #[inline(always)]
-            move |out| {
-                out.number(event::KIND, kind::END);
-                if let Some(track) = track {
-                    track.write(out, event::TRACK);
-                }
-                if let Some(fields) = late {
-                    encode_fields(out, fields);
-                }
-            },
+            move |out| encode_end(out, track, late.map(|late| (names, late))),
         );
     }
 
@@ -111,15 +114,13 @@ impl Timeline {
                 .packet(40, |fields| tracks::describe_stream(fields, identity, track, stream));
         }
         let flow = (work.launch != 0).then(|| self.launch_flow(work.launch));
-        let interned = Interned::new(&mut self.sequence, event);
+        let interned = Interned::new(&mut self.sequence, &mut self.field_names, event);
+        let names = &self.field_names;
         self.sequence.past_event(times.start, interned.text_len, |out| {
-            interned.encode(out, kind::BEGIN, Some(track));
+            interned.encode(out, names, kind::BEGIN, Some(track));
             flow.inspect(|&flow| out.fixed64(event::FLOW, flow));
         });
-        self.sequence.past_event(times.end, 0, |out| {
-            out.number(event::KIND, kind::END);
-            track.write(out, event::TRACK);
-        });
+        self.sequence.past_event(times.end, 0, |out| encode_end(out, Some(track), None));
     }
 
     /// Writes a nameless instant inside the range on `parent`, and gives the flow that starts there.
@@ -190,5 +191,16 @@ impl Timeline {
         self.sequence.packet(text_len, |fields: &mut Encoder| {
             tracks::describe_child(fields, track, parent, name, counter_domain);
         });
+    }
+}
+
+#[inline(always)]
+fn encode_end(out: &mut Encoder, track: Option<Track>, late: Option<(&FieldNames, &Fields)>) {
+    out.number(event::KIND, kind::END);
+    if let Some(track) = track {
+        track.write(out, event::TRACK);
+    }
+    if let Some((names, fields)) = late {
+        names.encode(out, fields);
     }
 }

@@ -87,11 +87,12 @@ impl Writer {
 
     /// The hot path of `pop`.
     #[inline(always)]
-    pub(super) fn pop_plain(&mut self) -> bool {
+    pub(super) fn pop_quickly(&mut self, late: Option<&Fields>) -> bool {
         let Self { timeline, totals, .. } = self;
         let popped = totals.pop_quickly(
+            late,
             #[inline(always)]
-            || timeline.end_quickly(),
+            || timeline.end_quickly(late),
         );
         popped.is_some()
     }
@@ -110,7 +111,7 @@ impl Writer {
         let pushed = totals.push_quickly(
             event,
             #[inline(always)]
-            |path| path.begin.write(&mut timeline.sequence, event),
+            |path| path.begin.write(&mut timeline.sequence, &timeline.field_names, event),
         );
         pushed.is_some()
     }

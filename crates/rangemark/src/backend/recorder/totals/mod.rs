@@ -108,10 +108,11 @@ impl Totals {
 
     /// The hot path of `pop`, likewise.
     #[inline(always)]
-    pub(super) fn pop_quickly(&mut self, write: impl FnOnce() -> Option<u64>) -> Option<()> {
+    pub(super) fn pop_quickly(&mut self, late: Option<&Fields>, write: impl FnOnce() -> Option<u64>) -> Option<()> {
         let frame = self.frames.get(self.depth.wrapping_sub(1))?;
         let path = frame.path.filter(|path| path.is_mapped)?;
         let end = write()?;
+        bytes(late).inspect(|&bytes| path.node.add_amount(bytes, frame.amount));
         path.node.close(frame.start, end);
         self.depth -= 1;
         self.cursor.inspect(|cursor| cursor.path.store(path.parent, Relaxed));
@@ -253,21 +254,16 @@ impl Totals {
 
 #[inline(always)]
 fn amount(event: &Event<'_>) -> Option<u64> {
-    bytes(event.fields).or_else(|| whole(event.payload?.into()))
+    bytes(event.fields).or_else(|| match event.payload?.into() {
+        Value::U64(value) => Some(value),
+        Value::I64(value) => value.try_into().ok(),
+        _ => None,
+    })
 }
 
 #[inline(always)]
 fn bytes(fields: Option<&Fields>) -> Option<u64> {
-    whole(fields?.get("bytes")?)
-}
-
-#[inline(always)]
-fn whole(value: Value<'_>) -> Option<u64> {
-    match value {
-        Value::U64(value) => Some(value),
-        Value::I64(value) => value.try_into().ok(),
-        _ => None,
-    }
+    fields?.bytes()
 }
 
 #[cold]
