@@ -81,7 +81,7 @@ cfg_if! {
 
         /// An annotation that has only this name.
         #[inline(always)]
-        pub fn named(name: Short<'_>) -> crate::model::Annotation<'_> {
+        pub fn named<'a>(name: Short) -> crate::model::Annotation<'a> {
             crate::model::Annotation::named(crate::model::annotation::RawName::Short(name), &DEFAULT)
         }
 

@@ -80,12 +80,12 @@ pub(crate) fn open(annotation: Annotation<'_>, kind: Kind) -> Option<Opened> {
     // which lets its own jump to them instead of calling.
     #[inline]
     #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
-    extern "C" fn pushed_short(name: Short<'_>) -> Option<Opened> {
+    extern "C" fn pushed_short(name: Short) -> Option<Opened> {
         open_range(move || Annotation::named(RawName::Short(name), &DEFAULT), || Kind::Bare)
     }
     #[inline]
     #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
-    extern "C" fn guarded_short(name: Short<'_>) -> Option<Opened> {
+    extern "C" fn guarded_short(name: Short) -> Option<Opened> {
         open_range(move || Annotation::named(RawName::Short(name), &DEFAULT), || Kind::Guarded)
     }
     /// For a literal that has no site yet. It gets one when it is first sent, which on standby may

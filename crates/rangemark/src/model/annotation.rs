@@ -21,13 +21,13 @@ pub(crate) enum RawName<'a> {
     /// A site whose domain is known to pass the filter.
     Admitted(&'static Site),
     Bytes(&'a [u8]),
-    Short(Short<'a>),
+    Short(Short),
     Format(Arguments<'a>),
 }
 
 /// The source's code that adds the fields.
 #[derive(Clone, Copy)]
-pub(crate) struct AddFields<'a>(&'a dyn Fn(&mut Fields));
+pub(crate) struct AddFields<'a>(pub(crate) &'a dyn Fn(&mut Fields));
 
 impl std::panic::UnwindSafe for AddFields<'_> {}
 impl std::panic::RefUnwindSafe for AddFields<'_> {}

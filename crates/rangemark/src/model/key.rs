@@ -43,6 +43,13 @@ impl Key {
         ((low ^ high).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57).max(4) as u8
     }
 
+    /// Bytes that start with the name, and its length. It must not be [`NONE`](Self::NONE).
+    #[inline(always)]
+    pub(crate) fn padded(self) -> ([u8; 16], usize) {
+        let [low, high] = self.0.map(u64::from_le_bytes);
+        ((u128::from(high) << 64 | u128::from(low)).to_le_bytes(), (high >> 56) as usize % 16)
+    }
+
     /// `None` if this is [`NONE`](Self::NONE).
     #[inline(always)]
     pub(crate) fn as_str(&self) -> Option<&str> {

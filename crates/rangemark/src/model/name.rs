@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::fmt::{self, Arguments, Write};
 use std::mem::MaybeUninit;
 
+use super::key::Key;
 use super::misuse;
 use crate::os::memory::{self, Zeroed};
 
@@ -56,30 +57,31 @@ impl fmt::Debug for Name<'_> {
     }
 }
 
-/// A name that needs no cleaning: fewer than 16 bytes, all ASCII and none a NUL.
+/// A name that needs no cleaning: 1 to 15 bytes, all ASCII and none a NUL.
 #[derive(Clone, Copy, Debug)]
-pub struct Short<'a>(&'a [u8]);
+#[repr(transparent)]
+pub struct Short(Key);
 
-impl Short<'_> {
-    /// Up to here, looking at each byte beats a call of `strlen`.
-    const LIMIT: usize = 16;
-
-    /// The C string at `text`, if it is such a name. Measuring it and checking it are one pass.
+impl Short {
+    /// The C string at `text`, if it is such a name. For these, looking at each byte beats a call of
+    /// `strlen`, and each length has code of its own that reads the name in a load or two.
     ///
     /// # Safety
     ///
-    /// `text` must be a C string that lasts as long as the result.
+    /// `text` must be a C string.
     #[inline(always)]
     pub unsafe fn measure(text: *const c_char) -> Option<Self> {
-        let byte = |at: usize| text.cast::<i8>().wrapping_add(at);
-        // SAFETY: no byte is read after the NUL.
-        let len = (0..Self::LIMIT).find(|&at| unsafe { byte(at).read() } <= 0)?;
-        // Otherwise the compiler carries flags for each class of length all the way to the copy.
-        let len = std::hint::black_box(len);
-        // SAFETY: it has just been read. Being volatile spares the loop from keeping each byte.
-        (unsafe { byte(len).read_volatile() } == 0).then_some(())?;
-        // SAFETY: these bytes come before the NUL.
-        Some(Self(unsafe { std::slice::from_raw_parts(text.cast(), len) }))
+        macro_rules! try_lengths {
+            ($($len:literal)+) => {$(
+                // SAFETY: no byte before this one is the NUL.
+                if unsafe { text.wrapping_add($len).read() } == 0 {
+                    // SAFETY: likewise.
+                    return Key::new(unsafe { std::slice::from_raw_parts(text.cast(), $len) }).map(Self);
+                }
+            )+};
+        }
+        try_lengths!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        None
     }
 }
 
@@ -120,10 +122,9 @@ impl<const N: usize> Buffer<N> {
 
     /// Replaces the text with `name`.
     #[inline(always)]
-    pub(crate) fn copy(&mut self, Short(name): Short<'_>) -> Name<'_> {
-        // This changes nothing, but tells the compiler that the name fits.
-        let len = name.len() % Short::LIMIT;
-        copy_plain(&name[..len], &mut self.bytes[..len]);
+    pub(crate) fn copy(&mut self, Short(name): Short) -> Name<'_> {
+        let (bytes, len) = name.padded();
+        self.bytes[..bytes.len()].copy_from_slice(&bytes.map(MaybeUninit::new));
         self.len = len;
         self.finish()
     }
@@ -277,12 +278,12 @@ mod tests {
         for len in 0..40 {
             let plain = (0..len).map(|i| b'a' + i % 26).collect::<Vec<_>>();
             check(text.clean(&plain), &plain);
-            check_short(&mut text, &plain, len < 16);
+            check_short(&mut text, &plain, (1..16).contains(&len));
             for (at, bad) in (0..plain.len()).flat_map(|at| [(at, 0), (at, 0x80), (at, 0xFF)]) {
                 let mut bytes = plain.clone();
                 bytes[at] = bad;
                 check(text.clean(&bytes), &bytes);
-                check_short(&mut text, &bytes, bad == 0 && at < 16);
+                check_short(&mut text, &bytes, bad == 0 && (1..16).contains(&at));
             }
         }
     }
