@@ -59,31 +59,31 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// Gives `None` if MPI cannot be asked about them.
-    ///
     /// # Safety
     ///
     /// `words` must be the arguments of the call `name` in `binding`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn new(
+        mpi: &'a Mpi,
         name: &'static str,
         binding: Binding,
         words: &'a [Word],
-    ) -> Option<Self> {
-        Some(Self { words, name, mpi: Mpi::get()?, binding })
+    ) -> Self {
+        Self { words, name, mpi, binding }
     }
 
+    #[inline(always)]
     pub(crate) fn read<T>(&self, array: Word, index: usize) -> Option<T> {
         // SAFETY: MPI is about to read the same element, or has just written it.
         unsafe { element(array, index) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn int(&self, word: Word) -> Option<c_int> {
         if self.binding.is_fortran() { self.read(word, 0) } else { Some(word as c_int) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count(&self, word: Word) -> Option<i64> {
         match self.binding {
             Binding::C => Some((word as c_int).into()),
@@ -100,7 +100,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// The bytes in one element of a datatype.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn size(&self, datatype: Word) -> Option<u64> {
         if self.binding.is_fortran() { self.size_at(datatype, 0) } else { self.size_of(datatype) }
     }
@@ -110,7 +110,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// An element of an array of handles, in the caller's language.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw_handle_at(&self, handles: Word, index: usize) -> Option<Word> {
         match self.binding.is_fortran() || self.mpi.has_int_handles() {
             true => self.read::<u32>(handles, index).map(|handle| handle as Word),
@@ -119,19 +119,19 @@ impl<'a> Arguments<'a> {
     }
 
     /// The same as a C handle.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_at(&self, kind: Kind, handles: Word, index: usize) -> Option<Word> {
         let handle = self.raw_handle_at(handles, index)?;
         Some(if self.binding.is_fortran() { self.mpi.to_c(kind, handle) } else { handle })
     }
 
-    #[inline]
+    #[inline(always)]
     fn size_of(&self, handle: Word) -> Option<u64> {
         // SAFETY: it comes from a datatype argument that counts.
         unsafe { self.mpi.size_of(handle) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn comm(&self, word: Word) -> Option<Comm<'a>> {
         let handle = match self.binding.is_fortran() {
             true => self.handle_at(Kind::Comm, word, 0)?,

@@ -7,24 +7,24 @@ use crate::Word;
 use crate::arguments::Arguments;
 
 /// With no elements, the datatype need not be valid, so `size` is not asked.
-#[inline]
+#[inline(always)]
 fn times(count: i64, size: impl FnOnce() -> Option<u64>) -> Option<u64> {
     if count == 0 { Some(0) } else { u64::try_from(count).ok()?.checked_mul(size()?) }
 }
 
 impl Arguments<'_> {
-    #[inline]
+    #[inline(always)]
     fn is_nobody(&self, rank: Word) -> bool {
         self.int(rank) == Some(self.mpi.constants.proc_null)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(&self, count: Word, datatype: Word) -> Option<u64> {
         times(self.count(count)?, || self.size(datatype))
     }
 
     /// A buffer that goes to or comes from `peer`, which may be `MPI_PROC_NULL`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn message(&self, count: Word, datatype: Word, peer: Word) -> Option<u64> {
         if self.is_nobody(peer) { Some(0) } else { self.buffer(count, datatype) }
     }

@@ -2,12 +2,11 @@
 
 use crate::Word;
 use crate::arguments::Arguments;
-use crate::domain::Name;
 use crate::traffic::{Action, Traffic};
 
 /// A line of the table.
 pub(crate) struct Call {
-    pub(crate) name: Name,
+    pub(crate) name: &'static str,
     /// Those that C and Fortran share.
     pub(crate) parameters: &'static [&'static str],
     pub(crate) role: Role,
@@ -25,7 +24,7 @@ impl Call {
             Some(action) => Some(Traffic::new(action, parameters)),
             None => None,
         };
-        Self { name: Name::new(name), parameters, role, traffic }
+        Self { name, parameters, role, traffic }
     }
 }
 

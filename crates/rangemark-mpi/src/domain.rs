@@ -11,7 +11,7 @@ pub(crate) const COLOR: Color = Color::argb(0xFFFF_AA00);
 
 /// The name of an event, which backends register at its first use.
 pub(crate) struct Name {
-    pub(crate) text: &'static str,
+    text: &'static str,
     site: OnceLock<Option<&'static Site>>,
 }
 

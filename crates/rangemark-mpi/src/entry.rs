@@ -10,10 +10,10 @@ use rangemark::source;
 
 use crate::arguments::{self, Binding};
 use crate::call::Call;
+use crate::domain::Name;
 use crate::mpi::Mpi;
-use crate::scope::Scope;
 use crate::symbols::{self, Found};
-use crate::{Word, narrow};
+use crate::{Word, narrow, scope};
 
 /// An exported symbol.
 pub(crate) struct Entry {
@@ -21,6 +21,7 @@ pub(crate) struct Entry {
     /// Ends in a NUL.
     symbol: &'static str,
     binding: Binding,
+    name: Name,
     /// The next definition of the symbol. That may be another tool's, so it is not the `PMPI` one.
     next: Found,
     /// That definition again, set once it is known that nobody listens. No listener can join this
@@ -32,56 +33,72 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) const fn new(call: &'static Call, symbol: &'static str, binding: Binding) -> Self {
-        Self { call, symbol, binding, next: Found::new(), idle: Found::new(), narrow: Found::new() }
+        let (next, idle, narrow) = (Found::new(), Found::new(), Found::new());
+        Self { call, symbol, binding, name: Name::new(call.name), next, idle, narrow }
     }
 
+    /// Where calls go straight on to, if nobody listens.
+    #[inline(always)]
+    pub(crate) fn idle(&self) -> Option<Address> {
+        self.idle.get()
+    }
+
+    /// Passes a call on, within a range. `call` and `binding` are this entry's own. Where they are
+    /// constants, the compiler leaves out all that only other calls need.
+    ///
     /// # Safety
     ///
     /// `words` must be the arguments of a call of this symbol. So too for the methods below.
-    #[inline]
-    pub(crate) unsafe fn call<const N: usize>(&self, words: [Word; N]) -> Word
-    where
-        [Word; N]: Pass,
-    {
-        match self.idle.get() {
-            // SAFETY: the next definition takes the same arguments.
-            Some(next) => unsafe { words.pass_to(next) },
-            // SAFETY: the caller vouches for the arguments.
-            None => unsafe { self.annotate(words) },
-        }
-    }
-
-    #[inline(never)]
-    unsafe fn annotate<const N: usize>(&self, words: [Word; N]) -> Word
+    #[inline(always)]
+    pub(crate) unsafe fn annotate<const N: usize>(
+        &self,
+        (call, binding): (&Call, Binding),
+        words: [Word; N],
+    ) -> Word
     where
         [Word; N]: Pass,
     {
         let next = self.next.get().or_else(|| self.look_up());
-        let (mut scope, mut passed) = (Scope::new(), words);
-        if let Some(scope) = &mut scope {
-            // SAFETY: the caller vouches for the arguments.
-            unsafe { scope.enter(self.call, self.binding, &words) };
-            scope.ask_for_statuses(&mut passed);
+        // SAFETY: the caller vouches for the arguments, and the next definition takes the same.
+        unsafe {
+            scope::around(
+                (call, binding, &self.name),
+                &words,
+                #[inline(always)]
+                |words| match next {
+                    Some(next) => words.pass_to(next),
+                    // A copy, so that only this arm needs them in memory.
+                    None => self.stand_in(&mut { words }),
+                },
+            )
         }
-        let result = match (next, self.narrow.get()) {
-            // SAFETY: the next definition takes the same arguments.
-            (Some(next), _) => unsafe { passed.pass_to(next) },
-            (None, Some(int_form)) => {
-                // SAFETY: the caller vouches for the arguments.
-                match unsafe { narrow::convert(self.call, &mut passed) } {
-                    // SAFETY: these are now the arguments of the `int` form.
-                    Ok(_arrays) => unsafe { passed.pass_to(int_form) },
-                    Err(code) => code as Word,
-                }
-            }
-            // SAFETY: the caller vouches for the arguments.
-            (None, None) => unsafe { self.fail(&words) },
-        };
-        if let Some(scope) = &mut scope {
-            // SAFETY: they are the same as above.
-            unsafe { scope.finish(self.call, self.binding, &words, result) };
+    }
+
+    /// One copy of `annotate` for all symbols with this many arguments.
+    #[inline(never)]
+    pub(crate) unsafe fn annotate_any<const N: usize>(&self, words: [Word; N]) -> Word
+    where
+        [Word; N]: Pass,
+    {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.annotate((self.call, self.binding), words) }
+    }
+
+    /// Makes a call that has no next definition.
+    #[cold]
+    #[inline(never)]
+    unsafe fn stand_in<const N: usize>(&self, words: &mut [Word; N]) -> Word
+    where
+        [Word; N]: Pass,
+    {
+        // SAFETY: the caller vouches for the arguments.
+        let Some(int_form) = self.narrow.get() else { return unsafe { self.fail(words) } };
+        // SAFETY: likewise.
+        match unsafe { narrow::convert(self.call, words) } {
+            // SAFETY: these are now the arguments of the `int` form.
+            Ok(_arrays) => unsafe { words.pass_to(int_form) },
+            Err(code) => code as Word,
         }
-        result
     }
 
     #[cold]
@@ -95,7 +112,7 @@ impl Entry {
             self.idle.set(next);
         }
         if next.is_none() && self.binding == Binding::LargeC {
-            let name = std::ffi::CString::new(self.call.name.text).ok();
+            let name = std::ffi::CString::new(self.call.name).ok();
             self.narrow.set(name.as_deref().and_then(symbols::next));
         }
         next

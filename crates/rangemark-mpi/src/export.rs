@@ -13,7 +13,7 @@ macro_rules! call {
         $forms:tt [$($action:ident)?] $($rule:tt)*
     ) => {
         const _: () = {
-            static CALL: $crate::call::Call = $crate::call::Call::new(
+            const CALL: $crate::call::Call = $crate::call::Call::new(
                 concat!("MPI_", stringify!($name)),
                 &[$(stringify!($parameter)),*],
                 role!([$($parameter)*] $($rule)*),
@@ -44,13 +44,15 @@ macro_rules! role {
             Some($found)
         })
     };
-    ([$($parameter:ident)+] $rule:ident $inputs:tt) => {
-        $crate::call::Role::Payload(|arguments| {
+    ([$($parameter:ident)+] $rule:ident $inputs:tt) => {{
+        #[inline(always)]
+        fn rule(arguments: &$crate::arguments::Arguments<'_>) -> Option<u64> {
             #[allow(unused_variables, reason = "a rule reads only some")]
             let &[$($parameter,)+ ..] = arguments.words else { return None };
             arguments.$rule $inputs
-        })
-    };
+        }
+        $crate::call::Role::Payload(rule)
+    }};
 }
 
 /// The symbols of one call, given its parameters in C and in Fortran.
@@ -86,15 +88,40 @@ macro_rules! export {
         const _: () = {
             use $crate::Word;
             use $crate::arguments::Binding;
-            use $crate::entry::Entry;
+            use $crate::entry::{Entry, Pass};
+
+            static ENTRY: Entry = Entry::new(&CALL, concat!($symbol, "\0"), Binding::$binding);
 
             // It may unwind: an error handler written in C++ can throw through MPI.
             #[unsafe(export_name = $symbol)]
             unsafe extern "C-unwind" fn wrapper($($parameter: Word),*) -> Word {
-                static ENTRY: Entry = Entry::new(&CALL, concat!($symbol, "\0"), Binding::$binding);
                 // SAFETY: the program passes what MPI specifies for this symbol.
-                unsafe { ENTRY.call([$($parameter),*]) }
+                unsafe {
+                    match ENTRY.idle() {
+                        Some(next) => [$($parameter),*].pass_to(next),
+                        None => annotate!($binding, $($parameter),*),
+                    }
+                }
             }
         };
+    };
+}
+
+/// Point-to-point calls are the quickest, and ask the most of us. In C each gets code that is compiled
+/// for it. For all symbols, that would make the library several times as large.
+macro_rules! annotate {
+    (C, $($parameter:ident),*) => {{
+        #[inline(never)]
+        unsafe extern "C-unwind" fn annotate($($parameter: Word),*) -> Word {
+            // SAFETY: the caller vouches for the arguments.
+            unsafe { ENTRY.annotate((&CALL, Binding::C), [$($parameter),*]) }
+        }
+        match const { CALL.traffic.is_some() } {
+            true => annotate($($parameter),*),
+            false => ENTRY.annotate_any([$($parameter),*]),
+        }
+    }};
+    ($binding:ident, $($parameter:ident),*) => {
+        ENTRY.annotate_any([$($parameter),*])
     };
 }

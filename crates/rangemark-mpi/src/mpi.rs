@@ -145,6 +145,7 @@ impl Mpi {
     /// # Safety
     ///
     /// The program must have given `handle` to MPI as a communicator.
+    #[inline(always)]
     pub(crate) unsafe fn comm(&self, handle: Word) -> Option<Comm<'_>> {
         Some(Comm { mpi: self, handle: self.checked(handle, self.constants.comm_null)? })
     }

@@ -26,10 +26,11 @@ pub(crate) unsafe fn convert(call: &Call, words: &mut [Word]) -> Result<Vec<Vec<
             narrow(words[index] as i64)?;
         } else if name.ends_with("counts")
             // This one has addresses for displacements in both forms.
-            || name.ends_with("displs") && call.name.text != "MPI_Neighbor_alltoallw"
+            || name.ends_with("displs") && call.name != "MPI_Neighbor_alltoallw"
         {
             // SAFETY: the caller vouches for them, and no array is read again once it is replaced.
-            let arguments = unsafe { Arguments::new(call.name.text, Binding::LargeC, words) };
+            let arguments = Mpi::get()
+                .map(|mpi| unsafe { Arguments::new(mpi, call.name, Binding::LargeC, words) });
             let arguments = arguments.ok_or_else(Mpi::argument_error)?;
             // With no length, MPI will refuse the communicator before it reads the array.
             let length = length(call, &arguments, name).unwrap_or(0);
@@ -60,7 +61,7 @@ fn length(call: &Call, arguments: &Arguments<'_>, name: &str) -> Option<usize> {
     match name {
         "sendcounts" | "sdispls" if word("sendbuf")? == arguments.mpi.constants.in_place => Some(0),
         "sendcounts" | "sdispls" => Some(targets),
-        _ if call.name.text == "MPI_Reduce_scatter" => arguments.comm(comm)?.size(),
+        _ if call.name == "MPI_Reduce_scatter" => arguments.comm(comm)?.size(),
         _ => Some(sources),
     }
 }

@@ -3,18 +3,19 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::may_show_fields;
+use rangemark::__private::{close_with, may_show_fields};
 use rangemark::{Fields, Range};
 
 use crate::arguments::{self, Arguments, Binding};
 use crate::call::{Call, Role};
-use crate::domain::DOMAIN;
+use crate::domain::{DOMAIN, Name};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
-use crate::traffic::{Traffic, Transfer};
+use crate::traffic::{Message, Parts, Status, Transfer};
 use crate::{Word, control};
 
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
@@ -39,138 +40,140 @@ thread_local! {
 }
 
 impl Thread {
+    /// Counts a call, and says whether it gets a range.
+    #[inline(always)]
+    fn admit(&self, call: &Call) -> bool {
+        let calls = self.calls.replace(self.calls.get() + 1);
+        if calls & (calls + 1) == 0 {
+            Self::look_around(matches!(call.role, Role::Init));
+        }
+        match call.role {
+            Role::Poll(_) => self.polls.admit(),
+            Role::Unseen => false,
+            _ => {
+                self.polls.end_streak();
+                !matches!(call.role, Role::Control)
+            }
+        }
+    }
+
     /// Runs at the thread's first call, and then ever more rarely: most ranks have no GPU to find.
     #[cold]
-    fn look_around(call: &Call) {
+    fn look_around(is_init: bool) {
         FOLLOWS_MESSAGES.fetch_or(may_show_fields(&DOMAIN), Relaxed);
-        if !matches!(call.role, Role::Init) {
+        if !is_init {
             rank::describe(Moment::Running);
         }
     }
 }
 
-/// A call in progress. If an exception unwinds through it, dropping it still closes the range.
-pub(crate) struct Scope<'a> {
-    thread: &'a Thread,
-    range: Option<Range>,
-    transfer: Option<Transfer<'a>>,
-}
+/// A thread in a call. Like the range, it is dropped also if an exception unwinds through that.
+struct Inside(&'static Thread);
 
-impl<'a> Scope<'a> {
+impl Inside {
     /// Gives `None` if the call is within another.
     #[inline(always)]
-    pub(crate) fn new() -> Option<Self> {
+    fn new() -> Option<Self> {
         let thread = THREAD.with(std::ptr::from_ref);
         // SAFETY: it lives as long as this thread, which the reference cannot leave: it is `!Sync`.
         let thread = unsafe { &*thread };
-        (!thread.is_inside.replace(true)).then(|| Self { thread, range: None, transfer: None })
-    }
-
-    /// Opens the range. It is apart from `new`, so that a filled scope is never moved.
-    ///
-    /// # Safety
-    ///
-    /// `words` must be the arguments of `call` in `binding`.
-    #[inline(always)]
-    pub(crate) unsafe fn enter(&mut self, call: &'a Call, binding: Binding, words: &'a [Word]) {
-        let thread = self.thread;
-        let calls = thread.calls.replace(thread.calls.get() + 1);
-        if calls & (calls + 1) == 0 {
-            Thread::look_around(call);
-        }
-        let is_admitted = match call.role {
-            Role::Poll(_) => thread.polls.admit(),
-            Role::Unseen => false,
-            _ => {
-                thread.polls.end_streak();
-                !matches!(call.role, Role::Control)
-            }
-        };
-        if let Role::Finalize = call.role {
-            rank::describe(Moment::Last);
-        }
-        let traffic = call.traffic.as_ref().filter(|_| FOLLOWS_MESSAGES.load(Relaxed));
-        let is_shown = DOMAIN.is_enabled();
-        // A request that is made in a pause or on standby may be used after it.
-        if !is_shown && !traffic.is_some_and(Traffic::affects_later_calls) {
-            return;
-        }
-        // SAFETY: the caller vouches for the arguments.
-        let arguments = || unsafe { Arguments::new(call.name.text, binding, words) };
-        let payload = match call.role {
-            Role::Payload(rule) if is_shown || traffic.is_some_and(Traffic::keeps_payload) => {
-                arguments().and_then(|arguments| rule(&arguments))
-            }
-            _ => None,
-        };
-        if let Some(traffic) = traffic
-            && let Some(arguments) = arguments()
-        {
-            self.transfer.insert(Transfer::new(traffic, arguments)).begin(payload, is_shown);
-        }
-        if is_shown && is_admitted {
-            let early = self.transfer.as_ref().and_then(|transfer| transfer.early.as_ref());
-            let fields = early.map(|message| move |fields: &mut Fields| message.add_to(fields));
-            let mut annotation = call.name.annotation();
-            if let Some(bytes) = payload {
-                annotation = annotation.payload(bytes);
-            }
-            if let Some(fields) = &fields {
-                annotation = annotation.fields(fields);
-            }
-            self.range = Some(annotation.range());
-        }
-    }
-
-    /// Changes the `words` that MPI will get, if a status is needed that the program ignores.
-    #[inline(always)]
-    pub(crate) fn ask_for_statuses(&self, words: &mut [Word]) {
-        if let Some(transfer) = &self.transfer {
-            transfer.ask_for_statuses(words);
-        }
-    }
-
-    /// The call has returned.
-    ///
-    /// # Safety
-    ///
-    /// `call`, `binding` and `words` must be those of `enter`.
-    #[inline(always)]
-    pub(crate) unsafe fn finish(
-        &mut self,
-        call: &Call,
-        binding: Binding,
-        words: &[Word],
-        result: Word,
-    ) {
-        // SAFETY: each word that is read below points to an integer or a logical, or is null.
-        let int_at = |word| unsafe { arguments::element::<c_int>(word, 0) };
-        if let Some(transfer) = &mut self.transfer {
-            // In Fortran, a program may leave `ierror` out.
-            let code = match binding.is_fortran() {
-                true => words.get(call.parameters.len()).copied().and_then(int_at).unwrap_or(0),
-                false => result as c_int,
-            };
-            transfer.finish(code == 0, self.range.as_ref());
-        }
-        self.range = None;
-        match call.role {
-            Role::Init => rank::describe(Moment::Running),
-            Role::Finalize => Mpi::set_finalized(),
-            Role::Poll(pick) => self.thread.polls.note(|| pick(words).and_then(int_at) != Some(0)),
-            Role::Control => {
-                let level =
-                    |&word| if binding.is_fortran() { int_at(word) } else { Some(word as _) };
-                words.first().and_then(level).into_iter().for_each(control::set_level);
-            }
-            Role::Plain | Role::Payload(_) | Role::Unseen => {}
-        }
+        (!thread.is_inside.replace(true)).then(|| Self(thread))
     }
 }
 
-impl Drop for Scope<'_> {
-    #[inline]
+impl Drop for Inside {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.thread.is_inside.set(false);
+        self.0.is_inside.set(false);
     }
+}
+
+/// Has `pass_on` make a call, within a range called `name`.
+///
+/// # Safety
+///
+/// `words` must be the arguments of `call` in `binding`.
+#[inline(always)]
+pub(crate) unsafe fn around<const N: usize>(
+    (call, binding, name): (&Call, Binding, &Name),
+    words: &[Word; N],
+    pass_on: impl Fn([Word; N]) -> Word,
+) -> Word {
+    let Some(Inside(thread)) = &Inside::new() else { return pass_on(*words) };
+    let is_admitted = thread.admit(call);
+    if let Role::Finalize = call.role {
+        rank::describe(Moment::Last);
+    }
+    let (is_shown, traffic) = (DOMAIN.is_enabled(), call.traffic.as_ref());
+    // A request that is made in a pause or on standby may be used after it.
+    let is_followed = traffic.is_some_and(|traffic| is_shown || traffic.affects_later_calls())
+        && FOLLOWS_MESSAGES.load(Relaxed);
+    let is_sized = matches!(call.role, Role::Payload(_))
+        && (is_shown || is_followed && traffic.is_some_and(|traffic| traffic.keeps_payload()));
+    let mpi = if is_followed || is_sized { Mpi::get() } else { None };
+    // SAFETY: the caller vouches for the arguments.
+    let arguments = |mpi| unsafe { Arguments::new(mpi, call.name, binding, words) };
+
+    let payload = match (&call.role, mpi) {
+        (Role::Payload(rule), Some(mpi)) if is_sized => rule(&arguments(mpi)),
+        _ => None,
+    };
+    // An exception leaks what it holds. To drop it then, the compiler would keep it in memory.
+    let mut transfer = ManuallyDrop::new(Transfer::default());
+    let (mut passed, mut spare) = (*words, Status::default());
+    if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
+        let parts = Parts { traffic, arguments: arguments(mpi) };
+        transfer.begin(&parts, payload, is_shown);
+        if is_shown {
+            transfer.ask_for_statuses(&parts, &mut passed, &mut spare);
+        }
+    }
+    let has_range = is_shown && is_admitted;
+    let range = match has_range {
+        true => open(name, payload, transfer.early),
+        false => Range::default(),
+    };
+
+    let result = pass_on(passed);
+
+    // SAFETY: each word that is read below points to an integer or a logical, or is null.
+    let int_at = |word| unsafe { arguments::element::<c_int>(word, 0) };
+    let mut late = None;
+    if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
+        // In Fortran, a program may leave `ierror` out.
+        let code = match binding.is_fortran() {
+            true => words.get(call.parameters.len()).copied().and_then(int_at).unwrap_or(0),
+            false => result as c_int,
+        };
+        late = transfer.finish(&Parts { traffic, arguments: arguments(mpi) }, code == 0, has_range);
+    }
+    match late {
+        Some(message) => close_with(range, &move |fields| message.add_to(fields)),
+        None => drop(range),
+    }
+    match call.role {
+        Role::Init => rank::describe(Moment::Running),
+        Role::Finalize => Mpi::set_finalized(),
+        Role::Poll(pick) => thread.polls.note(|| pick(words).and_then(int_at) != Some(0)),
+        Role::Control => {
+            let level = |&word| if binding.is_fortran() { int_at(word) } else { Some(word as _) };
+            words.first().and_then(level).into_iter().for_each(control::set_level);
+        }
+        Role::Plain | Role::Payload(_) | Role::Unseen => {}
+    }
+    result
+}
+
+#[inline(always)]
+fn open(name: &Name, payload: Option<u64>, early: Option<Message>) -> Range {
+    let message = early.unwrap_or_default();
+    let fields = move |fields: &mut Fields| message.add_to(fields);
+    let mut annotation = name.annotation();
+    if let Some(bytes) = payload {
+        annotation = annotation.payload(bytes);
+    }
+    if early.is_some() {
+        annotation = annotation.fields(&fields);
+    }
+    annotation.range()
 }

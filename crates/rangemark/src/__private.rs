@@ -93,10 +93,10 @@ cfg_if! {
             }
         }
 
-        /// `Range::record`, for several fields at once.
+        /// Closes a range, with these late fields besides any that it has.
         #[inline(always)]
-        pub fn record_all(range: &Range, add: &dyn Fn(&mut crate::Fields)) {
-            range.opened.inspect(|&opened| engine::record(opened, add));
+        pub fn close_with(range: Range, add: &dyn Fn(&mut crate::Fields)) {
+            std::mem::ManuallyDrop::new(range).opened.inspect(|&opened| engine::close_with(opened, add));
         }
 
         /// Turns a guard into the number that `close_number` takes. Zero stands for no range.

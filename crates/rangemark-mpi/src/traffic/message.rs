@@ -1,6 +1,6 @@
 //! One side of a point-to-point message, as the fields of an event.
 
-use rangemark::{Fields, Range};
+use rangemark::Fields;
 
 use crate::domain::Name;
 
@@ -18,7 +18,7 @@ impl Message {
     /// For a call whose payload is the size of a buffer, and must not be taken for bytes moved.
     pub(super) const NONE: Self = Self { peer: None, tag: None, bytes: Some(0), is_sent: false };
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_to(&self, fields: &mut Fields) {
         self.peer.inspect(|&peer| fields.add("peer", peer));
         self.tag.inspect(|&tag| fields.add("tag", tag));
@@ -26,15 +26,15 @@ impl Message {
         self.is_sent.then(|| fields.add("sent", true));
     }
 
-    /// Gives `range` the fields that it did not get when it opened, which were `early`.
-    #[inline]
-    pub(super) fn record(&self, range: &Range, early: &Self) {
+    /// What a range still lacks, if it had the fields `early` when it opened.
+    #[inline(always)]
+    pub(super) fn after(self, early: Self) -> Self {
         let peer = self.peer.filter(|_| early.peer.is_none());
-        let late = Self { peer, tag: self.tag.filter(|_| early.tag.is_none()), ..*self };
-        rangemark::__private::record_all(range, &|fields| late.add_to(fields));
+        Self { peer, tag: self.tag.filter(|_| early.tag.is_none()), ..self }
     }
 
-    pub(super) fn mark(&self) {
+    #[inline(never)]
+    pub(super) fn mark(self) {
         static SENT: Name = Name::new("message sent");
         static RECEIVED: Name = Name::new("message received");
         let name = if self.is_sent { &SENT } else { &RECEIVED };

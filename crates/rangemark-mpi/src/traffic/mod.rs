@@ -14,47 +14,44 @@ mod status;
 
 use std::ffi::c_int;
 
-use rangemark::Range;
-
-use self::message::Message;
+pub(crate) use self::message::Message;
 pub(crate) use self::peers::Groups;
 use self::peers::Peers;
 use self::pending::{Key, Pending, Table};
 use self::places::Place;
 pub(crate) use self::places::{Action, Traffic};
-use self::receives::Receives;
-pub(crate) use self::status::{Layout, Statuses};
+use self::receives::{Receive, Receives};
+pub(crate) use self::status::{Layout, Status, Statuses};
 use crate::Word;
 use crate::arguments::Arguments;
 use crate::mpi::Kind;
 
-/// A point-to-point call in progress.
-pub(crate) struct Transfer<'a> {
-    parts: Parts<'a>,
+/// A point-to-point call in progress. It holds nothing once it is finished.
+#[derive(Default)]
+pub(crate) struct Transfer {
     /// The fields that its range has from the start, which a hung job still shows.
     pub(crate) early: Option<Message>,
     /// What the table is to hold for the request or message that the call makes.
     pending: Option<Pending>,
+    /// What it may complete: a call with an array of requests has the second, and others the first.
+    receive: Option<Receive>,
     receives: Option<Receives>,
+    /// Where MPI is to write their statuses: the program's, or else ours.
+    statuses: Option<Word>,
 }
 
-impl<'a> Transfer<'a> {
-    #[inline(always)]
-    pub(crate) fn new(traffic: &'a Traffic, arguments: Arguments<'a>) -> Self {
-        Self { parts: Parts { traffic, arguments }, early: None, pending: None, receives: None }
-    }
-
+impl Transfer {
     /// Reads what is needed before the call, whose payload is `payload`. Unless the call
     /// `is_shown`, that is only what keeps the table right for later ones.
-    pub(crate) fn begin(&mut self, payload: Option<u64>, is_shown: bool) {
-        let parts = &self.parts;
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, parts: &Parts<'_>, payload: Option<u64>, is_shown: bool) {
         match parts.traffic.action {
             Action::Move => {
                 let peers = parts.peers();
                 self.early = parts.outgoing(&peers, payload);
                 if is_shown && parts.receives() {
-                    self.early.get_or_insert_with(|| parts.expected(&peers));
-                    self.receives = Receives::of_blocking_call(parts, peers);
+                    self.early = self.early.or(Some(parts.expected(&peers)));
+                    self.receive = Some(Receive::blocking(peers));
                 }
             }
             action @ (Action::Post | Action::Prepare | Action::Match) => {
@@ -65,118 +62,135 @@ impl<'a> Transfer<'a> {
                     false => parts.outgoing(&peers, payload).map(Pending::Send),
                 };
             }
-            Action::Complete => self.receives = Receives::of_requests(parts, is_shown),
+            Action::Complete if parts.traffic.length.is_none() => {
+                self.receive = Receive::of_request(parts);
+            }
+            Action::Complete => self.receives = Receives::of_requests(parts),
             Action::Free => drop(parts.request(0).and_then(|key| Table::lock().take(key))),
             Action::Start => {}
         }
     }
 
     /// If the program asks for no statuses and we need them, puts ours among the call's `words`.
-    #[inline]
-    pub(crate) fn ask_for_statuses(&self, words: &mut [Word]) {
-        if let (Some(receives), Some(place)) = (&self.receives, self.parts.traffic.statuses)
-            && let (Some(statuses), Some(word)) = (receives.statuses, words.get_mut(place as usize))
-        {
-            *word = statuses;
-        }
-    }
-
-    /// The call has returned, and `range` is still open if it has one.
+    /// `spare` is for a call that has only one, and must last until that is finished.
     #[inline(always)]
-    pub(crate) fn finish(&mut self, has_succeeded: bool, range: Option<&Range>) {
-        // A send has said all by now.
-        if !has_succeeded || self.receives.is_some() || self.parts.traffic.action != Action::Move {
-            self.take_outcome(has_succeeded, range);
+    pub(crate) fn ask_for_statuses(
+        &mut self,
+        parts: &Parts<'_>,
+        words: &mut [Word],
+        spare: &mut Status,
+    ) -> Option<()> {
+        (self.receive.is_some() || self.receives.is_some()).then_some(())?;
+        let word = words.get_mut(usize::from(parts.traffic.statuses?))?;
+        if parts.arguments.mpi.statuses.is_ignored(parts.arguments.binding, *word)? {
+            let ours = match &mut self.receives {
+                Some(receives) => receives.statuses(parts.length())?,
+                None => std::ptr::from_mut(spare),
+            };
+            *word = ours.expose_provenance();
         }
+        self.statuses = Some(*word);
+        Some(())
     }
 
-    fn take_outcome(&mut self, has_succeeded: bool, range: Option<&Range>) {
-        let (parts, early) = (&self.parts, self.early.unwrap_or_default());
-        let flag = || parts.word(parts.traffic.flag).map(|flag| parts.arguments.read(flag, 0));
-        let is_done = has_succeeded && flag() != Some(Some(0 as c_int));
-        let mut outlet = Outlet { range: range.filter(|_| !early.is_sent), first: None };
+    /// The call has returned. If it `has_range`, this gives the fields that the range still lacks.
+    #[inline(always)]
+    pub(crate) fn finish(
+        &mut self,
+        parts: &Parts<'_>,
+        has_succeeded: bool,
+        has_range: bool,
+    ) -> Option<Message> {
+        let (action, early) = (parts.traffic.action, self.early.unwrap_or_default());
+        let flag = parts.word(parts.traffic.flag).filter(|_| has_succeeded);
+        let is_done =
+            has_succeeded && flag.is_none_or(|at| parts.arguments.read(at, 0) != Some(0 as c_int));
+        let statuses = self.statuses.filter(|_| is_done);
+        let mut outlet = Outlet { has_room: has_range && !early.is_sent, first: None };
 
-        if let Some(receives) = self.receives.take() {
-            receives.finish(parts, is_done, |message| outlet.add(message));
-        } else if is_done && parts.traffic.action == Action::Start {
+        if let Some(receive) = self.receive.take() {
+            if let Some(message) = receive.finish(parts, statuses) {
+                outlet.add(message);
+            }
+        } else if let Some(receives) = self.receives.take() {
+            receives.finish(parts, statuses, |message| outlet.add(message));
+        } else if is_done && action == Action::Start {
             parts.started_sends(|message| outlet.add(message));
-        } else if is_done && let Some(pending) = self.pending.take() {
-            let is_match = parts.traffic.action == Action::Match;
-            if let Some(key) = if is_match { parts.message() } else { parts.request(0) } {
-                Table::lock().add(key, pending);
-            }
+        } else if let Some(pending) = self.pending.take().filter(|_| is_done)
+            && let Some(key) =
+                if action == Action::Match { parts.message() } else { parts.request(0) }
+        {
+            Table::lock().add(key, pending);
         }
-        match (outlet.first.zip(outlet.range), range) {
-            (Some((message, range)), _) => message.record(range, &early),
-            (None, Some(range)) if !has_succeeded && parts.traffic.action == Action::Move => {
-                Message::NONE.record(range, &early);
-            }
-            _ => {}
-        }
+        let has_failed = has_range && !has_succeeded && action == Action::Move;
+        outlet.first.or(has_failed.then_some(Message::NONE)).map(|message| message.after(early))
     }
 }
 
 /// Where a call's messages go. The first is held back, to go on the range if no other follows.
-struct Outlet<'a> {
-    /// The call's range, while that is free for a message.
-    range: Option<&'a Range>,
+struct Outlet {
+    /// Whether the call has a range that is free for a message.
+    has_room: bool,
     first: Option<Message>,
 }
 
-impl Outlet<'_> {
-    #[inline]
+impl Outlet {
+    #[inline(always)]
     fn add(&mut self, message: Message) {
-        if self.range.is_some() && self.first.is_none() {
+        if std::mem::take(&mut self.has_room) {
             self.first = Some(message);
         } else {
-            self.range = None;
-            self.first.take().iter().chain([&message]).for_each(Message::mark);
+            self.first.take().map(Message::mark);
+            message.mark();
         }
     }
 }
 
 /// A call's arguments, by what they mean.
-struct Parts<'a> {
-    traffic: &'a Traffic,
-    arguments: Arguments<'a>,
+pub(crate) struct Parts<'a> {
+    pub(crate) traffic: &'a Traffic,
+    pub(crate) arguments: Arguments<'a>,
 }
 
 impl Parts<'_> {
-    #[inline]
+    #[inline(always)]
     fn word(&self, place: Place) -> Option<Word> {
         self.arguments.words.get(usize::from(place?)).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     fn int(&self, place: Place) -> Option<c_int> {
         self.arguments.int(self.word(place)?)
     }
 
     /// The rank in `place`, unless it is `MPI_PROC_NULL`.
-    #[inline]
+    #[inline(always)]
     fn rank(&self, place: Place) -> Option<c_int> {
         self.int(place).filter(|&rank| rank != self.arguments.mpi.constants.proc_null)
     }
 
     /// How many requests the call is given.
+    #[inline(always)]
     fn length(&self) -> usize {
         self.traffic
             .length
             .map_or(1, |_| self.int(self.traffic.length).unwrap_or(0).max(0) as usize)
     }
 
+    #[inline(always)]
     fn request(&self, index: usize) -> Option<Key> {
         let requests = self.word(self.traffic.requests)?;
         self.arguments.handle_at(Kind::Request, requests, index).map(Key::Request)
     }
 
+    #[inline(always)]
     fn message(&self) -> Option<Key> {
         let message = self.word(self.traffic.message)?;
         self.arguments.handle_at(Kind::Message, message, 0).map(Key::Message)
     }
 
     /// Whether the call is for a message to this rank.
-    #[inline]
+    #[inline(always)]
     fn receives(&self) -> bool {
         self.rank(self.traffic.source).is_some() || self.traffic.comm.is_none()
     }
@@ -193,21 +207,21 @@ impl Parts<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn outgoing(&self, peers: &Peers, bytes: Option<u64>) -> Option<Message> {
         let peer = peers.world_rank(self.arguments.mpi, self.rank(self.traffic.dest)?);
         Some(Message { peer, tag: self.tag(self.traffic.send_tag), bytes, is_sent: true })
     }
 
     /// What a receive asks for, leaving out wildcards.
-    #[inline]
+    #[inline(always)]
     fn expected(&self, peers: &Peers) -> Message {
         let source = self.rank(self.traffic.source);
         let peer = source.and_then(|source| peers.world_rank(self.arguments.mpi, source));
         Message { peer, tag: self.tag(self.traffic.receive_tag), ..Message::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tag(&self, place: Place) -> Option<u32> {
         self.int(place)?.try_into().ok()
     }

@@ -50,7 +50,7 @@ pub(super) struct Group {
 const NOT_ASKED: c_int = c_int::MIN;
 
 impl Peers {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(mpi: &Mpi, comm: Option<Comm<'_>>) -> Self {
         match comm {
             Some(comm) if comm.is_world() => Self::World,
@@ -60,7 +60,7 @@ impl Peers {
     }
 
     /// It gives `None` for a wildcard, and for a process of another world.
-    #[inline]
+    #[inline(always)]
     pub(super) fn world_rank(&self, mpi: &Mpi, rank: c_int) -> Option<u32> {
         match self {
             Self::World => rank.try_into().ok(),

@@ -59,6 +59,15 @@ impl Table {
         self.entries.remove(&key).map(|(_, pending)| pending)
     }
 
+    /// Takes the entry only if it is a receive.
+    pub(super) fn take_receive(&mut self, key: Key) -> Option<Peers> {
+        match self.take(key)? {
+            Pending::Receive(peers) => return Some(peers),
+            send => self.add(key, send),
+        }
+        None
+    }
+
     pub(super) fn remove(&mut self, key: Key, serial: Serial) {
         if self.get(key).is_some_and(|entry| entry.0 == serial) {
             self.take(key);

@@ -11,12 +11,51 @@ use super::pending::{Key, Pending, Serial, Table};
 use super::status::{Received, Status};
 use crate::Word;
 
+/// The receive of a call that completes one at most.
+pub(super) struct Receive {
+    peers: Peers,
+    /// Its request as the caller has it, and that request's key in the table.
+    request: Option<(Word, Key)>,
+}
+
+impl Receive {
+    #[inline(always)]
+    pub(super) fn blocking(peers: Peers) -> Self {
+        Self { peers, request: None }
+    }
+
+    /// The request leaves the table before the call, which most often frees it.
+    #[inline(always)]
+    pub(super) fn of_request(parts: &Parts<'_>) -> Option<Self> {
+        let (given, key) = (as_given(parts, 0)?, parts.request(0)?);
+        Some(Self { peers: Table::lock().take_receive(key)?, request: Some((given, key)) })
+    }
+
+    /// Gives the message that came, if the call has written a `status`.
+    #[inline(always)]
+    pub(super) fn finish(self, parts: &Parts<'_>, status: Option<Word>) -> Option<Message> {
+        let Self { peers, request } = self;
+        let message = match status {
+            Some(status) => read(parts, &peers, (status, 0), request.is_some()),
+            None => None,
+        };
+        // A request that is freed is overwritten with the null handle. A persistent one stays.
+        if let Some((given, key)) = request
+            && as_given(parts, 0) == Some(given)
+        {
+            Table::lock().add(key, Pending::Receive(peers));
+        }
+        message
+    }
+}
+
+/// A receive in an array. It stays in the table, since a call may be given many and complete few.
 struct Awaited {
     /// Its place among the call's requests.
     index: usize,
     peers: Peers,
     /// Its request as the caller has it, and that request's entry in the table.
-    request: Option<(Word, Key, Serial)>,
+    request: (Word, Key, Serial),
 }
 
 /// The lists of one call. Its thread keeps them for the next, so that it seldom allocates.
@@ -30,89 +69,60 @@ thread_local! {
     static ROOM: Cell<Option<Box<Room>>> = const { Cell::new(None) };
 }
 
-impl Room {
-    #[inline]
-    fn take() -> Box<Self> {
-        ROOM.try_with(Cell::take).ok().flatten().unwrap_or_default()
-    }
-}
-
-pub(super) struct Receives {
-    room: Box<Room>,
-    /// Where MPI is to write the statuses: the program's, or else ours.
-    pub(super) statuses: Option<Word>,
-}
+/// The receives of a call that takes an array of requests.
+pub(super) struct Receives(Box<Room>);
 
 impl Receives {
-    #[inline]
-    pub(super) fn of_blocking_call(parts: &Parts<'_>, peers: Peers) -> Option<Self> {
-        let mut room = Room::take();
-        room.awaited.try_reserve(1).ok()?;
-        room.awaited.push(Awaited { index: 0, peers, request: None });
-        Some(Self::new(parts, room))
-    }
-
     /// The requests are looked up before the call, which frees those that it completes.
-    pub(super) fn of_requests(parts: &Parts<'_>, is_shown: bool) -> Option<Self> {
-        let mut room = Room::take();
+    pub(super) fn of_requests(parts: &Parts<'_>) -> Option<Self> {
+        let mut room = ROOM.try_with(Cell::take).ok().flatten().unwrap_or_default();
         let table = Table::lock();
         for index in 0..parts.length() {
             let key = parts.request(index)?;
             if let Some((serial, Pending::Receive(peers))) = table.get(key) {
-                let request = Some((as_given(parts, index)?, key, *serial));
+                let request = (as_given(parts, index)?, key, *serial);
                 room.awaited.try_reserve(1).ok()?;
                 room.awaited.push(Awaited { index, peers: peers.clone(), request });
             }
         }
-        Some(if is_shown { Self::new(parts, room) } else { Self { room, statuses: None } })
+        Some(Self(room))
     }
 
-    #[inline]
-    fn new(parts: &Parts<'_>, mut room: Box<Room>) -> Self {
-        let mut statuses = || {
-            let given = parts.word(parts.traffic.statuses).filter(|_| !room.awaited.is_empty())?;
-            if !parts.arguments.mpi.statuses.is_ignored(parts.arguments.binding, given)? {
-                return Some(given);
-            }
-            if let Some(missing @ 1..) = parts.length().checked_sub(room.statuses.len()) {
-                room.statuses.try_reserve(missing).ok()?;
-                room.statuses.resize(parts.length(), Status::default());
-            }
-            Some(room.statuses.as_mut_ptr().expose_provenance())
-        };
-        Self { statuses: statuses(), room }
+    /// Room for `length` statuses, unless none is needed.
+    pub(super) fn statuses(&mut self, length: usize) -> Option<*mut Status> {
+        let Room { awaited, statuses } = &mut *self.0;
+        awaited.first()?;
+        if let Some(missing @ 1..) = length.checked_sub(statuses.len()) {
+            statuses.try_reserve(missing).ok()?;
+            statuses.resize(length, Status::default());
+        }
+        Some(statuses.as_mut_ptr())
     }
 
-    /// Gives `each` the messages that came, if the call `is_done`: it succeeded, and set any flag.
-    #[inline]
-    pub(super) fn finish(mut self, parts: &Parts<'_>, is_done: bool, each: impl FnMut(Message)) {
-        if let Some(statuses) = self.statuses.filter(|_| is_done) {
+    /// Gives `each` the messages that came, if the call has written `statuses`.
+    pub(super) fn finish(
+        mut self,
+        parts: &Parts<'_>,
+        statuses: Option<Word>,
+        each: impl FnMut(Message),
+    ) {
+        if let Some(statuses) = statuses {
             self.read(parts, statuses, each);
         }
-        // A request that is freed is overwritten with the null handle. A persistent one stays.
         let mut table = None;
-        for Awaited { index, request, .. } in &self.room.awaited {
-            if let Some((given, key, serial)) = *request
-                && as_given(parts, *index) != Some(given)
-            {
+        for Awaited { index, request: (given, key, serial), .. } in self.0.awaited.drain(..) {
+            if as_given(parts, index) != Some(given) {
                 table.get_or_insert_with(Table::lock).remove(key, serial);
             }
         }
         drop(table);
-        self.room.awaited.clear();
-        let _ = ROOM.try_with(|room| room.set(Some(self.room)));
+        let _ = ROOM.try_with(|room| room.set(Some(self.0)));
     }
 
-    #[inline]
     fn read(&self, parts: &Parts<'_>, statuses: Word, mut each: impl FnMut(Message)) {
-        let (arguments, awaited) = (&parts.arguments, &self.room.awaited);
-        let mut read = |Awaited { peers, request, .. }: &Awaited, at| {
-            // SAFETY: the call says that it has completed this receive, with its status there.
-            let received = unsafe { arguments.mpi.statuses.read(statuses, at, request.is_some()) };
-            if let Some(Received { source, tag, bytes }) = received {
-                let (peer, tag) = (peers.world_rank(arguments.mpi, source), tag.try_into().ok());
-                each(Message { peer, tag, bytes, is_sent: false });
-            }
+        let (arguments, awaited) = (&parts.arguments, &self.0.awaited);
+        let mut read = |receive: &Awaited, at| {
+            read(parts, &receive.peers, (statuses, at), true).into_iter().for_each(&mut each);
         };
         let Some(indices) = parts.word(parts.traffic.indices) else {
             return awaited.iter().for_each(|receive| read(receive, receive.index));
@@ -131,6 +141,26 @@ impl Receives {
     }
 }
 
+/// The message that the element `at` of `statuses` tells of. The call must have written it.
+#[inline(always)]
+fn read(
+    parts: &Parts<'_>,
+    peers: &Peers,
+    (statuses, at): (Word, usize),
+    is_request: bool,
+) -> Option<Message> {
+    let mpi = parts.arguments.mpi;
+    // SAFETY: the call says that it has completed this receive, with its status there.
+    let Received { source, tag, bytes } = unsafe { mpi.statuses.read(statuses, at, is_request) }?;
+    Some(Message {
+        peer: peers.world_rank(mpi, source),
+        tag: tag.try_into().ok(),
+        bytes,
+        is_sent: false,
+    })
+}
+
+#[inline(always)]
 fn as_given(parts: &Parts<'_>, index: usize) -> Option<Word> {
     parts.arguments.raw_handle_at(parts.word(parts.traffic.requests)?, index)
 }

@@ -11,7 +11,7 @@ use crate::{Word, symbols};
 /// Room for a status of any MPI, in C or Fortran.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
-pub(super) struct Status([c_int; 8]);
+pub(crate) struct Status([c_int; 8]);
 
 /// What `mpi.h` would say of statuses. Fortran's have the same integers as C's.
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ pub(crate) struct Layout {
 
 pub(crate) struct Statuses {
     layout: Layout,
+    count: extern "C-unwind" fn(&Status, Word, &mut c_int) -> c_int,
     elements: extern "C-unwind" fn(&Status, Word, &mut i64) -> c_int,
     cancelled: extern "C-unwind" fn(&Status, &mut c_int) -> c_int,
     /// The variables that hold Fortran's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, and then
@@ -53,6 +54,7 @@ impl Statuses {
         let address = |name| symbols::variable(library, name).map(|at| at.expose_provenance());
         Some(Self {
             layout,
+            count: function!(library, c"PMPI_Get_count"),
             elements: function!(library, c"PMPI_Get_elements_x"),
             cancelled: function!(library, c"PMPI_Test_cancelled"),
             fortran_ignores: names.map(|name| address(name).map_or(0, Into::into)),
@@ -60,7 +62,7 @@ impl Statuses {
     }
 
     /// Whether a status argument asks for no status. It gives `None` if that cannot be told.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_ignored(&self, binding: Binding, word: Word) -> Option<bool> {
         if !binding.is_fortran() {
             return Some(word == self.layout.ignore);
@@ -77,7 +79,7 @@ impl Statuses {
     /// # Safety
     ///
     /// MPI must have written that element of the array of statuses.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn read(
         &self,
         array: Word,
@@ -94,13 +96,17 @@ impl Statuses {
                 unsafe { arguments::element(place, 0) }?;
         }
         let (source, tag) = (*status.0.get(source)?, *status.0.get(source + 1)?);
-        let (mut bytes, mut is_cancelled) = (-1, 0);
+        let (mut count, mut is_cancelled) = (-1, 0);
         if is_request {
             (self.cancelled)(&status, &mut is_cancelled);
         }
-        (source >= 0 && is_cancelled == 0).then(|| {
+        (source >= 0 && is_cancelled == 0).then_some(())?;
+        // This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
+        (self.count)(&status, byte, &mut count);
+        let mut bytes = count.into();
+        if count < 0 {
             (self.elements)(&status, byte, &mut bytes);
-            Received { source, tag, bytes: bytes.try_into().ok() }
-        })
+        }
+        Some(Received { source, tag, bytes: bytes.try_into().ok() })
     }
 }

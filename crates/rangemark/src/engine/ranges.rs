@@ -218,6 +218,21 @@ pub(crate) fn close(opened: Opened) {
     close_range(opened.thread, Wanted::Guard(opened.token));
 }
 
+/// [`record`] and then [`close`]. If the range is the innermost, its fields need not be kept between.
+#[inline(never)]
+pub(crate) fn close_with(opened: Opened, add: &dyn Fn(&mut Fields)) {
+    let Some(mut thread) = opened.thread.enter_for_event() else { return };
+    let Some(Frame { token, domain }) = thread.stack.pop_if(Wanted::Guard(opened.token)) else {
+        cold_path();
+        drop(thread);
+        record(opened, add);
+        return close(opened);
+    };
+    let to = token.recipients();
+    let scratch = thread.scratch.first_mut().filter(|_| to.overlaps(SHOWING_FIELDS.get()));
+    send_pop(to, domain, scratch.and_then(|scratch| AddFields(add).evaluate(&mut scratch.fields)));
+}
+
 /// `close`, by the guard's number. Any other number is harmless: whichever range it closes, the
 /// backends stay balanced.
 #[inline(always)]
@@ -280,13 +295,17 @@ fn close_down_to(thread: &mut Busy, depth: usize) {
     }
     for depth in (depth..=innermost).rev() {
         if let Some(Frame { token, domain }) = thread.stack.pop() {
-            let late = thread.stack.take_late_fields(depth);
-            each!(token.recipients(), |backend| match late {
-                Some(fields) => backend.pop_with(domain, fields),
-                None => backend.pop(domain),
-            });
+            send_pop(token.recipients(), domain, thread.stack.take_late_fields(depth));
         }
     }
+}
+
+#[inline(always)]
+fn send_pop(to: Set, domain: &'static Domain, late: Option<&Fields>) {
+    each!(to, |backend| match late {
+        Some(fields) => backend.pop_with(domain, fields),
+        None => backend.pop(domain),
+    });
 }
 
 /// Reports a pop that has no push. The last range's name is the best clue to where it is.
