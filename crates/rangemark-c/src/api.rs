@@ -21,22 +21,19 @@ use crate::{intervals, text};
 #[unsafe(no_mangle)]
 static rangemark_idle_: AtomicU8 = AtomicU8::new(0);
 
-/// Defines functions that do nothing, and give zero, while nobody listens. The body is out of
-/// line, so that the idle path needs no stack frame.
+/// Defines functions that do nothing, and give zero, while nobody listens. The header then skips
+/// its calls, so these are laid out for when someone does.
 macro_rules! gated {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
-            #[inline(never)]
-            extern "C" fn active($($argument: $type),*) $(-> $result)? $body
-
-            if !facade::is_idle() {
-                return active($($argument),*);
+            if facade::is_seldom_idle() {
+                if rangemark_idle_.load(Relaxed) == 0 {
+                    rangemark_idle_.store(1, Relaxed);
+                }
+                return Default::default();
             }
-            if rangemark_idle_.load(Relaxed) == 0 {
-                rangemark_idle_.store(1, Relaxed);
-            }
-            Default::default()
+            $body
         }
     )+};
 }

@@ -79,6 +79,16 @@ cfg_if! {
         pub use crate::os::table::{Table, hash};
         pub use crate::os::{Unnoticed, loader};
 
+        /// [`is_idle`], for code that is seldom reached while nobody listens.
+        #[inline(always)]
+        pub fn is_seldom_idle() -> bool {
+            let is_idle = engine::is_idle();
+            if is_idle {
+                crate::os::cold_path();
+            }
+            is_idle
+        }
+
         /// An annotation that has only this name.
         #[inline(always)]
         pub fn named<'a>(name: Short) -> crate::model::Annotation<'a> {
