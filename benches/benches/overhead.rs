@@ -8,7 +8,7 @@ use rangemark_benches::{Loop, subject};
 
 /// With threads, criterion asks for so few iterations that single turns could add up to less than
 /// the nanosecond that a `Duration` resolves. xtask divides by this again.
-const TURNS_PER_ITERATION: u64 = 1000;
+const TURNS_PER_ITERATION: f64 = 1000.0;
 
 fn main() {
     let Ok(name) = std::env::var("SUBJECT") else {
@@ -18,9 +18,10 @@ fn main() {
     let annotate = subject(&name);
     annotate(1);
     // Threads run this many turns, since criterion would take their start for part of each turn.
-    let turns = (10..)
-        .map(|power| 1 << power)
-        .find(|&count| time(&annotate, count) > Duration::from_millis(3));
+    // One slow try must not decide. With too few turns, criterion's doubling count would overflow.
+    let is_enough =
+        |&count: &u64| (0..3).all(|_| time(&annotate, count) > Duration::from_millis(3));
+    let turns = (10..).map(|power| 1 << power).find(is_enough);
     let turns: u64 = turns.expect("the loop takes time");
 
     let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
@@ -30,7 +31,7 @@ fn main() {
         bencher.iter_custom(|count| match threads {
             0 => time(&annotate, count),
             _ => time_together(&annotate, turns, threads)
-                .mul_f64((count * TURNS_PER_ITERATION) as f64 / turns as f64),
+                .mul_f64(count as f64 * TURNS_PER_ITERATION / turns as f64),
         });
     });
     group.finish();
