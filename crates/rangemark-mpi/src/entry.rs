@@ -59,19 +59,14 @@ impl Entry {
         [Word; N]: Pass,
     {
         let next = self.next.get().or_else(|| self.look_up());
-        // SAFETY: the caller vouches for the arguments, and the next definition takes the same.
-        unsafe {
-            scope::around(
-                (call, binding, &self.name),
-                &words,
-                #[inline(always)]
-                |words| match next {
-                    Some(next) => words.pass_to(next),
-                    // A copy, so that only this arm needs them in memory.
-                    None => self.stand_in(&mut { words }),
-                },
-            )
-        }
+        let pass_on = |words: [Word; N]| match next {
+            // SAFETY: the next definition takes the same arguments.
+            Some(next) => unsafe { words.pass_to(next) },
+            // SAFETY: the caller vouches for them. The copy keeps them out of memory in the other arm.
+            None => unsafe { self.stand_in(&mut { words }) },
+        };
+        // SAFETY: likewise.
+        unsafe { scope::around((call, binding, &self.name), &words, pass_on) }
     }
 
     /// One copy of `annotate` for all symbols with this many arguments.

@@ -95,12 +95,10 @@ macro_rules! export {
             // It may unwind: an error handler written in C++ can throw through MPI.
             #[unsafe(export_name = $symbol)]
             unsafe extern "C-unwind" fn wrapper($($parameter: Word),*) -> Word {
-                // SAFETY: the program passes what MPI specifies for this symbol.
-                unsafe {
-                    match ENTRY.idle() {
-                        Some(next) => [$($parameter),*].pass_to(next),
-                        None => annotate!($binding, $($parameter),*),
-                    }
+                match ENTRY.idle() {
+                    // SAFETY: the program passes what MPI specifies for this symbol.
+                    Some(next) => unsafe { [$($parameter),*].pass_to(next) },
+                    None => annotate!($binding, $($parameter),*),
                 }
             }
         };
@@ -117,11 +115,13 @@ macro_rules! annotate {
             unsafe { ENTRY.annotate((&CALL, Binding::C), [$($parameter),*]) }
         }
         match const { CALL.traffic.is_some() } {
-            true => annotate($($parameter),*),
-            false => ENTRY.annotate_any([$($parameter),*]),
+            // SAFETY: they are the arguments of the exported function.
+            true => unsafe { annotate($($parameter),*) },
+            false => annotate!(Shared, $($parameter),*),
         }
     }};
     ($binding:ident, $($parameter:ident),*) => {
-        ENTRY.annotate_any([$($parameter),*])
+        // SAFETY: they are the arguments of the exported function.
+        unsafe { ENTRY.annotate_any([$($parameter),*]) }
     };
 }

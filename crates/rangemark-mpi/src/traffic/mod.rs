@@ -140,7 +140,9 @@ impl Outlet {
         if std::mem::take(&mut self.has_room) {
             self.first = Some(message);
         } else {
-            self.first.take().map(Message::mark);
+            if let Some(first) = self.first.take() {
+                first.mark();
+            }
             message.mark();
         }
     }

@@ -30,7 +30,11 @@ const LONGEST_CATEGORY: usize = 2048;
 
 impl<'a> Interned<'a> {
     #[inline(always)]
-    pub(super) fn new(sequence: &mut Sequence, names: &mut FieldNames, event: &'a Event<'a>) -> Self {
+    pub(super) fn new(
+        sequence: &mut Sequence,
+        names: &mut FieldNames,
+        event: &'a Event<'a>,
+    ) -> Self {
         // Perfetto's categories do the job of our domains: users filter and group by them.
         let domain = match domain_number(event.domain) {
             0 => 0,
@@ -57,7 +61,13 @@ impl<'a> Interned<'a> {
 
     /// Encodes an event of this `kind`, on `track` or else on the thread's own.
     #[inline(always)]
-    pub(super) fn encode(self, out: &mut Encoder, names: &FieldNames, kind: u64, track: Option<Track>) {
+    pub(super) fn encode(
+        self,
+        out: &mut Encoder,
+        names: &FieldNames,
+        kind: u64,
+        track: Option<Track>,
+    ) {
         self.encode_numbers(out, kind);
         if let Some(track) = track {
             track.write(out, event::TRACK);
@@ -196,7 +206,12 @@ impl Begin {
 
     /// The same for any `event`, if it is short.
     #[inline(always)]
-    pub(super) fn write(&self, sequence: &mut Sequence, names: &FieldNames, event: &Event<'_>) -> Option<u64> {
+    pub(super) fn write(
+        &self,
+        sequence: &mut Sequence,
+        names: &FieldNames,
+        event: &Event<'_>,
+    ) -> Option<u64> {
         let is_alike =
             self.chunk.get() == sequence.chunk_number && self.traits.get() == Self::traits(event);
         is_alike.then_some(())?;

@@ -280,7 +280,9 @@ impl Sequence {
     #[cold]
     pub(super) fn intern_annotation(&mut self, id: u64, name: &str) {
         self.packet(name.len(), |fields| {
-            fields.message(packet::INTERNED, |tables| add_text(tables, interned::ANNOTATION_NAME, id, name));
+            fields.message(packet::INTERNED, |tables| {
+                add_text(tables, interned::ANNOTATION_NAME, id, name);
+            });
         });
     }
 

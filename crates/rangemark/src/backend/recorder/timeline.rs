@@ -54,7 +54,13 @@ impl Timeline {
             ),
             Some(_) => self.sequence.quick_event(
                 #[inline(always)]
-                |out| out.short_message(packet::EVENT, #[inline(always)] |out| encode_end(out, None, late.map(|late| (&self.field_names, late)))),
+                |out| {
+                    out.short_message(
+                        packet::EVENT,
+                        #[inline(always)]
+                        |out| encode_end(out, None, late.map(|late| (&self.field_names, late))),
+                    );
+                },
             ),
         }
     }

@@ -108,7 +108,11 @@ impl Totals {
 
     /// The hot path of `pop`, likewise.
     #[inline(always)]
-    pub(super) fn pop_quickly(&mut self, late: Option<&Fields>, write: impl FnOnce() -> Option<u64>) -> Option<()> {
+    pub(super) fn pop_quickly(
+        &mut self,
+        late: Option<&Fields>,
+        write: impl FnOnce() -> Option<u64>,
+    ) -> Option<()> {
         let frame = self.frames.get(self.depth.wrapping_sub(1))?;
         let path = frame.path.filter(|path| path.is_mapped)?;
         let end = write()?;
