@@ -15,7 +15,7 @@ use crate::domain::{DOMAIN, Name};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
-use crate::traffic::{Message, Parts, Status, Transfer};
+use crate::traffic::{Action, Message, Parts, Status, Transfer};
 use crate::{Word, control};
 
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
@@ -118,7 +118,8 @@ pub(crate) unsafe fn around<const N: usize>(
         (Role::Payload(rule), Some(mpi)) if is_sized => rule(&arguments(mpi)),
         _ => None,
     };
-    // An exception leaks what it holds. To drop it then, the compiler would keep it in memory.
+    // If an exception could drop it, the compiler would keep it in memory. So one may leak a share
+    // of a group, and `during` sees to the requests.
     let mut transfer = ManuallyDrop::new(Transfer::default());
     let (mut passed, mut spare) = (*words, Status::default());
     if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
@@ -134,7 +135,12 @@ pub(crate) unsafe fn around<const N: usize>(
         false => Range::default(),
     };
 
-    let result = pass_on(passed);
+    let result = match (traffic, mpi) {
+        (Some(traffic), Some(mpi)) if traffic.action == Action::Complete => {
+            transfer.during(Parts { traffic, arguments: arguments(mpi) }, || pass_on(passed))
+        }
+        _ => pass_on(passed),
+    };
 
     // SAFETY: each word that is read below points to an integer or a logical, or is null.
     let int_at = |word| unsafe { arguments::element::<c_int>(word, 0) };

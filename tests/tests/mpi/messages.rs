@@ -67,6 +67,13 @@ fn a_persistent_request_counts_each_time_that_it_is_started() {
 
 #[test]
 #[ignore = "needs openmpi, mpich, perfetto"]
+fn a_receive_still_counts_after_an_exception_from_a_call_that_was_given_it() {
+    let expected = "Irecv 0, Send >@:1 1, Wait @:1 1, Recv_init 0, Start, Send >@:2 2, Wait @:2 2";
+    check(&BOTH, "retried.cpp", &[], "", expected);
+}
+
+#[test]
+#[ignore = "needs openmpi, mpich, perfetto"]
 fn a_peer_is_a_rank_of_the_world_on_any_communicator() {
     let expected = "Comm_split, Bsend >@:1 1, Mprobe, Imrecv 0, Wait @:1 1,
         Irecv 0, Bsend >@:2 2, Comm_free, Wait @:2 2,

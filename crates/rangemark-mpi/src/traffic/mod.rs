@@ -13,6 +13,7 @@ mod receives;
 mod status;
 
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 
 pub(crate) use self::message::Message;
 pub(crate) use self::peers::Groups;
@@ -91,6 +92,24 @@ impl Transfer {
         }
         self.statuses = Some(*word);
         Some(())
+    }
+
+    /// Makes a `call` that is given requests. If an error handler throws through it, the table must
+    /// still come to hold those that are left, and no others.
+    #[inline(always)]
+    pub(crate) fn during(&mut self, parts: Parts<'_>, call: impl FnOnce() -> Word) -> Word {
+        struct Unwinding<'a>(Option<Receive>, Option<Receives>, Parts<'a>);
+        impl Drop for Unwinding<'_> {
+            fn drop(&mut self) {
+                let (receive, receives) = (self.0.take(), self.1.take());
+                Transfer { receive, receives, ..Transfer::default() }.finish(&self.2, false, false);
+            }
+        }
+        let unwinding = Unwinding(self.receive.take(), self.receives.take(), parts);
+        let result = call();
+        let mut returned = ManuallyDrop::new(unwinding);
+        (self.receive, self.receives) = (returned.0.take(), returned.1.take());
+        result
     }
 
     /// The call has returned. If it `has_range`, this gives the fields that the range still lacks.

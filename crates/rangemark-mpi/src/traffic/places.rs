@@ -24,7 +24,7 @@ pub(super) type Place = Option<u8>;
 
 /// A call's action, and its parameters by what they mean. They are found by their names.
 pub(crate) struct Traffic {
-    pub(super) action: Action,
+    pub(crate) action: Action,
     pub(super) dest: Place,
     pub(super) send_tag: Place,
     pub(super) source: Place,
