@@ -58,7 +58,13 @@ pub const fn unraw(identifier: &str) -> &[u8] {
 #[inline(always)]
 pub fn once(add: impl FnOnce(&mut crate::Fields)) -> impl Fn(&mut crate::Fields) {
     let add = std::cell::Cell::new(Some(add));
-    move |fields| add.take().map_or((), |add| add(fields))
+    move |fields| {
+        // They are empty already. But knowing it, the compiler finds each one's place by itself.
+        fields.clear();
+        if let Some(add) = add.take() {
+            add(fields);
+        }
+    }
 }
 
 cfg_if! {
@@ -103,10 +109,18 @@ cfg_if! {
             }
         }
 
-        /// Closes a range, with these late fields besides any that it has.
+        /// `describe().range()`, compiled anew for this caller. Its constants then cost next to nothing.
         #[inline(always)]
-        pub fn close_with(range: Range, add: &dyn Fn(&mut crate::Fields)) {
-            std::mem::ManuallyDrop::new(range).opened.inspect(|&opened| engine::close_with(opened, add));
+        pub fn open_described<'a>(describe: impl Fn() -> crate::model::Annotation<'a>) -> Range {
+            Range::new(engine::open_described(describe))
+        }
+
+        /// Closes a range, with these late fields besides any that it has. It is compiled anew too.
+        #[inline(always)]
+        pub fn close_with(range: Range, add: impl Fn(&mut crate::Fields)) {
+            if let Some(opened) = std::mem::ManuallyDrop::new(range).opened {
+                engine::close_with(opened, add);
+            }
         }
 
         /// Turns a guard into the number that `close_number` takes. Zero stands for no range.

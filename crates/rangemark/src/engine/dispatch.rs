@@ -79,6 +79,21 @@ pub(super) fn for_set<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
     for_others(to, operation)
 }
 
+/// Like [`for_set`], with the recorder's copy in line. It is for events that may have fields: with
+/// those, no other backend is so quick that a call would matter.
+#[inline(always)]
+pub(super) fn for_set_with_fields<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
+    #[inline(never)]
+    fn call<T>(operation: impl FnOnce(Set) -> T, to: Set) -> T {
+        for_set(to, operation)
+    }
+    if cfg!(feature = "recorder") && to == Set::of::<Recorder>() {
+        return operation(Set::of::<Recorder>());
+    }
+    cold_path();
+    call(operation, to)
+}
+
 #[inline(always)]
 fn for_others<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
     #[inline(never)]

@@ -26,7 +26,9 @@ pub(crate) use gate::is_idle;
 pub(crate) use instants::{Instant, device_work, instant};
 pub(crate) use intervals::{Started, end, record_started, start};
 pub(crate) use naming::{describe, name_other_thread, name_thread};
-pub(crate) use ranges::{Opened, close, close_with, open, open_silent, pop, record};
+pub(crate) use ranges::{
+    Opened, close, close_with, open, open_described, open_silent, pop, record,
+};
 pub use ranges::{close_number, pop_inline, record_number, record_pushed, surplus_pop};
 pub(crate) use stack::Kind;
 pub(crate) use startup::{has_listener, when_enabled};

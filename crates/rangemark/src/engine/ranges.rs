@@ -36,7 +36,7 @@ impl Opened {
 /// Opens a range.
 ///
 /// This part is inlined into the caller, whose compiler knows the annotation's shape and keeps one
-/// arm. Each arm leads to a copy of `open_range` that is compiled for that shape.
+/// arm. Each arm leads to a copy of `opening` that is compiled for that shape.
 #[inline(always)]
 pub(crate) fn open(annotation: Annotation<'_>, kind: Kind) -> Option<Opened> {
     #[inline(never)]
@@ -45,8 +45,7 @@ pub(crate) fn open(annotation: Annotation<'_>, kind: Kind) -> Option<Opened> {
     }
     #[inline(never)]
     fn with_fields(site: &'static Site, add: AddFields<'_>) -> Option<Opened> {
-        let describe = move || Annotation { fields: Some(add), ..Annotation::admitted(site) };
-        open_range(describe, || Kind::Guarded)
+        open_described(move || Annotation { fields: Some(add), ..Annotation::admitted(site) })
     }
     #[inline(never)]
     fn with_attributes(
@@ -131,17 +130,32 @@ pub(crate) fn open(annotation: Annotation<'_>, kind: Kind) -> Option<Opened> {
     }
 }
 
+/// Opens a guard's range, with code that is compiled for what `describe` gives.
+#[inline(always)]
+pub(crate) fn open_described<'a>(describe: impl Fn() -> Annotation<'a>) -> Option<Opened> {
+    dispatch::for_set_with_fields(Gate::load().recipients(), opening(describe, || Kind::Guarded))
+}
+
 #[inline(never)]
 fn open_any(annotation: &Annotation<'_>, kind: Kind) -> Option<Opened> {
     open_range(move || *annotation, move || kind)
 }
 
-/// The arguments are closures so that what the caller knows of them stays constant in every copy.
 #[inline(always)]
 fn open_range<'a>(
     describe: impl Fn() -> Annotation<'a>,
     kind: impl Fn() -> Kind,
 ) -> Option<Opened> {
+    dispatch::for_recipients(opening(describe, kind))
+}
+
+/// The operation that opens a range for a set of backends. The arguments are closures so that what
+/// the caller knows of them stays constant in every copy.
+#[inline(always)]
+fn opening<'a>(
+    describe: impl Fn() -> Annotation<'a>,
+    kind: impl Fn() -> Kind,
+) -> impl FnOnce(Set) -> Option<Opened> {
     #[cold]
     #[inline(never)]
     fn prepare_and_open<'a>(describe: impl Fn() -> Annotation<'a>, kind: Kind) -> Option<Opened> {
@@ -153,37 +167,40 @@ fn open_range<'a>(
             false => open_silent(kind),
         }
     }
-    let current = Thread::current();
-    dispatch::for_recipients(
-        #[inline(always)]
-        move |to| {
-            let mut thread = current.enter_for_event()?;
-            let annotation = describe();
-            let opened = admit(&thread, &annotation, to)
-                .and_then(|domain| Some((domain, thread.stack.push(kind(), to, domain)?)));
-            let Some((domain, token)) = opened else {
-                drop(thread);
-                return prepare_and_open(describe, kind());
-            };
-            if let Some(event) = admit::event(&mut thread, &annotation, (domain, to), true) {
-                each!(to, |backend| backend.push(&{ event }));
-            }
-            Some(Opened { thread: current, token })
-        },
-    )
+    #[inline(always)]
+    move |to| {
+        let current = Thread::current();
+        let mut thread = current.enter_for_event()?;
+        let annotation = describe();
+        let opened = admit(&thread, &annotation, to)
+            .and_then(|domain| Some((domain, thread.stack.push(kind(), to, domain)?)));
+        let Some((domain, token)) = opened else {
+            drop(thread);
+            return prepare_and_open(describe, kind());
+        };
+        if let Some(event) = admit::event(&mut thread, &annotation, (domain, to), true) {
+            each!(to, |backend| backend.push(&{ event }));
+        }
+        Some(Opened { thread: current, token })
+    }
 }
 
 /// Opens a range that no backend gets.
 #[inline(never)]
 pub(crate) fn open_silent(kind: Kind) -> Option<Opened> {
+    #[cold]
+    #[inline(never)]
+    fn grow_and_open(mut thread: Busy, kind: Kind) -> Option<Opened> {
+        let has_grown = !gate::is_idle() && grow(&mut thread);
+        drop(thread);
+        if has_grown { open_silent(kind) } else { overflow(kind, false) }
+    }
     let current = Thread::current();
     let mut thread = current.enter()?;
-    if let Some(token) = thread.stack.push(kind, Set::EMPTY, &DEFAULT) {
-        return Some(Opened { thread: current, token });
+    match thread.stack.push(kind, Set::EMPTY, &DEFAULT) {
+        Some(token) => Some(Opened { thread: current, token }),
+        None => grow_and_open(thread, kind),
     }
-    let has_grown = !gate::is_idle() && grow(&mut thread);
-    drop(thread);
-    if has_grown { open_silent(kind) } else { overflow(kind, false) }
 }
 
 #[cold]
@@ -219,18 +236,28 @@ pub(crate) fn close(opened: Opened) {
 }
 
 /// [`record`] and then [`close`]. If the range is the innermost, its fields need not be kept between.
-#[inline(never)]
-pub(crate) fn close_with(opened: Opened, add: &dyn Fn(&mut Fields)) {
+#[inline(always)]
+pub(crate) fn close_with(opened: Opened, add: impl Fn(&mut Fields)) {
     let Some(mut thread) = opened.thread.enter_for_event() else { return };
     let Some(Frame { token, domain }) = thread.stack.pop_if(Wanted::Guard(opened.token)) else {
         cold_path();
         drop(thread);
-        record(opened, add);
+        record(opened, &{ add });
         return close(opened);
     };
-    let to = token.recipients();
-    let scratch = thread.scratch.first_mut().filter(|_| to.overlaps(SHOWING_FIELDS.get()));
-    send_pop(to, domain, scratch.and_then(|scratch| AddFields(add).evaluate(&mut scratch.fields)));
+    dispatch::for_set_with_fields(
+        token.recipients(),
+        #[inline(always)]
+        move |to| {
+            let mut thread = thread;
+            let scratch = thread.scratch.first_mut().filter(|_| to.overlaps(SHOWING_FIELDS.get()));
+            let late = match scratch {
+                Some(scratch) => scratch.fields.replace(&add),
+                None => None,
+            };
+            send_pop(to, domain, late);
+        },
+    );
 }
 
 /// `close`, by the guard's number. Any other number is harmless: whichever range it closes, the

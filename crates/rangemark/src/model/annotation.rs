@@ -8,7 +8,6 @@ use super::color::Color;
 use super::domain::{DEFAULT, Domain};
 use super::event::Event;
 use super::fields::Fields;
-use super::misuse;
 use super::name::{Short, Text};
 use super::payload::Payload;
 use super::site::{Callsite, Location, Site};
@@ -34,10 +33,9 @@ impl std::panic::RefUnwindSafe for AddFields<'_> {}
 
 impl AddFields<'_> {
     /// Replaces what `fields` holds, and gives it unless it is empty.
+    #[inline(always)]
     pub(crate) fn evaluate(self, fields: &mut Fields) -> Option<&Fields> {
-        fields.clear();
-        misuse::contain(|| self.0(fields));
-        (!fields.is_empty()).then_some(fields)
+        fields.replace(self.0)
     }
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::key::Key;
-use super::misuse::Misuse;
+use super::misuse::{self, Misuse};
 use super::name::Buffer;
 use super::payload::Payload;
 use crate::os::memory::Zeroed;
@@ -156,40 +156,42 @@ impl Fields {
     /// bytes. A seventeenth field is left out, and counted in [`status()`](crate::status()).
     #[inline(always)]
     pub fn add(&mut self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
-        if let Some(entry) = self.entry(name.as_ref()) {
+        let Some((index, counts)) = self.entry(name.as_ref()) else { return };
+        if let Some(entry) = self.entries.get_mut(index) {
             value.store(entry);
         }
+        // Last, so that the compiler still knows them at the next field, and then needs no checks.
+        (self.len, self.bits) = counts;
     }
 
+    /// The index for `name`, and what `len` and `bits` are with it.
     #[inline(always)] // A literal name is then checked by the compiler, and costs two stores.
-    fn entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
+    fn entry(&mut self, name: &[u8]) -> Option<(usize, (usize, u64))> {
         let (Some(key), len @ ..MAX_FIELDS) = (Key::new(name), self.len) else {
-            return self.any_entry(name);
+            return Some((self.any_entry(name)?, (self.len, self.bits)));
         };
-        let bit = 1 << (key.hash() % 64);
-        if self.bits & bit != 0 {
+        let (bits, bit) = (self.bits, 1 << (key.hash() % 64));
+        if bits & bit != 0 {
             crate::os::cold_path();
-            if self.entries().iter().any(|entry| entry.key == key) {
-                return self.any_entry(name);
+            if let Some(index) = self.entries().iter().position(|entry| entry.key == key) {
+                return Some((index, (len, bits)));
             }
         }
-        self.bits |= bit;
         if Some(key) == Key::new(b"bytes") {
             self.bytes_at = len + 1;
         }
-        let entry = &mut self.entries[len];
-        (self.len, entry.key, entry.hash) = (len + 1, key, key.hash());
-        Some(entry)
+        (self.entries[len].key, self.entries[len].hash) = (key, key.hash());
+        Some((len, (len + 1, bits | bit)))
     }
 
-    /// For a name that is known, long or in need of cleaning, and for the seventeenth.
+    /// For a name that is long or in need of cleaning, and for any that comes after the sixteenth.
     #[cold]
     #[inline(never)]
-    fn any_entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
+    fn any_entry(&mut self, name: &[u8]) -> Option<usize> {
         let mut clean = Buffer::<MAX_TEXT>::new();
         let name = clean.clean(name).as_str();
         if let Some(index) = self.entries().iter().position(|entry| entry.name() == name) {
-            return self.entries.get_mut(index);
+            return Some(index);
         }
         let Some(entry) = self.entries.get_mut(self.len) else {
             Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
@@ -197,7 +199,7 @@ impl Fields {
         };
         (self.len, entry.key) = (self.len + 1, Key::NONE);
         entry.long_name.clean(name.as_bytes());
-        Some(entry)
+        Some(self.len - 1)
     }
 
     #[inline(always)]
@@ -228,6 +230,19 @@ impl Fields {
     #[inline]
     pub(crate) fn clear(&mut self) {
         (self.len, self.bits, self.bytes_at) = (0, 0, 0);
+    }
+
+    /// Replaces the fields with those that `add` adds, and gives them unless there are none.
+    #[inline(always)]
+    pub(crate) fn replace(&mut self, add: &(impl Fn(&mut Self) + ?Sized)) -> Option<&Self> {
+        misuse::contain(
+            #[inline(always)]
+            || {
+                self.clear();
+                add(self);
+            },
+        );
+        (!self.is_empty()).then_some(self)
     }
 
     /// Adds each of `others`.

@@ -164,6 +164,36 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// A message of two numbers: an `id` below 128 and a `value`. All three fields are below 16. If
+    /// there is no room, or `value` has more than 28 bits, it says no and does not fail.
+    #[inline(always)]
+    pub(super) fn pair(&mut self, field: u32, (first, id): (u32, u8), (second, value): (u32, u64)) -> bool {
+        let Some(room) = self.room.get_mut(self.at..).and_then(|rest| rest.first_chunk_mut::<9>()) else {
+            return false;
+        };
+        room[..4].copy_from_slice(&[delimited(field), 4, numeric(first), 0]);
+        (room[3], room[4], room[5]) = (id, numeric(second), value as u8);
+        if value < 1 << 7 {
+            self.at += 6;
+            return true;
+        }
+        let len = match value {
+            ..0x4000 => {
+                (room[5], room[6]) = (value as u8 | 0x80, (value >> 7) as u8);
+                2
+            }
+            0x4000..0x1000_0000 => {
+                let (len, continued) = if value < 1 << 21 { (3, 0x8080) } else { (4, 0x80_8080) };
+                room[5..].copy_from_slice(&(spread(value as u32) | continued).to_le_bytes());
+                len
+            }
+            _ => return false,
+        };
+        room[1] = 3 + len as u8;
+        self.at += 5 + len;
+        true
+    }
+
     /// A message of less than 128 bytes.
     #[inline(always)]
     pub(super) fn short_message(&mut self, field: u32, fields: impl FnOnce(&mut Self)) {
@@ -259,6 +289,24 @@ mod tests {
             let (len, expected) = (encoder.at, expected.at);
             assert_eq!(quick[..len], plain[..expected], "{value:#x}");
         }
+    }
+
+    #[test]
+    fn a_pair_is_the_message_of_its_two_numbers() {
+        for value in (0..64).flat_map(|bits| [1 << bits, (1 << bits) - 1, 0xb5b5_b5b5 >> bits]) {
+            let (mut quick, mut plain) = ([0xff; 20], [0; 20]);
+            let mut encoder = Encoder::new(&mut quick);
+            assert_eq!(encoder.pair(4, (1, 127), (3, value)), value < 1 << 28);
+            let mut expected = Encoder::new(&mut plain);
+            if value < 1 << 28 {
+                expected.message(4, |out| [(1, 127), (3, value)].into_iter().for_each(|(field, number)| out.number(field, number)));
+            }
+            let (len, expected) = (encoder.at, expected.at);
+            assert_eq!(quick[..len], plain[..expected], "{value:#x}");
+        }
+        let mut room = [0; 8];
+        let mut encoder = Encoder::new(&mut room);
+        assert_eq!((encoder.pair(4, (1, 5), (3, 5)), encoder.len()), (false, Some(0)));
     }
 
     #[test]

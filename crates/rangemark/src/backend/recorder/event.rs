@@ -72,9 +72,13 @@ impl<'a> Interned<'a> {
         if let Some(track) = track {
             track.write(out, event::TRACK);
         }
-        self.encode_rest(
+        if self.name == 0 {
+            out.text(event::NAME, self.event.name());
+        }
+        encode_attributes(
             out,
             names,
+            self.event,
             #[inline(always)]
             |out| self.encode_look(out),
         );
@@ -95,28 +99,6 @@ impl<'a> Interned<'a> {
         }
     }
 
-    #[inline(always)]
-    fn encode_rest(self, out: &mut Encoder, names: &FieldNames, look: impl FnOnce(&mut Encoder)) {
-        let Self { event, name, .. } = self;
-        if name == 0 {
-            out.text(event::NAME, event.name());
-        }
-        if let Some(payload) = event.payload {
-            attribute(
-                out,
-                PAYLOAD,
-                #[inline(always)]
-                |out| value(out, payload.into()),
-            );
-        }
-        if event.category.is_some() || event.color.is_some() {
-            look(out);
-        }
-        if let Some(fields) = event.fields {
-            names.encode(out, fields);
-        }
-    }
-
     /// The category and the colour.
     #[inline(always)]
     fn encode_look(self, out: &mut Encoder) {
@@ -124,18 +106,18 @@ impl<'a> Interned<'a> {
             None => {}
             Some(_) if self.category != 0 => {
                 let number = self.category.into();
-                attribute(out, CATEGORY, |out| out.number(annotation::TEXT_ID, number));
+                argument(out, CATEGORY, |out| out.number(annotation::TEXT_ID, number));
             }
             Some(&Category { id, name: "", .. }) => {
-                attribute(out, CATEGORY, |out| out.number(annotation::UNSIGNED, id.into()));
+                argument(out, CATEGORY, |out| out.number(annotation::UNSIGNED, id.into()));
             }
             Some(&Category { name, .. }) => out.message(event::ANNOTATION, |out| {
-                out.number(annotation::NAME_ID, CATEGORY);
+                out.number(annotation::NAME_ID, CATEGORY.into());
                 out.text(annotation::TEXT, show::cut(name, LONGEST_CATEGORY));
             }),
         }
         if let Some(color) = self.event.color {
-            attribute(out, COLOR, |out| out.number(annotation::HEX, color.to_argb().into()));
+            argument(out, COLOR, |out| out.number(annotation::HEX, color.to_argb().into()));
         }
     }
 }
@@ -149,8 +131,6 @@ pub(super) struct Begin {
     chunk: Cell<u32>,
     len: Cell<u8>,
     look_len: Cell<u8>,
-    /// The name's number.
-    name: Cell<u16>,
     /// The category and the colour.
     look: Cell<[u8; 24]>,
     /// What the bytes stand for, besides the name.
@@ -159,8 +139,8 @@ pub(super) struct Begin {
 
 impl Begin {
     pub(super) fn none() -> Self {
-        let (bytes, len, look_len, name, look, traits) = Default::default();
-        Self { bytes, chunk: Cell::new(u32::MAX), len, look_len, name, look, traits }
+        let (bytes, len, look_len, look, traits) = Default::default();
+        Self { bytes, chunk: Cell::new(u32::MAX), len, look_len, look, traits }
     }
 
     #[inline(always)]
@@ -188,7 +168,6 @@ impl Begin {
             self.len.set(len as u8);
             self.look.set(std::array::from_fn(|index| look[index]));
             self.look_len.set(look_len as u8);
-            self.name.set(name);
             self.traits.set(Self::traits(event));
             self.chunk.set(sequence.chunk_number);
         }
@@ -215,8 +194,6 @@ impl Begin {
         let is_alike =
             self.chunk.get() == sequence.chunk_number && self.traits.get() == Self::traits(event);
         is_alike.then_some(())?;
-        let name = self.name.get();
-        let interned = Interned { event, name, category: 0, domain: 0, location: 0, text_len: 0 };
         let look = |out: &mut Encoder| out.wide(&self.look.get(), self.look_len.get().into());
         sequence.quick_event(
             #[inline(always)]
@@ -224,33 +201,61 @@ impl Begin {
                 out.continue_message(
                     (&self.bytes.get(), usize::from(self.len.get() % 16)),
                     #[inline(always)]
-                    |out| interned.encode_rest(out, names, look),
+                    |out| {
+                        if event.site.is_none() {
+                            out.text(event::NAME, event.name());
+                        }
+                        encode_attributes(out, names, event, look);
+                    },
                 );
             },
         )
     }
 }
 
-/// Writes an annotation of at most 32 bytes.
+/// Encodes the payload, then the category and the colour by calling `look`, and then the fields.
 #[inline(always)]
-pub(super) fn argument(out: &mut Encoder, fields: impl FnOnce(&mut Encoder)) {
+fn encode_attributes(
+    out: &mut Encoder,
+    names: &FieldNames,
+    event: &Event<'_>,
+    look: impl FnOnce(&mut Encoder),
+) {
+    match event.payload.map(Value::from) {
+        None => {}
+        Some(Value::U64(number)) if whole(out, PAYLOAD, annotation::UNSIGNED, number) => {}
+        Some(payload) => argument(out, PAYLOAD, #[inline(always)] |out| value(out, payload)),
+    }
+    if event.category.is_some() || event.color.is_some() {
+        look(out);
+    }
+    if let Some(fields) = event.fields {
+        names.encode(out, fields);
+    }
+}
+
+/// Writes an annotation of at most 32 bytes, whose name was interned as `name`.
+#[inline(always)]
+fn argument(out: &mut Encoder, name: u8, value: impl FnOnce(&mut Encoder)) {
     out.within::<32>(
         #[inline(always)]
-        |out| out.short_message(event::ANNOTATION, fields),
+        |out| {
+            out.short_message(
+                event::ANNOTATION,
+                #[inline(always)]
+                |out| {
+                    out.number(annotation::NAME_ID, name.into());
+                    value(out);
+                },
+            );
+        },
     );
 }
 
-/// Writes the annotation whose name was interned as `name`.
+/// The hot path of an [`argument`] that is a whole `number` in `field`. If it says no, use that one.
 #[inline(always)]
-fn attribute(out: &mut Encoder, name: u64, value: impl FnOnce(&mut Encoder)) {
-    argument(
-        out,
-        #[inline(always)]
-        |out| {
-            out.number(annotation::NAME_ID, name);
-            value(out);
-        },
-    );
+pub(super) fn whole(out: &mut Encoder, name: u8, field: u32, number: u64) -> bool {
+    out.pair(event::ANNOTATION, (annotation::NAME_ID, name), (field, number))
 }
 
 #[inline(always)]

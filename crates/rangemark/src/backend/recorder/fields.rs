@@ -1,7 +1,7 @@
 //! Encodes an event's fields as arguments of its slice, and interns their names.
 
 use super::encoder::Encoder;
-use super::event::{argument, value};
+use super::event::{value, whole};
 use super::schema::{annotation, event};
 use super::sequence::Sequence;
 use crate::model::Fields;
@@ -43,25 +43,30 @@ impl FieldNames {
     /// It fails if a name has yet to be [interned](Self::intern).
     #[inline(always)]
     pub(super) fn encode(&self, out: &mut Encoder, fields: &Fields) {
-        for entry in fields.entries() {
-            let id = Self::id(entry);
-            let is_interned = self.0[id] == entry.key;
-            if is_interned && matches!(entry.kind, Kind::Bool | Kind::U64 | Kind::I64) {
-                argument(
-                    out,
-                    #[inline(always)]
-                    |out| {
-                        out.number(annotation::NAME_ID, id as u64);
-                        out.number(annotation::BOOL + entry.kind as u32, entry.bits);
-                    },
-                );
-            } else {
-                out.apart(|out| self.encode_any(out, entry));
+        let mut entries = fields.entries().iter();
+        // This loop makes no call, so all that it needs stays in registers.
+        while let Some(entry) = entries.as_slice().first() {
+            if !self.encode_whole(out, entry) {
+                crate::os::cold_path();
+                return out.apart(move |out| entries.for_each(|entry| self.encode_any(out, entry)));
             }
+            entries.next();
         }
     }
 
+    /// Encodes the usual field, a whole number whose name is interned, or else says no.
+    #[inline(always)]
+    fn encode_whole(&self, out: &mut Encoder, entry: &Entry) -> bool {
+        let id = Self::id(entry);
+        matches!(entry.kind, Kind::Bool | Kind::U64 | Kind::I64)
+            && self.0[id] == entry.key
+            && whole(out, id as u8, annotation::BOOL + entry.kind as u32, entry.bits)
+    }
+
     fn encode_any(&self, out: &mut Encoder, entry: &Entry) {
+        if self.encode_whole(out, entry) {
+            return;
+        }
         if self.is_new(entry) {
             return out.fail();
         }

@@ -86,41 +86,31 @@ impl Annotator for Recorder {
         fn push_literal(site: &'static Site) {
             push_any(&Event::plain(site));
         }
-        /// The same code as `push_any`, less what the compiler can tell that it does not need.
-        #[inline(never)]
-        fn push_with_fields(site: &'static Site, fields: &Fields) {
-            let event = move || Event { fields: Some(fields), ..Event::plain(site) };
-            if !quickly(
-                #[inline(always)]
-                |writer| writer.push_quickly(&event()),
-            ) {
-                push_any(&event());
-            }
-        }
-        match (Event { fields: None, ..*event }.plain_site(), event.fields) {
-            (Some(site), None)
+        match (event.plain_site(), event.site) {
+            (Some(site), _)
                 if quickly(
                     #[inline(always)]
                     |writer| writer.push_plain(site),
                 ) => {}
-            (Some(site), None) => push_literal(site),
-            (Some(site), Some(fields)) => push_with_fields(site, fields),
-            (None, _) => push_any(event),
+            (Some(site), _) => push_literal(site),
+            // In line, the compiler leaves out the attributes that the caller has none of.
+            (None, Some(_))
+                if quickly(
+                    #[inline(always)]
+                    |writer| writer.push_quickly(event),
+                ) => {}
+            // A copy, so that only this arm builds it in memory.
+            (None, _) => push_any(&{ *event }),
         }
     }
 
     #[inline(always)]
     fn pop(&self, _: &Domain) {
-        #[cold]
-        #[inline(never)]
-        fn pop_any() {
-            with_writer(|writer| writer.pop(None));
-        }
         if !quickly(
             #[inline(always)]
             |writer| writer.pop_quickly(None),
         ) {
-            pop_any();
+            pop_any(None);
         }
     }
 
@@ -140,12 +130,13 @@ impl Annotator for Recorder {
         with_writer(|writer| writer.end(id, None));
     }
 
+    #[inline(always)]
     fn pop_with(&self, _: &Domain, fields: &Fields) {
         if !quickly(
             #[inline(always)]
             |writer| writer.pop_quickly(Some(fields)),
         ) {
-            with_writer(|writer| writer.pop(Some(fields)));
+            pop_any(Some(fields));
         }
     }
 
@@ -211,4 +202,10 @@ impl Annotator for Recorder {
             self.metadata("cuda", "loaded");
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn pop_any(late: Option<&Fields>) {
+    with_writer(|writer| writer.pop(late));
 }

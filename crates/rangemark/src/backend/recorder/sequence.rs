@@ -25,9 +25,9 @@ const LONGEST_PATH: usize = 256;
 
 /// The names of an event's annotations. Their ids count from one.
 const ANNOTATIONS: [&str; 3] = ["payload", "category", "color"];
-pub(super) const PAYLOAD: u64 = 1;
-pub(super) const CATEGORY: u64 = 2;
-pub(super) const COLOR: u64 = 3;
+pub(super) const PAYLOAD: u8 = 1;
+pub(super) const CATEGORY: u8 = 2;
+pub(super) const COLOR: u8 = 3;
 
 /// A kind of text that is sent once and then referred to by a number.
 #[derive(Clone, Copy)]
@@ -235,13 +235,14 @@ impl Sequence {
         is_done.then_some(now)
     }
 
-    /// Passes over an event, if the timeline takes no more.
+    /// Passes over an event, if the timeline takes no more. Telling the file is left to the slow way,
+    /// since a call from here would make every event save registers.
     #[inline(always)]
     fn skip(&mut self, now: u64) -> bool {
         match self.overflow {
             _ if now < self.last_time => return false,
             Overflow::IsIgnored => {}
-            Overflow::IsDropped => self.count_dropped(),
+            Overflow::IsDropped if !is_count_due(self.dropped + 1) => self.dropped += 1,
             _ => return false,
         }
         self.last_time = now;
@@ -378,12 +379,16 @@ impl Sequence {
             return;
         }
         self.dropped += 1;
-        if self.dropped <= DROP_BATCH {
-            self.recording().add_dropped(1);
-        } else if self.dropped % DROP_BATCH == 0 {
-            self.recording().add_dropped(DROP_BATCH);
+        if is_count_due(self.dropped) {
+            self.recording().add_dropped(if self.dropped > DROP_BATCH { DROP_BATCH } else { 1 });
         }
     }
+}
+
+/// Whether the file must be told when this many events have been `dropped`.
+#[inline(always)]
+fn is_count_due(dropped: u64) -> bool {
+    dropped <= DROP_BATCH || dropped % DROP_BATCH == 0
 }
 
 fn add_text(tables: &mut Encoder, table: u32, id: u64, text: &str) {
