@@ -81,8 +81,24 @@ static void communicators(void) {
     SEND(5, 0, comm), MPI_Recv(in, ROOM, ANY, comm, MPI_STATUS_IGNORE);
 }
 
+/* One receive stays pending, while more handles come and go than the interposer has room for at first. */
+static void crowd(void) {
+    enum { MANY = 300 };
+    static MPI_Request posted[MANY];
+    static MPI_Message matched[MANY];
+    static char bytes[MANY];
+    MPI_Irecv(in, ROOM, other, 3, WORLD, requests);
+    for (int i = 0; i < MANY; i++) MPI_Irecv(bytes + i, 1, MPI_BYTE, other, 1, WORLD, posted + i);
+    for (int i = 0; i < MANY; i++) SEND(1, other, WORLD), MPI_Wait(posted + i, MPI_STATUS_IGNORE);
+    for (int i = 0; i < MANY; i++) {
+        SEND(2, other, WORLD), MPI_Mprobe(other, 2, WORLD, matched + i, MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; i < MANY; i++) MPI_Mrecv(in[1], ROOM, matched + i, MPI_STATUS_IGNORE);
+    SEND(3, other, WORLD), MPI_Wait(requests, MPI_STATUS_IGNORE);
+}
+
 int main(int count, char **arguments) {
-    static char room[4096];
+    static char room[1 << 17];
     const char *part = count > 1 ? arguments[1] : "";
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(WORLD, &rank);
@@ -92,5 +108,6 @@ int main(int count, char **arguments) {
     if (!strcmp(part, "waits")) waits();
     if (!strcmp(part, "persistent")) persistent();
     if (!strcmp(part, "communicators")) communicators();
+    if (!strcmp(part, "crowd")) crowd();
     return MPI_Finalize();
 }

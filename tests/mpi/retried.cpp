@@ -7,9 +7,14 @@
 static void fail(MPI_Comm *, int *, ...) { throw std::runtime_error("refused"); }
 
 // MPI refuses a test with no flag, and leaves the request as it was.
-static void test_badly(MPI_Request *request) {
+static void test_badly(MPI_Request *request, bool is_array = false) {
+    MPI_Status status;
     try {
-        MPI_Test(request, nullptr, MPI_STATUS_IGNORE);
+        if (is_array) {
+            MPI_Testall(1, request, nullptr, &status);
+        } else {
+            MPI_Test(request, nullptr, MPI_STATUS_IGNORE);
+        }
     } catch (const std::runtime_error &) {
         return;
     }
@@ -38,5 +43,10 @@ int main() {
     MPI_Send(out, 2, MPI_BYTE, 1 - rank, 2, MPI_COMM_WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Request_free(&request);
+
+    MPI_Irecv(in, 100, MPI_BYTE, 1 - rank, 3, MPI_COMM_WORLD, &request);
+    test_badly(&request, true);
+    MPI_Send(out, 3, MPI_BYTE, 1 - rank, 3, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     return MPI_Finalize();
 }

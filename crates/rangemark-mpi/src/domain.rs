@@ -20,13 +20,17 @@ impl Name {
         Self { text, site: OnceLock::new() }
     }
 
-    #[inline(always)]
     pub(crate) fn annotation<'a>(&self) -> Annotation<'a> {
-        let annotation = match self.site.get().copied().unwrap_or_else(|| self.first_site()) {
+        styled(match self.site() {
             Some(site) => Annotation::at(site),
             None => Annotation::new(self.text).domain(&DOMAIN),
-        };
-        annotation.category(&CATEGORY).color(COLOR)
+        })
+    }
+
+    /// It is `None` only if the process has no room for more sites.
+    #[inline(always)]
+    pub(crate) fn site(&self) -> Option<&'static Site> {
+        self.site.get().copied().unwrap_or_else(|| self.first_site())
     }
 
     #[cold]
@@ -34,4 +38,10 @@ impl Name {
         let site = source::site(&DOMAIN, self.text);
         *self.site.get_or_init(|| site)
     }
+}
+
+/// Gives an event MPI's category and colour.
+#[inline(always)]
+pub(crate) fn styled(annotation: Annotation<'_>) -> Annotation<'_> {
+    annotation.category(&CATEGORY).color(COLOR)
 }

@@ -13,6 +13,7 @@ use crate::call::Call;
 use crate::domain::Name;
 use crate::mpi::Mpi;
 use crate::symbols::{self, Found};
+use crate::traffic::Traffic;
 use crate::{Word, narrow, scope};
 
 /// An exported symbol.
@@ -43,8 +44,8 @@ impl Entry {
         self.idle.get()
     }
 
-    /// Passes a call on, within a range. `call` and `binding` are this entry's own. Where they are
-    /// constants, the compiler leaves out all that only other calls need.
+    /// Passes a call on, within a range. `call`, its `traffic` and `binding` are this entry's own.
+    /// Where they are constants, the compiler leaves out all that only other calls need.
     ///
     /// # Safety
     ///
@@ -52,7 +53,7 @@ impl Entry {
     #[inline(always)]
     pub(crate) unsafe fn annotate<const N: usize>(
         &self,
-        (call, binding): (&Call, Binding),
+        (call, traffic, binding): (&Call, Option<&Traffic>, Binding),
         words: [Word; N],
     ) -> Word
     where
@@ -66,17 +67,22 @@ impl Entry {
             None => unsafe { self.stand_in(&mut { words }) },
         };
         // SAFETY: likewise.
-        unsafe { scope::around((call, binding, &self.name), &words, pass_on) }
+        unsafe { scope::around((call, traffic, binding, &self.name), &words, pass_on) }
     }
 
-    /// One copy of `annotate` for all symbols with this many arguments.
+    /// One copy of `annotate` for all symbols with this many arguments, of point-to-point calls or
+    /// else of others.
     #[inline(never)]
-    pub(crate) unsafe fn annotate_any<const N: usize>(&self, words: [Word; N]) -> Word
+    pub(crate) unsafe fn annotate_any<const HAS_TRAFFIC: bool, const N: usize>(
+        &self,
+        words: [Word; N],
+    ) -> Word
     where
         [Word; N]: Pass,
     {
+        let traffic = self.call.traffic.as_ref().filter(|_| HAS_TRAFFIC);
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.annotate((self.call, self.binding), words) }
+        unsafe { self.annotate((self.call, traffic, self.binding), words) }
     }
 
     /// Makes a call that has no next definition.

@@ -112,7 +112,7 @@ macro_rules! annotate {
         #[inline(never)]
         unsafe extern "C-unwind" fn annotate($($parameter: Word),*) -> Word {
             // SAFETY: the caller vouches for the arguments.
-            unsafe { ENTRY.annotate((&CALL, Binding::C), [$($parameter),*]) }
+            unsafe { ENTRY.annotate((&CALL, CALL.traffic.as_ref(), Binding::C), [$($parameter),*]) }
         }
         match const { CALL.traffic.is_some() } {
             // SAFETY: they are the arguments of the exported function.
@@ -122,6 +122,6 @@ macro_rules! annotate {
     }};
     ($binding:ident, $($parameter:ident),*) => {
         // SAFETY: they are the arguments of the exported function.
-        unsafe { ENTRY.annotate_any([$($parameter),*]) }
+        unsafe { ENTRY.annotate_any::<{ CALL.traffic.is_some() }, _>([$($parameter),*]) }
     };
 }

@@ -28,6 +28,7 @@ mod gpu;
 mod mpi;
 mod narrow;
 mod polling;
+mod range;
 mod rank;
 mod scope;
 mod traffic;

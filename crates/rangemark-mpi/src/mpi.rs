@@ -147,7 +147,9 @@ impl Mpi {
     /// The program must have given `handle` to MPI as a communicator.
     #[inline(always)]
     pub(crate) unsafe fn comm(&self, handle: Word) -> Option<Comm<'_>> {
-        Some(Comm { mpi: self, handle: self.checked(handle, self.constants.comm_null)? })
+        let Constants { world, comm_null, .. } = self.constants;
+        let handle = if handle == world { world } else { self.checked(handle, comm_null)? };
+        Some(Comm { mpi: self, handle })
     }
 
     /// `MPI_COMM_WORLD`, which a program that uses only sessions does not have.

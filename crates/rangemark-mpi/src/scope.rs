@@ -6,8 +6,8 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::{close_with, may_show_fields};
-use rangemark::{Fields, Range};
+use rangemark::__private::may_show_fields;
+use rangemark::Range;
 
 use crate::arguments::{self, Arguments, Binding};
 use crate::call::{Call, Role};
@@ -15,8 +15,8 @@ use crate::domain::{DOMAIN, Name};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
-use crate::traffic::{Action, Message, Parts, Status, Transfer};
-use crate::{Word, control};
+use crate::traffic::{Action, Parts, Status, Traffic, Transfer};
+use crate::{Word, control, range};
 
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
 static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
@@ -88,14 +88,14 @@ impl Drop for Inside {
     }
 }
 
-/// Has `pass_on` make a call, within a range called `name`.
+/// Has `pass_on` make a call, within a range called `name`. `traffic` is the call's own.
 ///
 /// # Safety
 ///
 /// `words` must be the arguments of `call` in `binding`.
 #[inline(always)]
 pub(crate) unsafe fn around<const N: usize>(
-    (call, binding, name): (&Call, Binding, &Name),
+    (call, traffic, binding, name): (&Call, Option<&Traffic>, Binding, &Name),
     words: &[Word; N],
     pass_on: impl Fn([Word; N]) -> Word,
 ) -> Word {
@@ -104,7 +104,7 @@ pub(crate) unsafe fn around<const N: usize>(
     if let Role::Finalize = call.role {
         rank::describe(Moment::Last);
     }
-    let (is_shown, traffic) = (DOMAIN.is_enabled(), call.traffic.as_ref());
+    let is_shown = DOMAIN.is_enabled();
     // A request that is made in a pause or on standby may be used after it.
     let is_followed = traffic.is_some_and(|traffic| is_shown || traffic.affects_later_calls())
         && FOLLOWS_MESSAGES.load(Relaxed);
@@ -124,15 +124,16 @@ pub(crate) unsafe fn around<const N: usize>(
     let (mut passed, mut spare) = (*words, Status::default());
     if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
         let parts = Parts { traffic, arguments: arguments(mpi) };
-        transfer.begin(&parts, payload, is_shown);
+        transfer = ManuallyDrop::new(Transfer::begin(&parts, payload, is_shown));
         if is_shown {
             transfer.ask_for_statuses(&parts, &mut passed, &mut spare);
         }
     }
     let has_range = is_shown && is_admitted;
-    let range = match has_range {
-        true => open(name, payload, transfer.early),
-        false => Range::default(),
+    let range = match transfer.early {
+        _ if !has_range => Range::default(),
+        Some(message) => range::open_for(name, payload, &message),
+        None => range::open(name, payload),
     };
 
     let result = match (traffic, mpi) {
@@ -154,7 +155,7 @@ pub(crate) unsafe fn around<const N: usize>(
         late = transfer.finish(&Parts { traffic, arguments: arguments(mpi) }, code == 0, has_range);
     }
     match late {
-        Some(message) => close_with(range, &move |fields| message.add_to(fields)),
+        Some(message) => range::close_for(range, &message),
         None => drop(range),
     }
     match call.role {
@@ -168,18 +169,4 @@ pub(crate) unsafe fn around<const N: usize>(
         Role::Plain | Role::Payload(_) | Role::Unseen => {}
     }
     result
-}
-
-#[inline(always)]
-fn open(name: &Name, payload: Option<u64>, early: Option<Message>) -> Range {
-    let message = early.unwrap_or_default();
-    let fields = move |fields: &mut Fields| message.add_to(fields);
-    let mut annotation = name.annotation();
-    if let Some(bytes) = payload {
-        annotation = annotation.payload(bytes);
-    }
-    if early.is_some() {
-        annotation = annotation.fields(&fields);
-    }
-    annotation.range()
 }

@@ -68,8 +68,17 @@ fn a_persistent_request_counts_each_time_that_it_is_started() {
 #[test]
 #[ignore = "needs openmpi, mpich, perfetto"]
 fn a_receive_still_counts_after_an_exception_from_a_call_that_was_given_it() {
-    let expected = "Irecv 0, Send >@:1 1, Wait @:1 1, Recv_init 0, Start, Send >@:2 2, Wait @:2 2";
+    let expected = "Irecv 0, Send >@:1 1, Wait @:1 1, Recv_init 0, Start, Send >@:2 2, Wait @:2 2,
+        Irecv 0, Testall, Send >@:3 3, Wait @:3 3";
     check(&BOTH, "retried.cpp", &[], "", expected);
+}
+
+#[test]
+#[ignore = "needs openmpi, mpich, perfetto"]
+fn no_receive_is_lost_among_hundreds_of_requests() {
+    let loops = ["Irecv 0,", "Bsend >@:1 1, Wait @:1 1,", "Bsend >@:2 2, Mprobe,", "Mrecv @:2 2,"];
+    let loops = loops.map(|events| events.repeat(300)).concat();
+    check(&BOTH, "messages.c", &[], "crowd", &format!("Irecv 0, {loops} Bsend >@:3 3, Wait @:3 3"));
 }
 
 #[test]

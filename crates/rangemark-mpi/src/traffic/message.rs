@@ -1,36 +1,56 @@
 //! One side of a point-to-point message, as the fields of an event.
 
+use std::ffi::c_int;
+
 use rangemark::Fields;
 
 use crate::domain::Name;
 
-/// What is known of a message. Only that becomes a field.
-#[derive(Clone, Copy, Default)]
+/// Stands for a number that is not known. So does any negative one, such as MPI's wildcards.
+pub(super) const UNKNOWN: c_int = -1;
+
+/// What is known of a message. Only that becomes a field. Options would not fit in the registers.
+#[derive(Clone, Copy)]
 pub(crate) struct Message {
     /// A rank of `MPI_COMM_WORLD`.
-    pub(super) peer: Option<u32>,
-    pub(super) tag: Option<u32>,
-    pub(super) bytes: Option<u64>,
+    pub(super) peer: c_int,
+    pub(super) tag: c_int,
+    pub(super) bytes: i64,
     pub(super) is_sent: bool,
+}
+
+impl Default for Message {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { bytes: UNKNOWN.into(), ..Self::NONE }
+    }
 }
 
 impl Message {
     /// For a call whose payload is the size of a buffer, and must not be taken for bytes moved.
-    pub(super) const NONE: Self = Self { peer: None, tag: None, bytes: Some(0), is_sent: false };
+    pub(super) const NONE: Self = Self { peer: UNKNOWN, tag: UNKNOWN, bytes: 0, is_sent: false };
 
     #[inline(always)]
-    pub(crate) fn add_to(&self, fields: &mut Fields) {
-        self.peer.inspect(|&peer| fields.add("peer", peer));
-        self.tag.inspect(|&tag| fields.add("tag", tag));
-        self.bytes.inspect(|&bytes| fields.add("bytes", bytes));
-        self.is_sent.then(|| fields.add("sent", true));
+    pub(crate) fn add_to(self, fields: &mut Fields) {
+        if let Ok(peer) = u32::try_from(self.peer) {
+            fields.add("peer", peer);
+        }
+        if let Ok(tag) = u32::try_from(self.tag) {
+            fields.add("tag", tag);
+        }
+        if let Ok(bytes) = u64::try_from(self.bytes) {
+            fields.add("bytes", bytes);
+        }
+        if self.is_sent {
+            fields.add("sent", true);
+        }
     }
 
     /// What a range still lacks, if it had the fields `early` when it opened.
     #[inline(always)]
     pub(super) fn after(self, early: Self) -> Self {
-        let peer = self.peer.filter(|_| early.peer.is_none());
-        Self { peer, tag: self.tag.filter(|_| early.tag.is_none()), ..self }
+        let lacking = |late, early| if early < 0 { late } else { UNKNOWN };
+        Self { peer: lacking(self.peer, early.peer), tag: lacking(self.tag, early.tag), ..self }
     }
 
     #[inline(never)]

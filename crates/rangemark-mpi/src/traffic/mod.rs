@@ -16,6 +16,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
 pub(crate) use self::message::Message;
+use self::message::UNKNOWN;
 pub(crate) use self::peers::Groups;
 use self::peers::Peers;
 use self::pending::{Key, Pending, Table};
@@ -45,31 +46,33 @@ impl Transfer {
     /// Reads what is needed before the call, whose payload is `payload`. Unless the call
     /// `is_shown`, that is only what keeps the table right for later ones.
     #[inline(always)]
-    pub(crate) fn begin(&mut self, parts: &Parts<'_>, payload: Option<u64>, is_shown: bool) {
+    pub(crate) fn begin(parts: &Parts<'_>, payload: Option<u64>, is_shown: bool) -> Self {
+        let (mut early, mut pending, mut receive, mut receives) = (None, None, None, None);
         match parts.traffic.action {
             Action::Move => {
                 let peers = parts.peers();
-                self.early = parts.outgoing(&peers, payload);
+                early = parts.outgoing(&peers, payload);
                 if is_shown && parts.receives() {
-                    self.early = self.early.or(Some(parts.expected(&peers)));
-                    self.receive = Some(Receive::blocking(peers));
+                    early = early.or(Some(parts.expected(&peers)));
+                    receive = Some(Receive::blocking(peers));
                 }
             }
             action @ (Action::Post | Action::Prepare | Action::Match) => {
                 let peers = parts.peers();
-                self.early = (action != Action::Match).then_some(Message::NONE);
-                self.pending = match parts.receives() {
+                early = (action != Action::Match).then_some(Message::NONE);
+                pending = match parts.receives() {
                     true => Some(Pending::Receive(peers)),
                     false => parts.outgoing(&peers, payload).map(Pending::Send),
                 };
             }
             Action::Complete if parts.traffic.length.is_none() => {
-                self.receive = Receive::of_request(parts);
+                receive = Receive::of_request(parts)
             }
-            Action::Complete => self.receives = Receives::of_requests(parts),
+            Action::Complete => receives = Receives::of_requests(parts),
             Action::Free => drop(parts.request(0).and_then(|key| Table::lock().take(key))),
             Action::Start => {}
         }
+        Self { early, pending, receive, receives, statuses: None }
     }
 
     /// If the program asks for no statuses and we need them, puts ours among the call's `words`.
@@ -108,7 +111,9 @@ impl Transfer {
         let unwinding = Unwinding(self.receive.take(), self.receives.take(), parts);
         let result = call();
         let mut returned = ManuallyDrop::new(unwinding);
-        (self.receive, self.receives) = (returned.0.take(), returned.1.take());
+        // Both are empty, which the compiler would not see before it had put them in memory.
+        std::mem::swap(&mut self.receive, &mut returned.0);
+        std::mem::swap(&mut self.receives, &mut returned.1);
         result
     }
 
@@ -127,19 +132,29 @@ impl Transfer {
         let statuses = self.statuses.filter(|_| is_done);
         let mut outlet = Outlet { has_room: has_range && !early.is_sent, first: None };
 
-        if let Some(receive) = self.receive.take() {
-            if let Some(message) = receive.finish(parts, statuses) {
-                outlet.add(message);
+        match action {
+            Action::Complete if parts.traffic.length.is_some() => {
+                if let Some(receives) = self.receives.take() {
+                    receives.finish(parts, statuses, |message| outlet.add(message));
+                }
             }
-        } else if let Some(receives) = self.receives.take() {
-            receives.finish(parts, statuses, |message| outlet.add(message));
-        } else if is_done && action == Action::Start {
-            parts.started_sends(|message| outlet.add(message));
-        } else if let Some(pending) = self.pending.take().filter(|_| is_done)
-            && let Some(key) =
-                if action == Action::Match { parts.message() } else { parts.request(0) }
-        {
-            Table::lock().add(key, pending);
+            Action::Move | Action::Complete => {
+                if let Some(receive) = self.receive.take()
+                    && let Some(message) = receive.finish(parts, statuses)
+                {
+                    outlet.add(message);
+                }
+            }
+            Action::Post | Action::Prepare | Action::Match => {
+                if let Some(pending) = self.pending.take().filter(|_| is_done)
+                    && let Some(key) =
+                        if action == Action::Match { parts.message() } else { parts.request(0) }
+                {
+                    Table::lock().add(key, pending);
+                }
+            }
+            Action::Start if is_done => parts.started_sends(|message| outlet.add(message)),
+            Action::Start | Action::Free => {}
         }
         let has_failed = has_range && !has_succeeded && action == Action::Move;
         outlet.first.or(has_failed.then_some(Message::NONE)).map(|message| message.after(early))
@@ -231,6 +246,7 @@ impl Parts<'_> {
     #[inline(always)]
     fn outgoing(&self, peers: &Peers, bytes: Option<u64>) -> Option<Message> {
         let peer = peers.world_rank(self.arguments.mpi, self.rank(self.traffic.dest)?);
+        let bytes = bytes.map_or(UNKNOWN.into(), u64::cast_signed);
         Some(Message { peer, tag: self.tag(self.traffic.send_tag), bytes, is_sent: true })
     }
 
@@ -238,13 +254,13 @@ impl Parts<'_> {
     #[inline(always)]
     fn expected(&self, peers: &Peers) -> Message {
         let source = self.rank(self.traffic.source);
-        let peer = source.and_then(|source| peers.world_rank(self.arguments.mpi, source));
+        let peer = source.map_or(UNKNOWN, |source| peers.world_rank(self.arguments.mpi, source));
         Message { peer, tag: self.tag(self.traffic.receive_tag), ..Message::default() }
     }
 
     #[inline(always)]
-    fn tag(&self, place: Place) -> Option<u32> {
-        self.int(place)?.try_into().ok()
+    fn tag(&self, place: Place) -> c_int {
+        self.int(place).unwrap_or(UNKNOWN)
     }
 
     fn started_sends(&self, mut each: impl FnMut(Message)) {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rangemark::__private::loader::Library;
 
+use super::message::UNKNOWN;
 use crate::Word;
 use crate::mpi::{Comm, Mpi};
 
@@ -59,27 +60,27 @@ impl Peers {
         }
     }
 
-    /// It gives `None` for a wildcard, and for a process of another world.
+    /// It is negative for a wildcard, and for a process of another world.
     #[inline(always)]
-    pub(super) fn world_rank(&self, mpi: &Mpi, rank: c_int) -> Option<u32> {
+    pub(super) fn world_rank(&self, mpi: &Mpi, rank: c_int) -> c_int {
         match self {
-            Self::World => rank.try_into().ok(),
-            Self::Group(group) => group.world_rank(mpi, rank),
-            Self::Unknown => None,
+            Self::World => rank,
+            Self::Group(group) => group.world_rank(mpi, rank).unwrap_or(UNKNOWN),
+            Self::Unknown => UNKNOWN,
         }
     }
 }
 
 impl Group {
-    fn world_rank(&self, mpi: &Mpi, rank: c_int) -> Option<u32> {
+    fn world_rank(&self, mpi: &Mpi, rank: c_int) -> Option<c_int> {
         let known = self.world_ranks.get(usize::try_from(rank).ok()?)?;
         if known.load(Relaxed) == NOT_ASKED {
-            let mut answer = -1;
+            let mut answer = UNKNOWN;
             // SAFETY: both groups are ours, and the first has this rank.
             unsafe { (mpi.groups.translate)(self.handle, 1, &rank, self.world, &mut answer) };
             known.store(answer, Relaxed);
         }
-        known.load(Relaxed).try_into().ok()
+        Some(known.load(Relaxed))
     }
 }
 

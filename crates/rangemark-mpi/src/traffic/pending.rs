@@ -1,12 +1,13 @@
 //! What is known of requests and matched messages, from one call until a later one.
 //!
-//! The table is the process's, since one thread may complete what another started. It holds no more
-//! entries than MPI has handles.
+//! The table is the process's, since one thread may complete what another started. Its size follows
+//! the most that were ever pending at once.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxBuildHasher;
+use spin::Yield;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::message::Message;
 use super::peers::Peers;
@@ -19,6 +20,7 @@ pub(super) enum Key {
     Message(Word),
 }
 
+#[repr(u64)] // With its tag in a byte of the message, it would be copied in odd pieces, which is slow.
 pub(super) enum Pending {
     /// A persistent send, which sends this each time that it is started.
     Send(Message),
@@ -32,45 +34,72 @@ pub(super) enum Pending {
 pub(super) struct Serial(u64);
 
 pub(super) struct Table {
-    entries: HashMap<Key, (Serial, Pending), FxBuildHasher>,
+    /// A key stays when its entry is taken, since MPI soon uses the handle again, and finding a key
+    /// is much quicker than adding and removing it.
+    entries: HashMap<Key, Option<(Serial, Pending)>, FxBuildHasher>,
     added: u64,
 }
 
 impl Table {
-    /// Do not hold it during a call that may wait.
-    pub(super) fn lock() -> MutexGuard<'static, Self> {
-        static TABLE: Mutex<Table> =
-            Mutex::new(Table { entries: HashMap::with_hasher(FxBuildHasher), added: 0 });
-        TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Do not hold it during a call that may wait. Other threads spin for it, as they do inside MPI:
+    /// a lock that can put them to sleep takes twice as long even when it is free.
+    #[inline(always)]
+    pub(super) fn lock() -> SpinMutexGuard<'static, Self> {
+        static TABLE: SpinMutex<Table, Yield> =
+            SpinMutex::new(Table { entries: HashMap::with_hasher(FxBuildHasher), added: 0 });
+        TABLE.lock()
     }
 
+    #[inline(always)]
     pub(super) fn add(&mut self, key: Key, pending: Pending) {
         self.added += 1;
-        if self.entries.try_reserve(1).is_ok() {
-            self.entries.insert(key, (Serial(self.added), pending));
+        let serial = Serial(self.added);
+        if let Some(place) = self.entries.get_mut(&key) {
+            *place = Some((serial, pending));
+        } else if let Some(place) = self.add_key(key) {
+            *place = Some((serial, pending));
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn add_key(&mut self, key: Key) -> Option<&mut Option<(Serial, Pending)>> {
+        if self.entries.len() == self.entries.capacity() {
+            self.entries.retain(|_, entry| entry.is_some());
+            // With as much room again, it is long until the next sweep.
+            self.entries.try_reserve(self.entries.len().max(64)).ok()?;
+        }
+        Some(self.entries.entry(key).or_default())
+    }
+
+    #[inline(always)]
     pub(super) fn get(&self, key: Key) -> Option<&(Serial, Pending)> {
-        self.entries.get(&key)
+        self.entries.get(&key)?.as_ref()
     }
 
     pub(super) fn take(&mut self, key: Key) -> Option<Pending> {
-        self.entries.remove(&key).map(|(_, pending)| pending)
+        self.take_if(key, |_| true)
     }
 
     /// Takes the entry only if it is a receive.
+    #[inline(always)]
     pub(super) fn take_receive(&mut self, key: Key) -> Option<Peers> {
-        match self.take(key)? {
-            Pending::Receive(peers) => return Some(peers),
-            send => self.add(key, send),
+        match self.take_if(key, |(_, pending)| matches!(pending, Pending::Receive(_)))? {
+            Pending::Receive(peers) => Some(peers),
+            Pending::Send(_) => None,
         }
-        None
     }
 
     pub(super) fn remove(&mut self, key: Key, serial: Serial) {
-        if self.get(key).is_some_and(|entry| entry.0 == serial) {
-            self.take(key);
-        }
+        self.take_if(key, |entry| entry.0 == serial);
+    }
+
+    #[inline(always)]
+    fn take_if(
+        &mut self,
+        key: Key,
+        test: impl FnOnce(&mut (Serial, Pending)) -> bool,
+    ) -> Option<Pending> {
+        self.entries.get_mut(&key)?.take_if(test).map(|(_, pending)| pending)
     }
 }

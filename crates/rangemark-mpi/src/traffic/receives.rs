@@ -150,14 +150,10 @@ fn read(
     is_request: bool,
 ) -> Option<Message> {
     let mpi = parts.arguments.mpi;
+    let place = (parts.arguments.binding, statuses, at);
     // SAFETY: the call says that it has completed this receive, with its status there.
-    let Received { source, tag, bytes } = unsafe { mpi.statuses.read(statuses, at, is_request) }?;
-    Some(Message {
-        peer: peers.world_rank(mpi, source),
-        tag: tag.try_into().ok(),
-        bytes,
-        is_sent: false,
-    })
+    let Received { source, tag, bytes } = unsafe { mpi.statuses.read(place, is_request) }?;
+    Some(Message { peer: peers.world_rank(mpi, source), tag, bytes, is_sent: false })
 }
 
 #[inline(always)]

@@ -28,9 +28,9 @@ pub(crate) struct Layout {
 
 pub(crate) struct Statuses {
     layout: Layout,
-    count: extern "C-unwind" fn(&Status, Word, &mut c_int) -> c_int,
-    elements: extern "C-unwind" fn(&Status, Word, &mut i64) -> c_int,
-    cancelled: extern "C-unwind" fn(&Status, &mut c_int) -> c_int,
+    count: unsafe extern "C-unwind" fn(*const c_int, Word, &mut c_int) -> c_int,
+    elements: unsafe extern "C-unwind" fn(*const c_int, Word, &mut i64) -> c_int,
+    cancelled: unsafe extern "C-unwind" fn(*const c_int, &mut c_int) -> c_int,
     /// The variables that hold Fortran's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, and then
     /// those of `mpi_f08` if it has its own. MPICH sets the first two at Fortran's first call.
     fortran_ignores: [Word; 4],
@@ -40,7 +40,8 @@ pub(crate) struct Statuses {
 pub(super) struct Received {
     pub(super) source: c_int,
     pub(super) tag: c_int,
-    pub(super) bytes: Option<u64>,
+    /// Negative if MPI cannot say.
+    pub(super) bytes: i64,
 }
 
 impl Statuses {
@@ -82,31 +83,37 @@ impl Statuses {
     #[inline(always)]
     pub(super) unsafe fn read(
         &self,
-        array: Word,
-        index: usize,
+        (binding, array, index): (Binding, Word, usize),
         is_request: bool,
     ) -> Option<Received> {
-        let (Layout { length, source, byte, .. }, mut status) = (self.layout, Status::default());
-        // Fortran's may be less aligned than C wants, so MPI gets a copy. It is made in two parts of
-        // a fixed size, which may overlap.
-        for at in [0, length - 4] {
-            let place = array + (index * length + at) * size_of::<c_int>();
-            // SAFETY: the caller vouches for the status, which has `length` integers.
-            *status.0.get_mut(at..)?.first_chunk_mut::<4>()? =
-                unsafe { arguments::element(place, 0) }?;
+        let Layout { length, source, byte, .. } = self.layout;
+        let mut status = (array != 0)
+            .then(|| arguments::pointer::<c_int>(array).wrapping_add(index * length))?;
+        // Fortran's may be less aligned than C wants, so MPI gets a copy.
+        let mut copy = Status::default();
+        if binding.is_fortran() {
+            // SAFETY: the caller vouches for the status, which has `length` integers. Ours has as many.
+            unsafe {
+                status.cast::<u8>().copy_to(copy.0.as_mut_ptr().cast(), length * size_of::<c_int>())
+            };
+            status = copy.0.as_mut_ptr();
         }
-        let (source, tag) = (*status.0.get(source)?, *status.0.get(source + 1)?);
+        // SAFETY: the status has a source, and then a tag.
+        let [source, tag] =
+            [source, source + 1].map(|at| unsafe { status.wrapping_add(at).read() });
         let (mut count, mut is_cancelled) = (-1, 0);
         if is_request {
-            (self.cancelled)(&status, &mut is_cancelled);
+            // SAFETY: this is a status that MPI has written.
+            unsafe { (self.cancelled)(status, &mut is_cancelled) };
         }
         (source >= 0 && is_cancelled == 0).then_some(())?;
-        // This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
-        (self.count)(&status, byte, &mut count);
+        // SAFETY: likewise. This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
+        unsafe { (self.count)(status, byte, &mut count) };
         let mut bytes = count.into();
         if count < 0 {
-            (self.elements)(&status, byte, &mut bytes);
+            // SAFETY: likewise.
+            unsafe { (self.elements)(status, byte, &mut bytes) };
         }
-        Some(Received { source, tag, bytes: bytes.try_into().ok() })
+        Some(Received { source, tag, bytes })
     }
 }
