@@ -314,9 +314,9 @@ fn exact() -> Vec<Case> {
         count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(460.0),
         count("instructions: ROCTX, literal", Roctx, "literal").at_most(120.0),
         count("instructions: installed annotator", Nobody, "installed").at_most(180.0),
-        count("instructions: recorder, two fields", Recorder, "fields").at_most(575.0),
+        count("instructions: recorder, two fields", Recorder, "fields").at_most(495.0),
         count("instructions: NVTX, span under init()", Nvtx, "init").at_most(350.0),
-        count("instructions: recorder, literal", Recorder, "literal").at_most(300.0),
+        count("instructions: recorder, literal", Recorder, "literal").at_most(280.0),
         count("instructions: C API, NVTX", Nvtx, "library:literal").at_most(175.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal"),

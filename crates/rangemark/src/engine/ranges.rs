@@ -167,9 +167,9 @@ fn opening<'a>(
             false => open_silent(kind),
         }
     }
+    let current = Thread::current();
     #[inline(always)]
     move |to| {
-        let current = Thread::current();
         let mut thread = current.enter_for_event()?;
         let annotation = describe();
         let opened = admit(&thread, &annotation, to)
