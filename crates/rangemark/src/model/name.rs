@@ -170,10 +170,11 @@ impl<const N: usize> Buffer<N> {
     fn push(&mut self, bytes: &[u8]) -> fmt::Result {
         // SAFETY: `len` grows only by what fits.
         unsafe { std::hint::assert_unchecked(self.len <= N) };
-        // Nearly all names fit, and are ASCII with no NUL.
+        // Nearly all names fit, and are ASCII with no NUL. A text that is cut has less than four
+        // bytes to spare, so it finds no room here.
         let end = self.len + bytes.len();
-        let room = self.bytes.get_mut(self.len..end);
-        if !self.is_cut && room.is_some_and(|room| copy_plain(bytes, room)) {
+        let room = self.bytes[..N - 4].get_mut(self.len..end);
+        if room.is_some_and(|room| copy_plain(bytes, room)) {
             self.len = end;
             return Ok(());
         }
