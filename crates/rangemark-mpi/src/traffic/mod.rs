@@ -66,7 +66,7 @@ impl Transfer {
                 };
             }
             Action::Complete if parts.traffic.length.is_none() => {
-                receive = Receive::of_request(parts)
+                receive = Receive::of_request(parts);
             }
             Action::Complete => receives = Receives::of_requests(parts),
             Action::Free => drop(parts.request(0).and_then(|key| Table::lock().take(key))),

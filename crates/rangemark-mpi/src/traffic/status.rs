@@ -92,7 +92,7 @@ impl Statuses {
         // Fortran's may be less aligned than C wants, so MPI gets a copy.
         let mut copy = Status::default();
         if binding.is_fortran() {
-            // SAFETY: the caller vouches for the status, which has `length` integers. Ours has as many.
+            // SAFETY: the caller vouches for the status, which has `length` integers. So has ours.
             unsafe {
                 status.cast::<u8>().copy_to(copy.0.as_mut_ptr().cast(), length * size_of::<c_int>())
             };
@@ -100,14 +100,15 @@ impl Statuses {
         }
         // SAFETY: the status has a source, and then a tag.
         let [source, tag] =
-            [source, source + 1].map(|at| unsafe { status.wrapping_add(at).read() });
+            [source, source + 1].map(|at| unsafe { status.wrapping_add(at).read_unaligned() });
         let (mut count, mut is_cancelled) = (-1, 0);
         if is_request {
             // SAFETY: this is a status that MPI has written.
             unsafe { (self.cancelled)(status, &mut is_cancelled) };
         }
         (source >= 0 && is_cancelled == 0).then_some(())?;
-        // SAFETY: likewise. This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
+        // This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
+        // SAFETY: this is a status that MPI has written.
         unsafe { (self.count)(status, byte, &mut count) };
         let mut bytes = count.into();
         if count < 0 {

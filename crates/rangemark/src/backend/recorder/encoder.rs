@@ -167,8 +167,14 @@ impl<'a> Encoder<'a> {
     /// A message of two numbers: an `id` below 128 and a `value`. All three fields are below 16. If
     /// there is no room, or `value` has more than 28 bits, it says no and does not fail.
     #[inline(always)]
-    pub(super) fn pair(&mut self, field: u32, (first, id): (u32, u8), (second, value): (u32, u64)) -> bool {
-        let Some(room) = self.room.get_mut(self.at..).and_then(|rest| rest.first_chunk_mut::<9>()) else {
+    pub(super) fn pair(
+        &mut self,
+        field: u32,
+        (first, id): (u32, u8),
+        (second, value): (u32, u64),
+    ) -> bool {
+        let Some(room) = self.room.get_mut(self.at..).and_then(|rest| rest.first_chunk_mut::<9>())
+        else {
             return false;
         };
         room[..4].copy_from_slice(&[delimited(field), 4, numeric(first), 0]);
@@ -299,7 +305,10 @@ mod tests {
             assert_eq!(encoder.pair(4, (1, 127), (3, value)), value < 1 << 28);
             let mut expected = Encoder::new(&mut plain);
             if value < 1 << 28 {
-                expected.message(4, |out| [(1, 127), (3, value)].into_iter().for_each(|(field, number)| out.number(field, number)));
+                expected.message(4, |out| {
+                    out.number(1, 127);
+                    out.number(3, value);
+                });
             }
             let (len, expected) = (encoder.at, expected.at);
             assert_eq!(quick[..len], plain[..expected], "{value:#x}");

@@ -224,7 +224,12 @@ fn encode_attributes(
     match event.payload.map(Value::from) {
         None => {}
         Some(Value::U64(number)) if whole(out, PAYLOAD, annotation::UNSIGNED, number) => {}
-        Some(payload) => argument(out, PAYLOAD, #[inline(always)] |out| value(out, payload)),
+        Some(payload) => argument(
+            out,
+            PAYLOAD,
+            #[inline(always)]
+            |out| value(out, payload),
+        ),
     }
     if event.category.is_some() || event.color.is_some() {
         look(out);
