@@ -92,10 +92,9 @@ impl Statuses {
         // Fortran's may be less aligned than C wants, so MPI gets a copy.
         let mut copy = Status::default();
         if binding.is_fortran() {
+            let size = length * size_of::<c_int>();
             // SAFETY: the caller vouches for the status, which has `length` integers. So has ours.
-            unsafe {
-                status.cast::<u8>().copy_to(copy.0.as_mut_ptr().cast(), length * size_of::<c_int>())
-            };
+            unsafe { status.cast::<u8>().copy_to(copy.0.as_mut_ptr().cast(), size) };
             status = copy.0.as_mut_ptr();
         }
         // SAFETY: the status has a source, and then a tag.
