@@ -42,7 +42,7 @@ pub(super) struct Table {
 
 impl Table {
     /// Do not hold it during a call that may wait. Other threads spin for it, as they do inside MPI:
-    /// a lock that can put them to sleep takes twice as long even when it is free.
+    /// a lock that can put them to sleep needs a second atomic operation, to open.
     #[inline(always)]
     pub(super) fn lock() -> SpinMutexGuard<'static, Self> {
         static TABLE: SpinMutex<Table, Yield> =
@@ -54,9 +54,11 @@ impl Table {
     pub(super) fn add(&mut self, key: Key, pending: Pending) {
         self.added += 1;
         let serial = Serial(self.added);
-        if let Some(place) = self.entries.get_mut(&key) {
-            *place = Some((serial, pending));
-        } else if let Some(place) = self.add_key(key) {
+        let place = match self.entries.get_mut(&key) {
+            None => self.add_key(key),
+            known => known,
+        };
+        if let Some(place) = place {
             *place = Some((serial, pending));
         }
     }

@@ -97,9 +97,10 @@ impl Writer {
         popped.is_some()
     }
 
+    /// For an event that has a site, the caller has tried the quick way already.
     #[inline(always)]
     pub(super) fn push(&mut self, event: &Event<'_>) {
-        if !self.push_quickly(event) {
+        if event.site.is_some() || !self.push_quickly(event) {
             self.push_in_any_case(event);
         }
     }
