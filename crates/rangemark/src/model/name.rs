@@ -227,7 +227,8 @@ fn copy_plain(from: &[u8], to: &mut [MaybeUninit<u8>]) -> bool {
             return byte(0) && byte(len / 2) && byte(len - 1);
         }
         4..8 => block::<4>(from, to, 0) | block::<4>(from, to, len - 4),
-        8.. => {
+        8..=16 => block::<8>(from, to, 0) | block::<8>(from, to, len - 8),
+        17.. => {
             // Stopping early keeps the compiler from unrolling it, which would cost every name registers.
             let mut at = 0;
             while at < len - 8 {
@@ -246,7 +247,12 @@ impl<const N: usize> Write for Buffer<N> {
     /// Fails once the text is cut, so that formatting stops early.
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes())
+        #[inline(never)]
+        fn long<const N: usize>(this: &mut Buffer<N>, text: &str) -> fmt::Result {
+            this.push(text.as_bytes())
+        }
+        // Most pieces are short. With the loop for the others left out, they need save no registers.
+        if text.len() <= 16 { self.push(text.as_bytes()) } else { long(self, text) }
     }
 }
 
