@@ -17,6 +17,8 @@ static void blocking(void) {
     MPI_Status status;
     MPI_Message message;
     SEND(1, other, WORLD), MPI_Recv(in, ROOM, other, 1, WORLD, MPI_STATUS_IGNORE);
+    /* A receive need not write every bit of its status. */
+    memset(&status, 0xff, sizeof status);
     SEND(2, other, WORLD), MPI_Recv(in, ROOM, ANY, WORLD, &status);
     if (status.MPI_SOURCE != other || status.MPI_TAG != 2) abort();
     MPI_Sendrecv(out, 3, MPI_BYTE, other, 3, in, ROOM, ANY, WORLD, MPI_STATUS_IGNORE);

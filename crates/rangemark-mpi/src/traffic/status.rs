@@ -20,15 +20,25 @@ pub(crate) struct Layout {
     pub(crate) length: usize,
     /// Which of them is the source. The next is the tag.
     pub(crate) source: usize,
+    /// `None` where the ABI leaves that to each MPI.
+    pub(crate) count: Option<Count>,
     /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE` in C.
     pub(crate) ignore: Word,
     /// `MPI_BYTE`.
     pub(crate) byte: Word,
 }
 
+/// Which of a status's private integers count its bytes. To ask MPI takes several times as long.
+#[derive(Clone, Copy)]
+pub(crate) struct Count {
+    /// The low half of their number.
+    pub(crate) low: usize,
+    /// The high half, and whether the receive was cancelled. If either is set, MPI is asked.
+    pub(crate) rest: [usize; 2],
+}
+
 pub(crate) struct Statuses {
     layout: Layout,
-    count: unsafe extern "C-unwind" fn(*const c_int, Word, &mut c_int) -> c_int,
     elements: unsafe extern "C-unwind" fn(*const c_int, Word, &mut i64) -> c_int,
     cancelled: unsafe extern "C-unwind" fn(*const c_int, &mut c_int) -> c_int,
     /// The variables that hold Fortran's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, and then
@@ -55,7 +65,6 @@ impl Statuses {
         let address = |name| symbols::variable(library, name).map(|at| at.expose_provenance());
         Some(Self {
             layout,
-            count: function!(library, c"PMPI_Get_count"),
             elements: function!(library, c"PMPI_Get_elements_x"),
             cancelled: function!(library, c"PMPI_Test_cancelled"),
             fortran_ignores: names.map(|name| address(name).map_or(0, Into::into)),
@@ -86,7 +95,7 @@ impl Statuses {
         (binding, array, index): (Binding, Word, usize),
         is_request: bool,
     ) -> Option<Received> {
-        let Layout { length, source, byte, .. } = self.layout;
+        let Layout { length, source, count, .. } = self.layout;
         let mut status = (array != 0)
             .then(|| arguments::pointer::<c_int>(array).wrapping_add(index * length))?;
         // Fortran's may be less aligned than C wants, so MPI gets a copy.
@@ -97,23 +106,29 @@ impl Statuses {
             unsafe { status.cast::<u8>().copy_to(copy.0.as_mut_ptr().cast(), size) };
             status = copy.0.as_mut_ptr();
         }
-        // SAFETY: the status has a source, and then a tag.
-        let [source, tag] =
-            [source, source + 1].map(|at| unsafe { status.wrapping_add(at).read_unaligned() });
-        let (mut count, mut is_cancelled) = (-1, 0);
-        if is_request {
+        // SAFETY: the layout says which integers the status has.
+        let int = |at| unsafe { status.wrapping_add(at).read_unaligned() };
+        let (source, tag) = (int(source), int(source + 1));
+        (source >= 0).then_some(())?;
+        let bytes = match count {
+            Some(Count { low, rest: [a, b] }) if int(a) | int(b) == 0 => (int(low) as u32).into(),
             // SAFETY: this is a status that MPI has written.
+            _ => unsafe { self.ask_for_bytes(status, is_request) }?,
+        };
+        Some(Received { source, tag, bytes })
+    }
+
+    /// Gives `None` if the receive was cancelled. MPI must have written `status`.
+    #[inline(never)]
+    unsafe fn ask_for_bytes(&self, status: *const c_int, is_request: bool) -> Option<i64> {
+        let (mut bytes, mut is_cancelled) = (-1, 0);
+        if is_request {
+            // SAFETY: the caller vouches for the status.
             unsafe { (self.cancelled)(status, &mut is_cancelled) };
         }
-        (source >= 0 && is_cancelled == 0).then_some(())?;
-        // This is the quicker question, but from 2 GiB its answer is `MPI_UNDEFINED`.
-        // SAFETY: this is a status that MPI has written.
-        unsafe { (self.count)(status, byte, &mut count) };
-        let mut bytes = count.into();
-        if count < 0 {
-            // SAFETY: likewise.
-            unsafe { (self.elements)(status, byte, &mut bytes) };
-        }
-        Some(Received { source, tag, bytes })
+        (is_cancelled == 0).then_some(())?;
+        // SAFETY: likewise.
+        unsafe { (self.elements)(status, self.layout.byte, &mut bytes) };
+        Some(bytes)
     }
 }
