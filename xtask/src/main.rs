@@ -22,6 +22,7 @@ usage: cargo xtask TASK
       --quick           fewer and shorter rounds, and no cold build
       --json            print JSON
       --counts          only the instruction counts, which are exact
+      --budgets         only the rows that have a budget
       --built           for target/bench/xtask: use the programs beside it, with no cargo
   lint                  check formatting, lints, feature sets and rustdoc
   demo                  record an example, print its summary, and leave its trace and flame graph

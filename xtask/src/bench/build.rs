@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::cases::{Case, Listener, Quantity};
+use super::cases::{Case, Listener, Quantity, Subject};
 use crate::shell::{self, Run, cargo, command};
 use crate::{install, tools};
 
 /// With `counts_only`, criterion and the peers are left out.
 pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     let subjects = || cases.iter().flat_map(Case::subjects);
-    let has_mpi = subjects().any(|subject| subject.quantity == Quantity::MpiAdded);
+    let has_mpi = subjects().any(Subject::needs_mpi);
     let tools = [
         ("libclang", !counts_only),
         ("nsys", subjects().any(|subject| subject.listener == Listener::Nsys)),
@@ -64,6 +64,7 @@ pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     compile("cc", "c/library.c", "library", &library)?;
     if has_mpi {
         compile("mpicc.openmpi", "mpi/pingpong.c", "pingpong", &[])?;
+        compile("mpicc.openmpi", "mpi/calls.c", "calls", &["-lrangemark_mpi"])?;
     }
     Ok(directory)
 }

@@ -43,7 +43,7 @@ pub(super) enum Quantity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Subject {
-    /// As `rangemark_benches::subject` knows it, or `PROGRAM:LOOP` for one in `benches/c`.
+    /// As `rangemark_benches::subject` knows it, or `PROGRAM:LOOP` for one in C.
     pub(super) name: &'static str,
     pub(super) listener: Listener,
     pub(super) quantity: Quantity,
@@ -57,6 +57,10 @@ impl Subject {
             Quantity::Time | Quantity::Threads(_) | Quantity::FirstCall => rounds,
             _ => 1,
         }
+    }
+
+    pub(super) fn needs_mpi(self) -> bool {
+        self.quantity == Quantity::MpiAdded || self.name.starts_with("calls:")
     }
 
     /// Whether nobody listens to it. Some subjects bring a listener of their own.
@@ -318,6 +322,8 @@ fn exact() -> Vec<Case> {
         count("instructions: NVTX, span under init()", Nvtx, "init").at_most(350.0),
         count("instructions: recorder, literal", Recorder, "literal").at_most(280.0),
         count("instructions: C API, NVTX", Nvtx, "library:literal").at_most(175.0),
+        // With a timeline, the count would depend on the time between events, which valgrind stretches.
+        count("instructions: MPI message in 3 calls, totals", Listener::Totals, "calls:message").at_most(2020.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal"),
         case("code per call site, literal", Quantity::CodeBytes, Nobody, "literal")

@@ -26,7 +26,11 @@ impl Bench {
             // There, one of criterion's iterations stands for 1000 turns.
             Quantity::Threads(threads) => self.time(subject, threads).map(|time| time / 1000.0),
             Quantity::Instructions => self.instructions(subject).and_then(|count| {
-                let name = if subject.name.contains(':') { "library:empty" } else { "empty" };
+                let name = match subject.name.split_once(':') {
+                    Some(("calls", _)) => "calls:empty",
+                    Some(_) => "library:empty",
+                    None => "empty",
+                };
                 let added = count - self.instructions(Subject { name, ..subject })?;
                 // Else a backend that stays off would meet every limit.
                 let is_active = subject.listener != Listener::NoBackend && !subject.is_idle();

@@ -17,6 +17,8 @@ struct Options<'a> {
     json: bool,
     /// Only the instruction counts, which are exact.
     counts: bool,
+    /// Only the rows that have a budget, and so decide whether it passes.
+    budgets: bool,
     /// Use the programs beside this executable, as on a machine with no cargo.
     built: bool,
     /// Only cases whose name holds one of these.
@@ -30,13 +32,17 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
             "--quick" => options.quick = true,
             "--json" => options.json = true,
             "--counts" => options.counts = true,
+            "--budgets" => options.budgets = true,
             "--built" => options.built = true,
             _ if argument.starts_with('-') => bail!("bench has no option {argument}"),
             name => options.names.push(name),
         }
     }
     let mut cases = cases::all();
-    cases.retain(|case| options.selects(case));
+    for case in &mut cases {
+        case.comparisons.retain(|comparison| !options.budgets || comparison.budget.is_some());
+    }
+    cases.retain(|case| !case.comparisons.is_empty() && options.selects(case));
     ensure!(!cases.is_empty(), "no case has {:?} in its name", options.names);
 
     let directory = match options.built {
