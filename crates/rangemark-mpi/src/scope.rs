@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::may_show_fields;
+use rangemark::__private::{get_ahead, may_show_fields};
 use rangemark::Range;
 
 use crate::arguments::{self, Arguments, Binding};
@@ -21,11 +21,18 @@ use crate::{Word, control, range};
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
 static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
+/// Ranks that make the same calls have their backends [`get_ahead`] at the same one, after this many.
+/// So they wait for that together, and not for each other in turn. These calls fill most of a chunk
+/// of the recorder's.
+const STRIDE: u32 = 6000;
+
 /// It has no destructor, since programs finalize MPI from exit handlers.
 struct Thread {
     /// In a call. Those inside it are MPI's own, as from its Fortran layer to its C layer.
     is_inside: Cell<bool>,
     calls: Cell<u64>,
+    /// What is left of the stride. Polls do not count, since their number differs from rank to rank.
+    steps: Cell<u32>,
     polls: Polls,
 }
 
@@ -34,6 +41,7 @@ thread_local! {
         Thread {
             is_inside: Cell::new(false),
             calls: Cell::new(0),
+            steps: Cell::new(STRIDE),
             polls: Polls::new(),
         }
     };
@@ -52,6 +60,11 @@ impl Thread {
             Role::Unseen => false,
             _ => {
                 self.polls.end_streak();
+                self.steps.update(|steps| steps - 1);
+                if self.steps.get() == 0 {
+                    self.steps.set(STRIDE);
+                    get_ahead();
+                }
                 !matches!(call.role, Role::Control)
             }
         }

@@ -29,6 +29,9 @@ pub(crate) trait Builtin: Annotator + Listed {
     /// The facade had to drop `events`. This may interrupt any of the backend's other methods.
     fn dropped(_cause: Misuse, _events: u64) {}
 
+    /// This is a good moment for slow work that the thread's next events would need.
+    fn get_ahead() {}
+
     /// A capture window has opened or closed. Unlike `capture_start`, this comes with no listener
     /// too, for a profiler that waits for a window but takes no annotations.
     fn windows_changed(_is_any_open: fn() -> bool) {}
@@ -39,6 +42,7 @@ pub(crate) struct Entry {
     pub(crate) name: &'static str,
     pub(crate) annotator: &'static dyn Annotator,
     pub(crate) dropped: fn(Misuse, u64),
+    pub(crate) get_ahead: fn(),
     pub(crate) windows_changed: fn(fn() -> bool),
     pub(crate) has_standby: fn() -> bool,
     pub(crate) is_asleep: fn() -> bool,

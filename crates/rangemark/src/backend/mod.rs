@@ -26,6 +26,7 @@ cfg_if! {
                     name: $feature,
                     annotator: &$type(()),
                     dropped: $type::dropped,
+                    get_ahead: $type::get_ahead,
                     windows_changed: $type::windows_changed,
                     has_standby: $type::has_standby,
                     is_asleep: $type::is_asleep,

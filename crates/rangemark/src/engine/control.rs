@@ -31,6 +31,16 @@ pub(crate) fn flush() {
     }
 }
 
+/// Has the backends do now the slow work that this thread's next events would need. It is for a
+/// source that knows a moment at which the threads that wait for this one do the same.
+#[cold]
+pub fn get_ahead() {
+    if let Some(_busy) = startup::enter_if_listened_to() {
+        let _unnoticed = Unnoticed::new();
+        BUILTINS.iter().for_each(|builtin| (builtin.get_ahead)());
+    }
+}
+
 pub(crate) fn install(annotator: Box<dyn Annotator>) -> Result<(), InstallError> {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let take = |count| (count < MAX_INSTALLED).then_some(count + 1);

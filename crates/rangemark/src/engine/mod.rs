@@ -21,7 +21,7 @@ pub(crate) use admit::{evaluate, is_enabled, may_be_enabled, shows_fields};
 pub use admit::{is_listened_to, may_show_fields};
 pub(crate) use claims::Claim;
 pub(crate) use control::{Capture, flush, install, pause, resume};
-pub use control::{close_window, open_window};
+pub use control::{close_window, get_ahead, open_window};
 pub(crate) use gate::is_idle;
 pub(crate) use instants::{Instant, device_work, instant};
 pub(crate) use intervals::{Started, end, record_started, start};

@@ -122,10 +122,14 @@ impl Chunk {
 
     /// Leaves a chunk with no room in its place.
     pub(super) fn finish(&mut self) {
-        let Self { region, file, .. } = std::mem::replace(self, Self::NONE);
-        if let Some(file) = file {
-            file.finish(region);
+        if let Some(file) = self.file {
+            file.finish(self.take_region());
         }
+    }
+
+    /// Likewise, but it is for the caller to [give the region back](TraceFile::finish).
+    pub(super) fn take_region(&mut self) -> Region {
+        std::mem::replace(self, Self::NONE).region
     }
 
     #[inline(always)]

@@ -240,6 +240,11 @@ impl Region {
         Self { start, len, offset, view, copy: Pages::EMPTY }
     }
 
+    /// Leaves an empty one in its place.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::NONE)
+    }
+
     pub(super) fn start(&self) -> *mut u8 {
         self.start
     }

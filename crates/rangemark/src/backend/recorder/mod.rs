@@ -5,6 +5,7 @@
 //! nothing. The writer adds each event to its [`timeline`] and to its [`totals`]. What the threads
 //! share is in the [`recording`].
 
+mod ahead;
 mod chunk;
 mod clock;
 mod copies;
@@ -70,6 +71,13 @@ impl Builtin for Recorder {
 
     fn dropped(cause: Misuse, events: u64) {
         threads::count_dropped(cause, events);
+    }
+
+    fn get_ahead() {
+        quickly(|writer| {
+            writer.timeline.sequence.get_ahead();
+            true
+        });
     }
 }
 

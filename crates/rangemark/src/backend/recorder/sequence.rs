@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::ahead::Ahead;
 use super::chunk::{Chunk, LARGEST, OVERHEAD, SHORT_TEXT};
 use super::clock::Line;
 use super::encoder::Encoder;
@@ -96,6 +97,7 @@ pub(super) struct Sequence {
     size: usize,
     dropped: u64,
     interned: [u64; Table::BITS / 64],
+    ahead: Ahead,
 }
 
 impl Sequence {
@@ -361,16 +363,27 @@ impl Sequence {
             return false;
         }
         let (_unnoticed, recording) = (Unnoticed::new(), self.recording());
-        // Growing by a quarter keeps both the system calls and the unused end of the file small.
         let needed = (text_len + 2 * OVERHEAD).next_multiple_of(ALIGNMENT);
-        let wanted = (self.size / 4).clamp(SMALLEST_CHUNK, LARGEST).max(needed);
-        self.chunk.finish();
-        match recording.grow_timeline(needed, wanted.next_multiple_of(ALIGNMENT)) {
+        let wanted = self.next_size().max(needed).next_multiple_of(ALIGNMENT);
+        let ready = self.ahead.follow(&mut self.chunk, needed, recording);
+        match ready.or_else(|| recording.grow_timeline(needed, wanted)) {
             Some(region) => self.chunk = Chunk::new(region, recording.file, self.id, 0),
             None => self.overflow = Overflow::IsDropped,
         }
         self.size = self.size.saturating_add(self.chunk.room());
         self.chunk.room() > 0
+    }
+
+    /// Growing by a quarter keeps both the system calls and the unused end of the file small.
+    fn next_size(&self) -> usize {
+        (self.size / 4).clamp(SMALLEST_CHUNK, LARGEST)
+    }
+
+    /// Makes the next chunk now, if this thread is a busy one.
+    pub(super) fn get_ahead(&mut self) {
+        if self.overflow == Overflow::Grows && self.next_size() == LARGEST {
+            self.ahead.prepare(self.recording());
+        }
     }
 
     #[inline(never)]
