@@ -13,8 +13,6 @@ pub(crate) mod stderr;
 pub(crate) mod tool_abi;
 mod unnoticed;
 
-pub(crate) use std::thread_local as per_thread;
-
 pub(crate) use unnoticed::KeepErrno;
 pub use unnoticed::Unnoticed;
 
@@ -28,5 +26,14 @@ pub use unnoticed::Unnoticed;
         mod macos;
         use macos as system;
         pub(crate) use macos::identity;
+    }
+}
+
+::cfg_if::cfg_if! {
+    if #[cfg(all(feature = "__library", target_os = "linux", target_env = "gnu", target_arch = "x86_64"))] {
+        pub(crate) mod quick_locals;
+        pub(crate) use quick_locals::per_thread;
+    } else {
+        pub(crate) use std::thread_local as per_thread;
     }
 }
