@@ -51,7 +51,11 @@ impl Gate {
     /// The listeners that no claim has silenced.
     #[inline(always)]
     pub(super) fn unclaimed(self) -> Set {
-        if self.claims & !STANDBY > 0 { self.listeners - YIELDING.get() } else { self.listeners }
+        if self.claims & !STANDBY > 0 {
+            cold_path();
+            return self.listeners - YIELDING.get();
+        }
+        self.listeners
     }
 
     /// The backends that get events. Before start-up, it includes `Set::UNSTARTED`.
@@ -61,7 +65,14 @@ impl Gate {
             return self.listeners;
         }
         cold_path();
+        self.narrowed()
+    }
+
+    /// The same with no shortcut, for a caller that expects standby.
+    #[inline(always)]
+    pub(super) fn narrowed(self) -> Set {
         if self.pauses > 0 {
+            cold_path();
             return self.listeners & Set::UNSTARTED;
         }
         self.unclaimed() & self.awake()

@@ -92,7 +92,7 @@ pub(crate) fn open(annotation: Annotation<'_>, kind: Kind) -> Option<Opened> {
     #[cold]
     #[inline(never)]
     fn new_or_silenced(callsite: &'static Callsite, literal: &'static str) -> Option<Opened> {
-        match Gate::load().recipients().is_empty() {
+        match Gate::load().narrowed().is_empty() {
             true => open_silent(Kind::Guarded),
             false => new_or_filtered(callsite, literal),
         }
