@@ -52,8 +52,8 @@ impl Item {
     }
 
     #[inline(never)]
-    fn add_text_to(&self, fields: &mut Fields) {
-        fields.add(self.name, &self.text);
+    fn add_any_to(&self, fields: &mut Fields) {
+        fields.add(self.name, self.value());
     }
 
     #[inline(never)]
@@ -171,9 +171,9 @@ impl Values {
     #[inline(always)]
     pub(crate) fn add_to(&self, fields: &mut Fields) {
         for item in self.items().filter(|item| item.role != Role::Payload) {
-            match &item.number {
-                Some(number) => fields.add(item.name, number),
-                None => item.add_text_to(fields),
+            match item.number {
+                Some(whole @ (Value::I64(_) | Value::U64(_))) => fields.add(item.name, whole),
+                _ => item.add_any_to(fields),
             }
         }
     }
