@@ -21,16 +21,15 @@ fn main() {
     // One slow try must not decide. With too few turns, criterion's doubling count would overflow.
     let is_enough =
         |&count: &u64| (0..3).all(|_| time(&annotate, count) > Duration::from_millis(3));
-    let turns = (10..).map(|power| 1 << power).find(is_enough);
-    let turns: u64 = turns.expect("the loop takes time");
+    let turns = if threads > 0 { (10..).map(|power| 1 << power).find(is_enough) } else { None };
 
     let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
     let mut group = criterion.benchmark_group("overhead");
     group.sampling_mode(SamplingMode::Flat).sample_size(10);
     group.bench_function("subject", |bencher| {
-        bencher.iter_custom(|count| match threads {
-            0 => time(&annotate, count),
-            _ => time_together(&annotate, turns, threads)
+        bencher.iter_custom(|count| match turns {
+            None => time(&annotate, count),
+            Some(turns) => time_together(&annotate, turns, threads)
                 .mul_f64(count as f64 * TURNS_PER_ITERATION / turns as f64),
         });
     });

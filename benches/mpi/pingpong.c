@@ -1,12 +1,13 @@
-/* What the preloaded interposer adds to a call. Run it on two ranks, with the number of rounds.
+/* What the preloaded interposer adds to a call. Run it on two ranks, with a case and the number of rounds.
  *
  * Each round times one batch through the PMPI names, which bypass the interposer, and one through
- * the MPI names. For each case it prints the name, and the median over the rounds of their
- * difference in nanoseconds per call. Noise moves a difference both ways, so the least would flatter.
+ * the MPI names. It prints the median over the rounds of their difference, in nanoseconds per call.
+ * Noise moves a difference both ways, so the least would flatter.
  */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A batch fills at least one chunk of the trace. Else the median would leave out growing the file. */
 enum { CALLS = 12000, MOST_ROUNDS = 1000 };
@@ -52,7 +53,7 @@ static int compare(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void measure(const char *name, void (*batch)(const struct functions *), int rounds) {
+static void measure(void (*batch)(const struct functions *), int rounds) {
     const struct functions ways[] = {{PMPI_Send, PMPI_Recv, PMPI_Irecv, PMPI_Wait, PMPI_Bcast},
                                      {MPI_Send, MPI_Recv, MPI_Irecv, MPI_Wait, MPI_Bcast}};
     static double added[MOST_ROUNDS];
@@ -68,19 +69,22 @@ static void measure(const char *name, void (*batch)(const struct functions *), i
         added[round] = (times[1] - times[0]) * 1e9 / CALLS;
     }
     qsort(added, (size_t)rounds, sizeof *added, compare);
-    if (rank == 0) printf("%s\t%.2f\n", name, added[rounds / 2]);
+    if (rank == 0) printf("%.2f\n", added[rounds / 2]);
 }
 
 int main(int count, char **arguments) {
-    const int rounds = count == 2 ? atoi(arguments[1]) : 0;
-    if (rounds < 1 || rounds > MOST_ROUNDS) {
-        fprintf(stderr, "usage: pingpong ROUNDS, from 1 to %d\n", MOST_ROUNDS);
+    const char *name = count == 3 ? arguments[1] : "";
+    const int rounds = count == 3 ? atoi(arguments[2]) : 0;
+    void (*batch)(const struct functions *) = NULL;
+    if (!strcmp(name, "ping-pong")) batch = ping_pong;
+    if (!strcmp(name, "message")) batch = message_to_self;
+    if (!strcmp(name, "broadcast")) batch = broadcast_to_self;
+    if (!batch || rounds < 1 || rounds > MOST_ROUNDS) {
+        fprintf(stderr, "usage: pingpong ping-pong|message|broadcast ROUNDS, from 1 to %d\n", MOST_ROUNDS);
         return 2;
     }
     MPI_Init(&count, &arguments);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    measure("zero-byte ping-pong", ping_pong, rounds);
-    measure("message to self", message_to_self, rounds);
-    measure("broadcast to self", broadcast_to_self, rounds);
+    measure(batch, rounds);
     return MPI_Finalize();
 }

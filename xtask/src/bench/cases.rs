@@ -266,14 +266,14 @@ fn other_sources() -> Vec<Case> {
         time("C API, NVTX", Nvtx, "library:literal").beside(HEADER, "header:literal").within(4.0),
         time("NVTX program, recorded", NvtxToRecorder, "header:literal")
             .beside_subject("under Nsight Systems", under_nsys).within(0.25),
-        mpi("MPI ping-pong, added idle", Nobody, "zero-byte ping-pong").at_most(10.0),
-        recorded("MPI ping-pong, added recording", "zero-byte ping-pong", 130.0),
-        mpi("MPI message to self, added idle", Nobody, "message to self").at_most(10.0),
-        recorded("MPI message to self, added recording", "message to self", 130.0),
-        mpi("MPI message to self, added on standby", Listener::Standby, "message to self")
+        mpi("MPI ping-pong, added idle", Nobody, "ping-pong").at_most(10.0),
+        recorded("MPI ping-pong, added recording", "ping-pong", 130.0),
+        mpi("MPI message to self, added idle", Nobody, "message").at_most(10.0),
+        recorded("MPI message to self, added recording", "message", 130.0),
+        mpi("MPI message to self, added on standby", Listener::Standby, "message")
             .beside_subject("floor: two clock reads", clocks),
-        mpi("MPI self-broadcast, added idle", Nobody, "broadcast to self").at_most(10.0),
-        recorded("MPI self-broadcast, added recording", "broadcast to self", 100.0),
+        mpi("MPI self-broadcast, added idle", Nobody, "broadcast").at_most(10.0),
+        recorded("MPI self-broadcast, added recording", "broadcast", 100.0),
     ]
 }
 
@@ -321,9 +321,9 @@ fn exact() -> Vec<Case> {
         count("instructions: recorder, two fields", Recorder, "fields").at_most(495.0),
         count("instructions: NVTX, span under init()", Nvtx, "init").at_most(350.0),
         count("instructions: recorder, literal", Recorder, "literal").at_most(280.0),
-        count("instructions: C API, NVTX", Nvtx, "library:literal").at_most(175.0),
+        count("instructions: C API, NVTX", Nvtx, "library:literal").at_most(165.0),
         // With a timeline, the count would depend on the time between events, which valgrind stretches.
-        count("instructions: MPI message in 3 calls, totals", Listener::Totals, "calls:message").at_most(2020.0),
+        count("instructions: MPI message in 3 calls, totals", Listener::Totals, "calls:message").at_most(1950.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal"),
         case("code per call site, literal", Quantity::CodeBytes, Nobody, "literal")

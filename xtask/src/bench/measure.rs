@@ -132,12 +132,13 @@ impl Bench {
         let mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 \
                       --mca btl self,vader --mca oob_tcp_if_include lo -n 2";
         let mut launch = self.command(mpirun, "pingpong", subject.listener);
-        launch.arg("51").env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
+        launch
+            .args([subject.name, "51"])
+            .env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
         ensure!(has_trace == (subject.listener != Listener::Nobody), "the library was not used");
-        let added = output.lines().find_map(|line| line.strip_prefix(subject.name));
-        Ok(added.context("it printed no time")?.trim().parse()?)
+        output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
     }
 
     /// Per turn of the loop: the difference between two lengths leaves out start-up.
