@@ -157,6 +157,20 @@ static void long_run(void) {
     MPI_Finalize();
 }
 
+static void broadcast(int calls) {
+    while (calls--) MPI_Bcast(&rank, 1, MPI_INT, 0, WORLD);
+}
+
+/* It uses most of the room that was made ahead, and then is paused for as long as the disk is full. */
+static void full_disk(void) {
+    init(), broadcast(60000);
+    setenv("STANDIN_DISK_IS_FULL", "1", 1);
+    broadcast(10000), MPI_Pcontrol(0), broadcast(100000);
+    unsetenv("STANDIN_DISK_IS_FULL");
+    MPI_Pcontrol(1), broadcast(30000);
+    MPI_Finalize();
+}
+
 #if MPI_VERSION >= 4
 static void session(void) {
     MPI_Session session;
@@ -182,6 +196,7 @@ int main(int count, char **arguments) {
     if (!strcmp(scene, "windows")) windows(arguments[2]);
     if (!strcmp(scene, "busy threads")) busy_threads();
     if (!strcmp(scene, "long run")) long_run();
+    if (!strcmp(scene, "full disk")) full_disk();
     if (!strcmp(scene, "gpu")) gpu(arguments + 2, 1);
     if (!strcmp(scene, "unused gpu")) gpu(arguments + 2, 0);
 #if MPI_VERSION >= 4

@@ -21,9 +21,8 @@ use crate::{Word, control, range};
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
 static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
-/// Ranks that make the same calls have their backends [`get_ahead`] at the same one, after this many.
-/// So they wait for that together, and not for each other in turn. These calls fill most of a chunk
-/// of the recorder's.
+/// The backends [`get_ahead`] after this many calls, which fill most of a chunk of the recorder's.
+/// Ranks that make the same calls then hold each other up once in a stride, however many they are.
 const STRIDE: u32 = 6000;
 
 /// It has no destructor, since programs finalize MPI from exit handlers.

@@ -79,7 +79,7 @@ fn a_run_that_never_finalizes_leaves_every_ranks_trace() {
 
 #[test]
 #[ignore = "needs openmpi, perfetto"]
-fn a_busy_ranks_trace_grows_at_the_calls_that_other_ranks_choose_too() {
+fn a_busy_ranks_trace_grows_only_at_each_6000th_call_that_is_no_poll() {
     let run = OPEN_MPI.scene(recording(), 1, &["long run"]);
     let calls: Vec<u32> = run.stdout.lines().map(|call| call.parse().unwrap()).collect();
     assert!(calls.len() >= 3 && calls.iter().all(|call| call % 6000 == 0), "{calls:?}");
@@ -101,6 +101,15 @@ fn a_trace_that_grows_ahead_still_fills_up_to_its_limit() {
     // The timeline may have four fifths, and a merge leaves out what is unused.
     let used = cli::merge(&run.directory.path().join("traces")).metadata().unwrap().len();
     assert!((3_950_000..4_050_000).contains(&used), "{used}");
+}
+
+#[test]
+#[ignore = "needs openmpi"]
+fn failing_to_grow_ahead_does_not_use_up_the_limit() {
+    let full_disk = build::standin("full_disk.c", "libfull_disk.so", &[]);
+    let preload = format!("{}:{}", interposer().display(), full_disk.display());
+    let scenario = recording().env("LD_PRELOAD", preload).env("RANGEMARK_TRACE_LIMIT", "10MB");
+    OPEN_MPI.scene(scenario, 1, &["full disk"]).assert_warnings(&[]);
 }
 
 #[test]

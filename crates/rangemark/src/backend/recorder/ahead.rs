@@ -16,23 +16,21 @@ pub(super) struct Ahead {
     next: Region,
     /// The chunk that `next` took over from, which is yet to be given back.
     spent: Region,
+    /// Since the last change of chunks. Each try that fails, as on a full disk, uses up some of the limit.
+    has_tried: bool,
 }
 
 impl Ahead {
     /// Makes the system calls of the last change of chunks, and of the next.
     pub(super) fn prepare(&mut self, recording: &Recording) {
-        if self.next.len() > 0 {
+        if std::mem::replace(&mut self.has_tried, true) {
             return;
         }
-        let file = recording.file;
-        file.finish(self.spent.take());
-        // Near the limit, the room is for whoever needs it. A failure is theirs to report, too.
-        if file.left() > recording.reserve + 2 * LARGEST as u64 {
-            if let Ok(mut next) = file.grow(SMALLEST, LARGEST, recording.reserve) {
-                let filler = Filler::new(next.len()).header();
-                file.patch(&mut next, filler);
-                self.next = next;
-            }
+        recording.file.finish(self.spent.take());
+        if let Some(mut next) = recording.grow_timeline_early(SMALLEST, LARGEST) {
+            let filler = Filler::new(next.len()).header();
+            recording.file.patch(&mut next, filler);
+            self.next = next;
         }
     }
 
@@ -43,6 +41,7 @@ impl Ahead {
         needed: usize,
         recording: &Recording,
     ) -> Option<Region> {
+        self.has_tried = false;
         let next = self.next.take();
         if next.len() >= needed {
             self.spent = chunk.take_region();

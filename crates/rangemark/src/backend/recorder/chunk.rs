@@ -16,7 +16,7 @@ use super::schema::{chunk, packet, trace};
 const HEAD: usize = 4;
 /// What a filler's three bytes of length can span.
 const FILLER_SPAN: usize = 1 << 21;
-/// A thread keeps its chunk mapped, and should take no more than 1 MiB of address space in all.
+/// A thread keeps its chunk mapped, and with one should take no more than 1 MiB of address space.
 pub(super) const LARGEST: usize = 512 << 10;
 /// More than any packet and the filler after it take, besides the packet's texts.
 pub(super) const OVERHEAD: usize = 128;

@@ -172,6 +172,14 @@ impl Recording {
         grown.map_err(|failure| self.stop_growing(&failure)).ok()
     }
 
+    /// The same for room that may never be needed. Near the limit, that is left to those who do need
+    /// it, and a failure is theirs to report.
+    pub(super) fn grow_timeline_early(&self, needed: usize, wanted: usize) -> Option<Region> {
+        let is_roomy = self.file.left() > self.reserve + 2 * wanted as u64;
+        (is_roomy && !self.is_full.load(Relaxed)).then_some(())?;
+        self.file.grow(needed, wanted, self.reserve).ok()
+    }
+
     #[cold]
     #[inline(never)]
     fn stop_growing(&self, failure: &Failure) {

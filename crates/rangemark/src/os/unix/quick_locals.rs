@@ -1,9 +1,9 @@
 //! Thread-locals for rangemark's own shared libraries, on x86-64 Linux.
 //!
 //! There, std finds each one by calling `__tls_get_addr`, which takes a quarter of a C program's
-//! range. Yet in a library that was loaded with the program, it lies at a fixed distance from the
-//! thread pointer. To have the linker demand that would make `dlopen` fail in some hosts, so these
-//! find out for themselves.
+//! range. Yet in a library that the program itself links or preloads, it lies at a fixed distance
+//! from the thread pointer. To have the linker demand that would make `dlopen` fail in some hosts, so
+//! these find out for themselves. In any other library, they make that call.
 
 use std::cell::Cell;
 use std::ptr;
