@@ -21,7 +21,8 @@ fn main() {
     // One slow try must not decide. With too few turns, criterion's doubling count would overflow.
     let is_enough =
         |&count: &u64| (0..3).all(|_| time(&annotate, count) > Duration::from_millis(3));
-    let turns = if threads > 0 { (10..).map(|power| 1 << power).find(is_enough) } else { None };
+    let turns = (threads > 0)
+        .then(|| (10..).map(|power| 1 << power).find(is_enough).expect("the loop takes time"));
 
     let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
     let mut group = criterion.benchmark_group("overhead");

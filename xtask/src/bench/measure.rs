@@ -121,10 +121,8 @@ impl Bench {
     fn in_c(&self, subject: Subject, seconds: &str) -> Option<Result<f64>> {
         let (program, name) = subject.name.split_once(':')?;
         let mut program = self.command("", program, subject.listener);
-        Some(quietly(program.args([name, seconds]), subject.listener).and_then(|output| {
-            // nsys prints lines of its own.
-            output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
-        }))
+        let output = quietly(program.args([name, seconds]), subject.listener);
+        Some(output.and_then(|output| time_in(&output)))
     }
 
     /// Under Open MPI, over shared memory. The program alternates between the two ways itself.
@@ -138,7 +136,7 @@ impl Bench {
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
         ensure!(has_trace == (subject.listener != Listener::Nobody), "the library was not used");
-        output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
+        time_in(&output)
     }
 
     /// Per turn of the loop: the difference between two lengths leaves out start-up.
@@ -195,6 +193,11 @@ impl Bench {
         cargo("build --quiet --target-dir=target").current_dir(self.scratch()).read()?;
         Ok(start.elapsed().as_nanos() as f64)
     }
+}
+
+/// The time that a program printed. nsys prints lines of its own.
+fn time_in(output: &str) -> Result<f64> {
+    output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
 }
 
 /// Runs to success, and gives stdout. A warning from rangemark is a failure

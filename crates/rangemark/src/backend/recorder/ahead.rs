@@ -42,13 +42,13 @@ impl Ahead {
         recording: &Recording,
     ) -> Option<Region> {
         self.has_tried = false;
-        let next = self.next.take();
+        let (ended, next) = (chunk.take_region(), self.next.take());
         if next.len() >= needed {
-            self.spent = chunk.take_region();
+            self.spent = ended;
             return Some(next);
         }
         recording.file.finish(self.spent.take());
-        chunk.finish();
+        recording.file.finish(ended);
         None
     }
 }

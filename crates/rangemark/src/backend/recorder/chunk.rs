@@ -120,14 +120,7 @@ impl Chunk {
         this
     }
 
-    /// Leaves a chunk with no room in its place.
-    pub(super) fn finish(&mut self) {
-        if let Some(file) = self.file {
-            file.finish(self.take_region());
-        }
-    }
-
-    /// Likewise, but it is for the caller to [give the region back](TraceFile::finish).
+    /// Leaves a chunk with no room in its place. The caller [gives the region back](TraceFile::finish).
     pub(super) fn take_region(&mut self) -> Region {
         std::mem::replace(self, Self::NONE).region
     }

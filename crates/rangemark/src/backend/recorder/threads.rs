@@ -52,7 +52,7 @@ crate::os::per_thread! {
 /// Gives what `write` says, or false if this thread has no writer yet.
 #[inline(always)]
 pub(super) fn quickly(write: impl FnOnce(&mut Writer) -> bool) -> bool {
-    let Some(mut pages) = NonNull::new(PAGES.get()) else { return false };
+    let Some(mut pages) = NonNull::new(PAGES.with(Cell::get)) else { return false };
     // SAFETY: the writer is this thread's alone, and the facade never re-enters a backend. A writer
     // is valid in wiped pages too, where it has no room.
     write(&mut unsafe { pages.as_mut() }.writer)
@@ -71,7 +71,7 @@ pub(super) fn with_writer<T: Default>(write: impl FnOnce(&mut Writer) -> T) -> T
 #[inline(always)]
 fn current() -> Option<NonNull<WriterPages>> {
     // SAFETY: the pages are never unmapped, and are valid in wiped pages too.
-    NonNull::new(PAGES.get()).filter(|pages| unsafe { pages.as_ref() }.is_set)
+    NonNull::new(PAGES.with(Cell::get)).filter(|pages| unsafe { pages.as_ref() }.is_set)
 }
 
 fn shared() -> Option<&'static Shared> {
@@ -135,10 +135,11 @@ fn take_writer() -> Option<NonNull<WriterPages>> {
         *is_set = true;
         Some(pages)
     })?;
-    let is_new = KNOWN_TO.replace(recording.identity.generation) != recording.identity.generation;
+    let generation = recording.identity.generation;
+    let is_new = KNOWN_TO.with(|known_to| known_to.replace(generation)) != generation;
     // SAFETY: the writer is whole, and no other thread has it.
     unsafe { pages.as_mut() }.writer.adopt_thread(is_new);
-    PAGES.set(pages.as_ptr());
+    PAGES.with(|own| own.set(pages.as_ptr()));
     Some(pages)
 }
 
@@ -163,7 +164,7 @@ pub(super) fn count_dropped(cause: Misuse, events: u64) {
 pub(super) fn release() {
     let _unnoticed = Unnoticed::new();
     let (Some(mut pages), Some(shared)) = (current(), shared()) else { return };
-    PAGES.set(ptr::null_mut());
+    PAGES.with(|own| own.set(ptr::null_mut()));
     let Some(_held) = LOCK.acquire() else { return };
     // SAFETY: the writer is still this thread's alone.
     let WriterPages { next_free, writer, .. } = unsafe { pages.as_mut() };
@@ -191,7 +192,7 @@ fn start() -> Option<&'static Shared> {
 extern "C" fn on_fork() {
     MISSED.store(0, Relaxed);
     SHARED.store(ptr::null_mut(), Relaxed);
-    PAGES.set(ptr::null_mut());
+    PAGES.with(|own| own.set(ptr::null_mut()));
 }
 
 /// Zeroed pages for a `T`, which a forked child finds zeroed again.

@@ -5,7 +5,6 @@
 //! from the thread pointer. To have the linker demand that would make `dlopen` fail in some hosts, so
 //! these find out for themselves. In any other library, they make that call.
 
-use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::thread::LocalKey;
@@ -46,21 +45,6 @@ impl<T> PerThread<T> {
         };
         // SAFETY: either way it is this thread's copy, which lasts as long as the thread.
         use_it(unsafe { &*place })
-    }
-}
-
-impl<T: Copy> PerThread<Cell<T>> {
-    #[inline(always)]
-    pub(crate) fn get(self) -> T {
-        self.with(Cell::get)
-    }
-
-    pub(crate) fn set(self, value: T) {
-        self.replace(value);
-    }
-
-    pub(crate) fn replace(self, value: T) -> T {
-        self.with(|cell| cell.replace(value))
     }
 }
 

@@ -4,7 +4,7 @@
 //! and clears the last error on each use. These are the loader's own, as on every other target: it
 //! gives each thread a copy of the section `.tls`.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 
 /// The original, of which each thread has a copy.
 #[repr(transparent)]
@@ -44,23 +44,6 @@ impl<T> PerThread<T> {
         }
         // SAFETY: the copy has the section's layout, and lasts as long as the thread.
         use_it(unsafe { &*copy.wrapping_add(self.0.get().addr() - _tls_used).cast() })
-    }
-}
-
-impl<T: Copy> PerThread<Cell<T>> {
-    #[inline(always)]
-    pub(crate) fn get(&'static self) -> T {
-        self.with(Cell::get)
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&'static self, value: T) {
-        self.replace(value);
-    }
-
-    #[inline(always)]
-    pub(crate) fn replace(&'static self, value: T) -> T {
-        self.with(|cell| cell.replace(value))
     }
 }
 
