@@ -77,7 +77,11 @@ fn main() {
         }
         "return" | "exit" | "exit-while-stuck" => ending(&scene),
         "work" => work(),
-        "killed" => until_stopped(|| fs::write("ready", "").unwrap()),
+        "killed" => {
+            #[cfg(windows)]
+            windows::end_on_ctrl_c();
+            until_stopped(|| fs::write("ready", "").unwrap());
+        }
         #[cfg(windows)]
         "terminated" => until_stopped(windows::terminate),
         #[cfg(windows)]
@@ -177,6 +181,7 @@ mod windows {
     #[link(name = "kernel32")]
     unsafe extern "system" {
         safe fn TerminateProcess(process: isize, code: u32) -> i32;
+        safe fn SetConsoleCtrlHandler(handler: extern "system" fn(u32) -> i32, add: i32) -> i32;
         safe fn CloseHandle(handle: usize) -> i32;
         safe fn LoadLibraryA(path: *const c_char) -> usize;
         safe fn GetProcAddress(library: usize, name: *const c_char) -> Option<Call>;
@@ -185,6 +190,14 @@ mod windows {
 
     pub(crate) fn terminate() {
         TerminateProcess(-1, 0xC000_0005);
+    }
+
+    /// Windows ends a program with `STATUS_CONTROL_C_EXIT`. Some versions of Wine end it with zero.
+    pub(crate) fn end_on_ctrl_c() {
+        extern "system" fn end(_: u32) -> i32 {
+            std::process::exit(0xC000_013A_u32 as i32)
+        }
+        assert_ne!(SetConsoleCtrlHandler(end, 1), 0);
     }
 
     /// A DLL with its own rangemark is used, and then freed before the thread ends.
