@@ -15,6 +15,7 @@ pub(crate) mod table;
 
 cfg_if! {
     if #[cfg(has("__engine"))] {
+        pub(crate) mod blocks;
         pub(crate) mod cpu;
         pub(crate) mod pool;
         pub(crate) mod write_behind;

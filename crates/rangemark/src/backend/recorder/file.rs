@@ -12,6 +12,7 @@ use super::chunk;
 use super::encoder::delimited;
 use super::path::PathBuffer;
 use super::schema::trace;
+use crate::os::blocks::Blocks;
 use crate::os::memory::{self, Pages};
 use crate::os::once::Slot;
 use crate::os::shared_file::{self, Descriptors, View, Whole, no_memory, no_space};
@@ -67,6 +68,7 @@ pub(super) struct TraceFile {
     promised: AtomicU64,
     /// How much of the file belongs to regions.
     claimed: AtomicU64,
+    blocks: Blocks,
     behind: WriteBehind,
     whole: Slot<Whole>,
 }
@@ -82,8 +84,8 @@ impl TraceFile {
         let descriptors = Descriptors::new(file)?;
         let first_limit = limit.min(process::file_size_limit());
         let (promised, claimed) = (size.into(), size.into());
-        let (behind, whole) = (WriteBehind::default(), Slot::new());
-        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, behind, whole })
+        let (blocks, behind, whole) = (Blocks::default(), WriteBehind::default(), Slot::new());
+        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, blocks, behind, whole })
     }
 
     /// The most bytes that the file may have.
@@ -108,10 +110,13 @@ impl TraceFile {
             size = end.min(last).saturating_sub(start) as usize;
             (size >= needed).then_some(start + size as u64)
         };
-        if self.promised.fetch_update(Relaxed, Relaxed, promise).is_err() {
+        let Ok(start) = self.promised.fetch_update(Relaxed, Relaxed, promise) else {
             return Err(if limit < self.limit { Failure::Rlimit } else { Failure::Limit });
-        }
+        };
         let file = self.open()?;
+        if size == chunk::LARGEST {
+            self.blocks.reserve(&file, start, size);
+        }
         append_fillers(&file, size)?;
         // Appends happen one after another and all look alike. So whichever bytes were ours, the
         // file now holds at least as many as have been claimed.

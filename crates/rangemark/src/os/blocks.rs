@@ -1,0 +1,53 @@
+//! Gives a file that grows fast its blocks a stretch at a time.
+//!
+//! ext4 otherwise books each block by itself as it is written, which is about a seventh of the cost of
+//! growing. Other file systems are left alone: on one across a network, it would mean a wait.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+#[derive(Default)]
+pub(crate) struct Blocks {
+    is_refused: AtomicBool,
+}
+
+impl Blocks {
+    /// For `len` bytes that are about to be appended at `offset`. The file's size does not change.
+    /// It is only advice, so a failure is left for the write to meet.
+    pub(crate) fn reserve(&self, file: &File, offset: u64, len: usize) {
+        if !self.is_refused.load(Relaxed) && !reserve_on_ext4(file, offset, len) {
+            self.is_refused.store(true, Relaxed);
+        }
+    }
+}
+
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn reserve_on_ext4(file: &File, offset: u64, len: usize) -> bool {
+    let fd = std::os::fd::AsRawFd::as_raw_fd(file);
+    // SAFETY: it is plain data.
+    let mut system: libc::statfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the place is writable, and the second call takes only numbers.
+    unsafe {
+        libc::fstatfs(fd, &mut system) == 0
+            && i128::from(system.f_type) == i128::from(libc::EXT4_SUPER_MAGIC)
+            && libc::fallocate(fd, libc::FALLOC_FL_KEEP_SIZE, offset as i64, len as i64) == 0
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+fn reserve_on_ext4(_: &File, _: u64, _: usize) -> bool {
+    false
+}
+
+#[cfg(all(test, unix))]
+#[test]
+fn blocks_are_reserved_or_refused_and_the_size_stays() {
+    use std::os::unix::fs::MetadataExt;
+    let path = std::env::temp_dir().join(format!("rangemark-blocks-{}", std::process::id()));
+    let (file, blocks) = (File::create_new(&path).unwrap(), Blocks::default());
+    std::fs::remove_file(path).unwrap();
+    blocks.reserve(&file, 0, 512 << 10);
+    let status = file.metadata().unwrap();
+    assert_eq!((status.len(), status.blocks() < 1024), (0, blocks.is_refused.into_inner()));
+}
