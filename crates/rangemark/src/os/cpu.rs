@@ -19,6 +19,20 @@ pub(crate) fn note_stack_address(place: &Cell<usize>) {
     }
 }
 
+/// Starts to bring the memory at `address` into the cache. It need not be mapped.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    ::cfg_if::cfg_if! {
+        if #[cfg(target_arch = "x86_64")] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has the instruction, and it never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+        } else {
+            let _ = address;
+        }
+    }
+}
+
 /// Whether [`ticks`] is the system's clock itself, for want of a counter that we know.
 pub(crate) const TICKS_ARE_BOOT_TIME: bool =
     !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));

@@ -241,6 +241,13 @@ impl Chunk {
         fence(Release);
     }
 
+    /// Has the memory of later packets in the cache. The next lock or message of the program would
+    /// otherwise wait for their stores. A literal's packets are too short to gain by it.
+    #[inline(always)]
+    pub(super) fn look_ahead(&self) {
+        crate::os::cpu::prefetch(self.at.wrapping_add(1024));
+    }
+
     /// The hot path of `append`, for a packet of under 128 bytes. If it says no, use that one.
     #[inline(always)]
     pub(super) fn append_quickly(&mut self, fields: impl FnOnce(&mut Encoder)) -> bool {

@@ -220,7 +220,11 @@ impl Sequence {
     #[inline(always)]
     pub(super) fn quick_event(&mut self, fields: impl FnOnce(&mut Encoder)) -> Option<u64> {
         let now = self.quick_now()?;
-        (self.quick_event_within::<14>(now, fields) || self.skip(now)).then_some(now)
+        if !self.quick_event_within::<14>(now, fields) {
+            return self.skip(now).then_some(now);
+        }
+        self.chunk.look_ahead();
+        Some(now)
     }
 
     /// The hottest path: `quick_event`, with code of its own for each length of timestamp, in
