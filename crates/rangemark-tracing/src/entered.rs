@@ -7,7 +7,7 @@ use rangemark::Range;
 use rangemark::source::Annotation;
 
 use crate::memory;
-use crate::span::Span;
+use crate::span::{Shown, Span, outdated};
 
 /// Who entered a span, and the id that it has there. Layers have numbers from 1.
 pub(crate) type Key = (u64, u64);
@@ -18,8 +18,7 @@ pub(crate) const SUBSCRIBER: u64 = 0;
 struct Entry {
     key: Key,
     span: Span,
-    /// The span's version when the range opened.
-    version: u64,
+    shown: Shown,
     /// What is open as the thread ends stays open, as it would under `range!`.
     range: ManuallyDrop<Range>,
 }
@@ -27,13 +26,14 @@ struct Entry {
 impl Entry {
     #[inline(always)]
     fn close(self) {
+        #[cold]
         #[inline(never)]
-        fn close_with_values(range: Range, span: Span, version: u64) {
-            span.fields_since(version, |name, value| range.record(name, value));
+        fn close_with_values(range: Range, span: Span, shown: Shown) {
+            span.fields_since(shown, |name, value| range.record(name, value));
         }
         let range = ManuallyDrop::into_inner(self.range);
-        if self.span.has_values() {
-            close_with_values(range, self.span, self.version);
+        if outdated(self.shown).is_some() {
+            close_with_values(range, self.span, self.shown);
         }
     }
 }
@@ -75,23 +75,23 @@ fn with_stack<T>(change: impl FnOnce(&mut Vec<Entry>) -> Option<T>) -> Option<T>
 pub(crate) fn enter(key: Key, span: Span) {
     #[inline(never)]
     fn enter_any(key: Key, span: Span) {
-        let (range, version) = span.open();
-        push(key, span, version, range);
+        let (range, shown) = span.open();
+        push(key, span, shown, range);
     }
     match span.plain_site() {
-        Some(site) => push(key, span, 0, Annotation::at(site).range()),
+        Some(site) => push(key, span, None, Annotation::at(site).range()),
         None => enter_any(key, span),
     }
 }
 
 #[inline(always)]
-fn push(key: Key, span: Span, version: u64, range: Range) {
+fn push(key: Key, span: Span, shown: Shown, range: Range) {
     #[cold]
     #[inline(never)]
-    fn grow_and_push(key: Key, span: Span, version: u64, range: Range) {
+    fn grow_and_push(key: Key, span: Span, shown: Shown, range: Range) {
         let grow = |stack: &mut Vec<Entry>| memory::or_count(stack.try_reserve(8));
         if memory::unless_busy(|| with_stack(grow).map(|()| memory::watch_exit())).is_some() {
-            push(key, span, version, range);
+            push(key, span, shown, range);
         }
     }
     let mut range = ManuallyDrop::new(range);
@@ -99,12 +99,12 @@ fn push(key: Key, span: Span, version: u64, range: Range) {
         #[inline(always)]
         |stack| {
             (stack.len() != stack.capacity()).then(|| {
-                stack.push(Entry { key, span, version, range: std::mem::take(&mut range) });
+                stack.push(Entry { key, span, shown, range: std::mem::take(&mut range) });
             })
         },
     );
     if pushed.is_none() {
-        grow_and_push(key, span, version, ManuallyDrop::into_inner(range));
+        grow_and_push(key, span, shown, ManuallyDrop::into_inner(range));
     }
 }
 
@@ -136,8 +136,8 @@ fn exit_any(key: Key) {
     with_stack(|stack| (places.start < stack.len()).then(|| stack.remove(places.start)));
     for place in places {
         if let Some((key, span)) = with_stack(|stack| stack.get(place).map(|e| (e.key, e.span))) {
-            let (range, version) = span.open();
-            let reopened = Entry { key, span, version, range: ManuallyDrop::new(range) };
+            let (range, shown) = span.open();
+            let reopened = Entry { key, span, shown, range: ManuallyDrop::new(range) };
             with_stack(|stack| stack.get_mut(place).map(|entry| *entry = reopened));
         }
     }

@@ -13,7 +13,7 @@ use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 use crate::callsite::Style;
 use crate::entered::{self, Key, SUBSCRIBER};
-use crate::span::Span;
+use crate::span::{Shown, Span};
 use crate::{cache, event, memory};
 
 /// A layer that sends spans and events to rangemark. It never disables anything, so other layers
@@ -113,11 +113,11 @@ impl RangeLayer {
     fn start_life<S: Spans>(&self, span: Span, registered: &SpanRef<'_, S>) -> Arc<Life> {
         let life_of = |ancestor| self.stored(&ancestor, |stored| stored.life.clone());
         let parent = registered.scope().skip(1).find_map(life_of);
-        let (range, version) = span.send(|life| match parent {
+        let (range, shown) = span.send(|life| match parent {
             Some(parent) => life.start_within(&parent.range),
             None => life.start(),
         });
-        Arc::new(Life { range, version })
+        Arc::new(Life { range, shown })
     }
 
     // The next three are out of line, which keeps the usual span's way short.
@@ -165,7 +165,7 @@ impl RangeLayer {
             }
             (stored.span, stored.life.take()?)
         };
-        span.fields_since(life.version, |name, value| life.range.record(name, value));
+        span.fields_since(life.shown, |name, value| life.range.record(name, value));
         Some(())
     }
 }
@@ -186,10 +186,10 @@ impl Drop for Stored {
     }
 }
 
-/// The range for a span's whole life, and the span's version when that started.
+/// The range for a span's whole life, and what that showed when it started.
 struct Life {
     range: Interval,
-    version: u64,
+    shown: Shown,
 }
 
 trait Spans: Subscriber + for<'a> LookupSpan<'a> {}

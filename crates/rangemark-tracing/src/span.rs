@@ -22,6 +22,9 @@ use crate::values::Look;
 #[derive(Clone, Copy)]
 pub(crate) struct Span(pub(crate) u64);
 
+/// The values that a range shows: their slot and its version then, or `None` if the span has none.
+pub(crate) type Shown = Option<(&'static Slot, u64)>;
+
 const HAS_VALUES: u64 = 1 << u16::BITS;
 const REST: u32 = u64::BITS - Ticket::BITS;
 
@@ -122,17 +125,13 @@ impl Span {
         });
     }
 
-    /// Calls `record` for each field that was recorded after `version`.
-    #[inline(always)]
-    pub(crate) fn fields_since(self, version: u64, record: impl Fn(&str, Value<'_>)) {
-        #[cold]
-        fn each(slot: &Slot, version: u64, record: &dyn Fn(&str, Value<'_>)) {
-            if let Some(values) = slot.lock() {
+    /// Calls `record` for each field that was recorded after those that are `shown`.
+    pub(crate) fn fields_since(self, shown: Shown, record: impl Fn(&str, Value<'_>)) {
+        if let Some(version) = outdated(shown) {
+            // The span may have closed, and the slot gone to another.
+            if let Some(values) = self.slot().and_then(Slot::lock) {
                 values.since(version).for_each(|(name, value)| record(name, value));
             }
-        }
-        if let Some(slot) = self.slot().filter(|slot| slot.version.load(Relaxed) != version) {
-            each(slot, version, &record);
         }
     }
 
@@ -142,33 +141,39 @@ impl Span {
         if self.has_values() { None } else { self.callsite()?.site }
     }
 
-    /// Opens a range for an entry of the span, and gives the version that it shows.
+    /// Opens a range for an entry of the span, and gives what it shows.
     #[inline(always)]
-    pub(crate) fn open(self) -> (Range, u64) {
+    pub(crate) fn open(self) -> (Range, Shown) {
         self.send(
             #[inline(always)]
             |annotation| annotation.range(),
         )
     }
 
-    /// Calls `send` with the annotation for the span, and also gives the version that it shows. The
+    /// Calls `send` with the annotation for the span, and also gives what it shows. The
     /// values are locked only while they are copied, and not while a backend runs, since that may
     /// use this span.
     #[inline(always)]
-    pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, u64) {
+    pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, Shown) {
         let Some(callsite) = self.callsite() else { return Default::default() };
         let slot = self.slot();
-        let version = slot.map_or(0, |slot| slot.version.load(Relaxed));
+        let shown = slot.map(|slot| (slot, slot.version.load(Relaxed)));
         let add = move |fields: &mut Fields| {
             if let Some(values) = slot.and_then(Slot::lock) {
                 values.add_to(fields);
             }
         };
         match callsite.site.filter(|_| !callsite.is_shaped_by_fields) {
-            Some(site) => (send(Annotation::at(site).fields(&add)), version),
-            None => (send_shaped(callsite, slot, &add, send), version),
+            Some(site) => (send(Annotation::at(site).fields(&add)), shown),
+            None => (send_shaped(callsite, slot, &add, send), shown),
         }
     }
+}
+
+/// The version that is `shown`, if values have been recorded in the slot since.
+#[inline(always)]
+pub(crate) fn outdated(shown: Shown) -> Option<u64> {
+    shown.and_then(|(slot, version)| (slot.version.load(Relaxed) != version).then_some(version))
 }
 
 #[inline(never)]
