@@ -1,15 +1,16 @@
 /* Times loops in a C program of their own, since a call from an executable into a tool costs more
  * than one between two shared libraries. The method is that of the criterion benchmark.
  *
- *     PROGRAM LOOP SECONDS         prints the median of ten samples, in nanoseconds per turn
- *     PROGRAM LOOP 0               prints the nanoseconds of the first turn
- *     PROGRAM repeat LOOP TURNS    only runs the loop, for counting its instructions
+ *     PROGRAM LOOP SAMPLES SECONDS  prints a line for each sample, as that benchmark does
+ *     PROGRAM first LOOP            prints the nanoseconds of the first turn
+ *     PROGRAM repeat LOOP TURNS     only runs the loop, for counting its instructions
  */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "probe.h"
 
 /* Opens, does an empty piece of work that may change any memory, and closes. */
 #define LOOP(name, open, close)                \
@@ -27,40 +28,32 @@ struct loop {
 };
 
 static double nanoseconds(const struct loop *loop, uint64_t count) {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    const double start = now_ns();
     loop->run(count);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return (double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec);
-}
-
-static int compare(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    return now_ns() - start;
 }
 
 /* The loops end with one that has no name. */
 static int measure(const struct loop *loop, int count, char **arguments) {
-    const int only_repeat = count == 4 && strcmp(arguments[1], "repeat") == 0;
-    count -= only_repeat;
-    arguments += only_repeat;
-    while (count == 3 && loop->name && strcmp(loop->name, arguments[1]) != 0) loop++;
-    if (count != 3 || !loop->name) return 2;
+    const int only_first = count == 3 && strcmp(arguments[1], "first") == 0;
+    if (count != 4 && !only_first) return 2;
+    const int only_repeat = strcmp(arguments[1], "repeat") == 0;
+    while (loop->name && strcmp(loop->name, arguments[1 + only_first + only_repeat]) != 0) loop++;
+    if (!loop->name) return 2;
     if (only_repeat) {
-        loop->run(strtoull(arguments[2], NULL, 10));
+        loop->run(strtoull(arguments[3], NULL, 10));
         return 0;
     }
+    const double first = nanoseconds(loop, 1);
+    if (only_first) return printf("%f\n", first) < 0;
 
-    enum { SAMPLES = 10 };
-    const double each = strtod(arguments[2], NULL) * 1e9 / SAMPLES;
-    double result = nanoseconds(loop, 1);
-    if (each > 0) {
-        uint64_t turns = 1000;
-        while (nanoseconds(loop, turns) < each * 2 / 3) turns *= 2;
-        double samples[SAMPLES];
-        for (int i = 0; i < SAMPLES; i++) samples[i] = nanoseconds(loop, turns) / (double)turns;
-        qsort(samples, SAMPLES, sizeof *samples, compare);
-        result = (samples[SAMPLES / 2 - 1] + samples[SAMPLES / 2]) / 2;
+    const int samples = atoi(arguments[2]);
+    const double each = strtod(arguments[3], NULL) * 1e9 / samples;
+    uint64_t turns = 1000;
+    while (nanoseconds(loop, turns) < each * 2 / 3) turns *= 2;
+    for (int sample = 0; sample < samples; sample++) {
+        const double before = probe(), time = nanoseconds(loop, turns), after = probe();
+        printf("%f %f\n", time / (double)turns, greater(before, after));
     }
-    return printf("%f\n", result) < 0;
+    return 0;
 }

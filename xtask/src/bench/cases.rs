@@ -27,6 +27,12 @@ pub(super) enum Listener {
     Nsys,
 }
 
+impl Listener {
+    pub(super) fn keeps_a_timeline(self) -> bool {
+        matches!(self, Recorder | Self::FlightRecorder | NvtxToRecorder | Nsys)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Quantity {
     Time,
@@ -59,6 +65,11 @@ impl Subject {
         }
     }
 
+    /// Its program, which is `in_rust` unless it is in C, and its name there.
+    pub(super) fn program(self, in_rust: &'static str) -> (&'static str, &'static str) {
+        self.name.split_once(':').unwrap_or((in_rust, self.name))
+    }
+
     pub(super) fn needs_mpi(self) -> bool {
         self.quantity == Quantity::MpiAdded || self.name.starts_with("calls:")
     }
@@ -69,15 +80,14 @@ impl Subject {
             && matches!(self.name, "literal" | "formatted" | "init" | "library:literal")
     }
 
-    /// Sums up the `rounds` of this subject, or of one that it is compared with, so both count alike.
-    ///
-    /// Noise only ever adds to a time, so the least counts. But it moves a difference both ways,
-    /// and the best round of a growing trace is one that happened to get memory that was just freed.
-    pub(super) fn figure(self, rounds: &[f64]) -> f64 {
-        let mut values = rounds.to_vec();
-        values.sort_by(f64::total_cmp);
-        let grows = matches!(self.listener, Recorder | NvtxToRecorder);
-        values[if grows || self.quantity == Quantity::MpiAdded { values.len() / 2 } else { 0 }]
+    /// How many cores it keeps busy while it is timed. It is `None` if no probes go with it.
+    pub(super) fn cores(self) -> Option<usize> {
+        match self.quantity {
+            Quantity::Time => Some(1),
+            Quantity::Threads(threads) => Some(threads),
+            Quantity::MpiAdded => Some(2),
+            _ => None,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::cases::{Listener, Quantity, Subject};
+use super::samples::Sample;
 use crate::install;
 use crate::shell::{self, Run, cargo, command};
 
@@ -19,34 +20,21 @@ pub(super) struct Bench {
 
 impl Bench {
     /// Gives nanoseconds, instructions or bytes.
-    pub(super) fn measure(&self, subject: Subject) -> Result<f64> {
+    pub(super) fn measure(&self, subject: Subject) -> Result<Vec<Sample>> {
         fs::create_dir_all(self.scratch())?;
-        let value = match subject.quantity {
+        let once = |value: Result<f64>| Ok(vec![Sample { value: value?, probe: 0.0 }]);
+        let samples = match subject.quantity {
             Quantity::Time => self.time(subject, 0),
-            // There, one of criterion's iterations stands for 1000 turns.
-            Quantity::Threads(threads) => self.time(subject, threads).map(|time| time / 1000.0),
-            Quantity::Instructions => self.instructions(subject).and_then(|count| {
-                let name = match subject.name.split_once(':') {
-                    Some(("calls", _)) => "calls:empty",
-                    Some(_) => "library:empty",
-                    None => "empty",
-                };
-                let added = count - self.instructions(Subject { name, ..subject })?;
-                // Else a backend that stays off would meet every limit.
-                let is_active = subject.listener != Listener::NoBackend && !subject.is_idle();
-                ensure!(count > 0.0 && (added > 20.0 || !is_active), "nobody listened");
-                Ok(added)
-            }),
-            Quantity::TraceBytes => self.trace_bytes(subject),
-            Quantity::CodeBytes => self.printed(subject, "size"),
-            Quantity::FirstCall => {
-                self.in_c(subject, "0").unwrap_or_else(|| self.printed(subject, "first"))
-            }
+            Quantity::Threads(threads) => self.time(subject, threads),
+            Quantity::Instructions => once(self.added_instructions(subject)),
+            Quantity::TraceBytes => once(self.trace_bytes(subject)),
+            Quantity::CodeBytes => once(self.printed(subject, "size")),
+            Quantity::FirstCall => once(self.printed(subject, "first")),
             Quantity::MpiAdded => self.mpi_added(subject),
-            Quantity::BuildTime => self.build_time(subject.name),
+            Quantity::BuildTime => once(self.build_time(subject.name)),
         };
         fs::remove_dir_all(self.scratch())?;
-        value.with_context(|| format!("cannot measure {subject:?}"))
+        samples.with_context(|| format!("cannot measure {subject:?}"))
     }
 
     fn scratch(&self) -> PathBuf {
@@ -94,56 +82,62 @@ impl Bench {
         process
     }
 
-    /// The median of ten samples.
-    fn time(&self, subject: Subject, threads: usize) -> Result<f64> {
-        let (warm_up, seconds) = if self.quick { ("0.02", "0.05") } else { ("0.05", "0.15") };
-        if let Some(time) = self.in_c(subject, seconds) {
-            return time;
+    fn time(&self, subject: Subject, threads: usize) -> Result<Vec<Sample>> {
+        // A short sample is more often quiet throughout. But one must outlast the start of threads,
+        // and pay for several chunks of a trace.
+        let is_long = threads > 0 || subject.listener.keeps_a_timeline();
+        let (samples, warm_up, seconds) = match (is_long, self.quick) {
+            (true, false) => ("30", "0.05", "0.15"),
+            (true, true) => ("10", "0.02", "0.05"),
+            (false, false) => ("150", "0.02", "0.12"),
+            (false, true) => ("50", "0.01", "0.04"),
+        };
+        let (program, name) = subject.program("overhead");
+        let mut bench = self.command("", program, subject.listener);
+        if program == "overhead" {
+            bench.env("SUBJECT", name).env("THREADS", threads.to_string()).env("SAMPLES", samples);
+            bench.env("CRITERION_HOME", self.scratch()).args(["--bench", "--noplot"]);
+            bench.args(["--warm-up-time", warm_up, "--measurement-time", seconds]);
+        } else {
+            bench.args([name, samples, seconds]);
         }
-        let mut bench = self.command("", "overhead", subject.listener);
-        bench.env("SUBJECT", subject.name).env("THREADS", threads.to_string());
-        bench.env("CRITERION_HOME", self.scratch());
-        bench.args([
-            "--bench",
-            "--noplot",
-            "--warm-up-time",
-            warm_up,
-            "--measurement-time",
-            seconds,
-        ]);
-        quietly(&mut bench, subject.listener)?;
-        let estimates = fs::read(self.scratch().join("overhead/subject/new/estimates.json"))?;
-        let estimates: serde_json::Value = serde_json::from_slice(&estimates)?;
-        estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")
-    }
-
-    /// `None` unless the subject is a loop in C.
-    fn in_c(&self, subject: Subject, seconds: &str) -> Option<Result<f64>> {
-        let (program, name) = subject.name.split_once(':')?;
-        let mut program = self.command("", program, subject.listener);
-        let output = quietly(program.args([name, seconds]), subject.listener);
-        Some(output.and_then(|output| time_in(&output)))
+        samples_in(&quietly(&mut bench, subject.listener)?)
     }
 
     /// Under Open MPI, over shared memory. The program alternates between the two ways itself.
-    fn mpi_added(&self, subject: Subject) -> Result<f64> {
+    fn mpi_added(&self, subject: Subject) -> Result<Vec<Sample>> {
         let mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 \
                       --mca btl self,vader --mca oob_tcp_if_include lo -n 2";
         let mut launch = self.command(mpirun, "pingpong", subject.listener);
         launch
-            .args([subject.name, "51"])
+            .args([subject.name, if self.quick { "40" } else { "100" }])
             .env("LD_PRELOAD", self.directory.join("librangemark_mpi.so"));
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
         ensure!(has_trace == (subject.listener != Listener::Nobody), "the library was not used");
-        time_in(&output)
+        samples_in(&output)
+    }
+
+    /// Less those of the empty loop.
+    fn added_instructions(&self, subject: Subject) -> Result<f64> {
+        let name = match subject.name.split_once(':') {
+            Some(("calls", _)) => "calls:empty",
+            Some(_) => "library:empty",
+            None => "empty",
+        };
+        let count = self.instructions(subject)?;
+        let added = count - self.instructions(Subject { name, ..subject })?;
+        // Else a backend that stays off would meet every limit.
+        let is_active = subject.listener != Listener::NoBackend && !subject.is_idle();
+        ensure!(count > 0.0 && (added > 20.0 || !is_active), "nobody listened");
+        Ok(added)
     }
 
     /// Per turn of the loop: the difference between two lengths leaves out start-up.
     fn instructions(&self, subject: Subject) -> Result<f64> {
         let total = |turns: &str| {
             let callgrind = "valgrind --quiet --tool=callgrind --toggle-collect=main --callgrind-out-file=counts";
-            let (program, name) = subject.name.split_once(':').unwrap_or(("exact", subject.name));
+            let (program, name) = subject.program("exact");
             let mut program = self.command(callgrind, program, subject.listener);
             quietly(program.args(["repeat", name, turns]), subject.listener)?;
             let counts = fs::read_to_string(self.scratch().join("counts"))?;
@@ -163,12 +157,8 @@ impl Bench {
     }
 
     fn printed(&self, subject: Subject, what: &str) -> Result<f64> {
-        Ok(self
-            .command("", "exact", subject.listener)
-            .args([what, subject.name])
-            .read()?
-            .trim()
-            .parse()?)
+        let (program, name) = subject.program("exact");
+        Ok(self.command("", program, subject.listener).args([what, name]).read()?.trim().parse()?)
     }
 
     /// A debug build of an empty crate that depends on `package`, with its sources downloaded.
@@ -195,9 +185,15 @@ impl Bench {
     }
 }
 
-/// The time that a program printed. nsys prints lines of its own.
-fn time_in(output: &str) -> Result<f64> {
-    output.lines().find_map(|line| line.parse().ok()).context("it printed no time")
+/// The samples that a program printed. nsys and criterion print lines of their own.
+fn samples_in(output: &str) -> Result<Vec<Sample>> {
+    let sample = |line: &str| {
+        let (value, probe) = line.split_once(' ')?;
+        Some(Sample { value: value.parse().ok()?, probe: probe.parse().ok()? })
+    };
+    let samples: Vec<_> = output.lines().filter_map(sample).collect();
+    ensure!(!samples.is_empty(), "it printed no time");
+    Ok(samples)
 }
 
 /// Runs to success, and gives stdout. A warning from rangemark is a failure

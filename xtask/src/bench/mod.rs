@@ -3,13 +3,13 @@
 mod build;
 mod cases;
 mod measure;
+mod samples;
 mod table;
-
-use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
 
 use cases::{Case, Quantity};
+use samples::Samples;
 
 #[derive(Default)]
 struct Options<'a> {
@@ -51,27 +51,34 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     };
     let bench = measure::Bench { directory, quick: options.quick };
 
-    // Every subject runs once in each round, so that a noisy spell hits all alike.
-    let rounds = if options.quick { 3 } else { 9 };
-    let mut values = HashMap::<_, Vec<f64>>::new();
-    for round in 0..rounds {
-        let mut seen = Vec::new();
+    let samples = measure_all(&bench, &cases)?;
+    let rows = table::rows(&cases, &samples);
+    println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
+    samples.report_noise();
+    let missed = rows.iter().filter(|row| row.outcome() == Some(table::Outcome::Miss)).count();
+    ensure!(missed == 0, "budgets missed: {missed}");
+    Ok(())
+}
+
+/// Every subject runs once in each round, so that a noisy spell hits all alike. One that has seldom
+/// found the machine quiet gets more rounds.
+fn measure_all(bench: &measure::Bench, cases: &[Case]) -> Result<Samples> {
+    let (rounds, most_rounds) = if bench.quick { (3, 3) } else { (9, 27) };
+    let mut samples = Samples::default();
+    for round in 0..most_rounds {
+        let (lacking, mut seen) = (samples.lacking(), Vec::new());
         for subject in cases.iter().flat_map(Case::subjects) {
-            if round < subject.rounds(rounds) && !seen.contains(&subject) {
+            let is_due = round < subject.rounds(rounds) || lacking.contains(&subject);
+            if is_due && !seen.contains(&subject) {
                 seen.push(subject);
-                values.entry(subject).or_default().push(bench.measure(subject)?);
+                samples.add(subject, bench.measure(subject)?);
             }
         }
         if !seen.is_empty() {
             eprintln!("round {}: measured {} subjects", round + 1, seen.len());
         }
     }
-
-    let rows = table::rows(&cases, &values);
-    println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
-    let missed = rows.iter().filter(|row| row.outcome() == Some(table::Outcome::Miss)).count();
-    ensure!(missed == 0, "budgets missed: {missed}");
-    Ok(())
+    Ok(samples)
 }
 
 impl Options<'_> {

@@ -1,10 +1,9 @@
 //! The results, as a table and as JSON.
 
-use std::collections::HashMap;
-
 use serde_json::json;
 
-use super::cases::{Budget, Case, Quantity, Subject};
+use super::cases::{Budget, Case, Quantity};
+use super::samples::Samples;
 
 /// The allowance, in nanoseconds, of a loop that is so short that its alignment shows.
 const NOISE: f64 = 0.3;
@@ -29,18 +28,18 @@ pub(super) struct Row<'a> {
     budget: Option<Budget>,
 }
 
-pub(super) fn rows<'a>(cases: &'a [Case], rounds: &HashMap<Subject, Vec<f64>>) -> Vec<Row<'a>> {
+pub(super) fn rows<'a>(cases: &'a [Case], samples: &Samples) -> Vec<Row<'a>> {
     let rows = cases.iter().flat_map(|case| {
         case.comparisons.iter().map(|comparison| Row {
             case: &case.name,
             quantity: case.ours.quantity,
             is_idle: case.ours.is_idle(),
-            ours: case.ours.figure(&rounds[&case.ours]),
+            ours: samples.figure(case.ours),
             against: comparison.label,
             theirs: comparison
                 .others
                 .iter()
-                .map(|other| case.ours.figure(&rounds[other]))
+                .map(|&other| samples.figure(other))
                 .reduce(|sum, next| sum + next),
             budget: comparison.budget,
         })
