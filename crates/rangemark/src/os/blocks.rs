@@ -27,12 +27,14 @@ fn reserve_on_ext4(file: &File, offset: u64, len: usize) -> bool {
     let fd = std::os::fd::AsRawFd::as_raw_fd(file);
     // SAFETY: it is plain data.
     let mut system: libc::statfs = unsafe { std::mem::zeroed() };
-    // SAFETY: the place is writable, and the second call takes only numbers.
-    unsafe {
-        libc::fstatfs(fd, &mut system) == 0
-            && i128::from(system.f_type) == i128::from(libc::EXT4_SUPER_MAGIC)
-            && libc::fallocate(fd, libc::FALLOC_FL_KEEP_SIZE, offset as i64, len as i64) == 0
+    // SAFETY: the place is writable.
+    let is_known = unsafe { libc::fstatfs(fd, &mut system) } == 0;
+    // The two have different types with some C libraries.
+    if !is_known || i128::from(system.f_type) != i128::from(libc::EXT4_SUPER_MAGIC) {
+        return false;
     }
+    // SAFETY: the call takes only numbers.
+    unsafe { libc::fallocate(fd, libc::FALLOC_FL_KEEP_SIZE, offset as i64, len as i64) == 0 }
 }
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
