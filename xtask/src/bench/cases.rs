@@ -59,7 +59,7 @@ impl Subject {
     /// In how many of the `rounds` it runs.
     pub(super) fn rounds(self, rounds: usize) -> usize {
         match self.quantity {
-            _ if self.listener == Nsys || self.quantity == Quantity::MpiAdded => rounds / 3,
+            _ if self.listener == Nsys || self.quantity == Quantity::MpiAdded => rounds.div_ceil(3),
             Quantity::Time | Quantity::Threads(_) | Quantity::FirstCall => rounds,
             _ => 1,
         }

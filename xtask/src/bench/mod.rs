@@ -63,7 +63,7 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
 /// Every subject runs once in each round, so that a noisy spell hits all alike. One that has seldom
 /// found the machine quiet gets more rounds.
 fn measure_all(bench: &measure::Bench, cases: &[Case]) -> Result<Samples> {
-    let (rounds, most_rounds) = if bench.quick { (3, 3) } else { (9, 27) };
+    let (rounds, most_rounds) = if bench.quick { (2, 2) } else { (9, 27) };
     let mut samples = Samples::default();
     for round in 0..most_rounds {
         let (lacking, mut seen) = (samples.lacking(), Vec::new());
