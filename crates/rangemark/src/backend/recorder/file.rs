@@ -12,7 +12,7 @@ use super::chunk;
 use super::encoder::delimited;
 use super::path::PathBuffer;
 use super::schema::trace;
-use crate::os::blocks::Blocks;
+use crate::os::blocks::Reserver;
 use crate::os::memory::{self, Pages};
 use crate::os::once::Slot;
 use crate::os::shared_file::{self, Descriptors, View, Whole, no_memory, no_space};
@@ -68,7 +68,7 @@ pub(super) struct TraceFile {
     promised: AtomicU64,
     /// How much of the file belongs to regions.
     claimed: AtomicU64,
-    blocks: Blocks,
+    blocks: Reserver,
     behind: WriteBehind,
     whole: Slot<Whole>,
 }
@@ -84,7 +84,7 @@ impl TraceFile {
         let descriptors = Descriptors::new(file)?;
         let first_limit = limit.min(process::file_size_limit());
         let (promised, claimed) = (size.into(), size.into());
-        let (blocks, behind, whole) = (Blocks::default(), WriteBehind::default(), Slot::new());
+        let (blocks, behind, whole) = (Reserver::default(), WriteBehind::default(), Slot::new());
         Ok(Self { path, descriptors, limit, first_limit, promised, claimed, blocks, behind, whole })
     }
 
