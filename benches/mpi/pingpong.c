@@ -11,7 +11,7 @@
 
 #include "../c/probe.h"
 
-/* A batch fills at least one chunk of the trace. Else the median would leave out growing the file. */
+/* A batch fills at least one chunk of the trace. Else the figure would leave out growing the file. */
 enum { CALLS = 12000, MOST_ROUNDS = 1000 };
 
 struct functions {

@@ -120,10 +120,10 @@ impl Bench {
 
     /// Less those of the empty loop.
     fn added_instructions(&self, subject: Subject) -> Result<f64> {
-        let name = match subject.name.split_once(':') {
-            Some(("calls", _)) => "calls:empty",
-            Some(_) => "library:empty",
-            None => "empty",
+        let name = match subject.program("exact").0 {
+            "exact" => "empty",
+            "calls" => "calls:empty",
+            _ => "library:empty",
         };
         let count = self.instructions(subject)?;
         let added = count - self.instructions(Subject { name, ..subject })?;

@@ -34,7 +34,8 @@ impl Samples {
     /// The mean of the middle half of the quiet samples. If those are too few, the next quietest make
     /// up the number. Unlike a median, it weighs in what only some samples pay, such as one more chunk.
     pub(super) fn figure(&self, subject: Subject) -> f64 {
-        let counted = self.0[&subject].iter().take(self.quiet(subject).max(ENOUGH));
+        let quiet = self.quiet(subject, self.quick_probe(subject.cores()));
+        let counted = self.0[&subject].iter().take(quiet.max(ENOUGH));
         let mut values: Vec<_> = counted.map(|sample| sample.value).collect();
         values.sort_by(f64::total_cmp);
         let middle = &values[values.len() / 4..values.len() - values.len() / 4];
@@ -43,12 +44,12 @@ impl Samples {
 
     /// The timed subjects that have too few quiet samples.
     pub(super) fn lacking(&self) -> Vec<Subject> {
-        self.timed().filter(|&subject| self.quiet(subject) < ENOUGH).collect()
+        self.timed().filter_map(|(subject, quiet)| (quiet < ENOUGH).then_some(subject)).collect()
     }
 
     pub(super) fn report_noise(&self) {
-        let all: usize = self.timed().map(|subject| self.0[&subject].len()).sum();
-        let quiet: usize = self.timed().map(|subject| self.quiet(subject)).sum();
+        let all: usize = self.timed().map(|(subject, _)| self.0[&subject].len()).sum();
+        let quiet: usize = self.timed().map(|(_, quiet)| quiet).sum();
         if let Some(percent) = (100 * quiet).checked_div(all) {
             eprintln!("the machine was quiet for {percent}% of the samples");
         }
@@ -57,18 +58,27 @@ impl Samples {
         }
     }
 
-    fn timed(&self) -> impl Iterator<Item = Subject> {
-        self.0.keys().copied().filter(|subject| subject.cores().is_some())
+    /// The subjects that have probes, each with its number of quiet samples.
+    fn timed(&self) -> impl Iterator<Item = (Subject, usize)> {
+        let mut quick = HashMap::new();
+        self.0.keys().filter_map(move |&subject| {
+            let cores = subject.cores()?;
+            let quick = *quick.entry(cores).or_insert_with(|| self.quick_probe(Some(cores)));
+            Some((subject, self.quiet(subject, quick)))
+        })
     }
 
-    /// How many of its samples are quiet. Threads that share a core slow each other's probes, so only
-    /// subjects that use as many cores set the standard.
-    fn quiet(&self, subject: Subject) -> usize {
-        let alike = self.0.iter().filter(|(other, _)| other.cores() == subject.cores());
+    fn quiet(&self, subject: Subject, quick_probe: f64) -> usize {
+        self.0[&subject].partition_point(|sample| sample.probe <= TOLERANCE * quick_probe)
+    }
+
+    /// What a probe takes on a quiet machine. Threads that share a core slow each other's probes, so
+    /// only subjects that use as many `cores` set the standard.
+    fn quick_probe(&self, cores: Option<usize>) -> f64 {
+        let alike = self.0.iter().filter(|(subject, _)| subject.cores() == cores);
         let mut probes: Vec<_> = alike.flat_map(|(_, all)| all).map(|it| it.probe).collect();
         let place = probes.len() / 200;
-        let quick = *probes.select_nth_unstable_by(place, f64::total_cmp).1;
-        self.0[&subject].partition_point(|sample| sample.probe <= TOLERANCE * quick)
+        *probes.select_nth_unstable_by(place, f64::total_cmp).1
     }
 }
 
