@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <rangemark.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -57,6 +59,25 @@ static void window(void) {
 
 static void windows(void) {
     window();
+    window();
+}
+
+static void *flicker(void *is_done) {
+    while (!atomic_load((atomic_bool *)is_done)) {
+        rangemark_capture_start();
+        rangemark_capture_stop();
+    }
+    return NULL;
+}
+
+/* Windows open and close in the middle of launches. */
+static void flickers(void) {
+    atomic_bool is_done = false;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, flicker, &is_done)) abort();
+    for (int i = 0; i < 20000; i++) launch("any", 100);
+    atomic_store(&is_done, true);
+    if (pthread_join(thread, NULL)) abort();
     window();
 }
 
@@ -116,6 +137,7 @@ int main(int count, char **arguments) {
     SCENE(paused);
     SCENE(window);
     SCENE(windows);
+    SCENE(flickers);
     SCENE(serves);
     SCENE(forks);
     SCENE(loses);

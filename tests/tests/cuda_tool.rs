@@ -150,6 +150,14 @@ fn on_standby_the_work_that_was_launched_in_a_window_is_recorded() {
 }
 
 #[test]
+#[ignore = "needs cupti-13, perfetto"]
+fn a_window_that_opens_during_a_launch_is_not_taken_for_a_pause() {
+    let (_, timeline) = record(NEWEST.scenario().env("RANGEMARK_STANDBY", "1"), "flickers");
+    assert_eq!(on_gpu(&timeline).last(), Some(&"during"));
+    assert_eq!(timeline.metadata.get("cuda.paused"), None);
+}
+
+#[test]
 #[ignore = "needs cupti-13"]
 fn each_capture_of_launches_alone_is_saved_and_gets_a_verdict() {
     let directory = tempfile::tempdir().unwrap();

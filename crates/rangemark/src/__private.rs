@@ -71,7 +71,7 @@ cfg_if! {
     if #[cfg(has("__libraries"))] {
         pub use crate::engine::{close_number, pop_inline, report, report_dropped, surplus_pop};
         pub use crate::engine::{close_window, open_window, record_number, record_pushed};
-        pub use crate::engine::{get_ahead, is_listened_to, may_show_fields};
+        pub use crate::engine::{get_ahead, is_held_back, is_listened_to, may_show_fields};
         pub use crate::model::filter::filter_is_settled;
         pub use crate::model::launcher::launcher_rank;
         pub use crate::model::misuse::Misuse;

@@ -75,10 +75,11 @@ pub(super) unsafe extern "C" fn on_call(_: *mut c_void, _domain: u32, id: u32, c
 fn launch(site: &'static Site, correlation: u32) {
     static HAS_PAUSED: AtomicBool = AtomicBool::new(false);
     static HAS_SAID_SO: AtomicBool = AtomicBool::new(false);
-    if !CUDA.is_enabled() {
+    let is_held_back = facade::is_held_back(&CUDA);
+    if is_held_back != Some(false) {
         paused_slot(correlation).store(correlation, Relaxed);
-        // The recorder itself knows of standby.
-        if !HAS_PAUSED.load(Relaxed) && facade::may_be_enabled(&CUDA) {
+        // Standby is no pause: the recorder itself knows of that.
+        if is_held_back == Some(true) && !HAS_PAUSED.load(Relaxed) {
             HAS_PAUSED.store(true, Relaxed);
         }
         return;

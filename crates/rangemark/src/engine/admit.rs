@@ -66,6 +66,14 @@ pub(crate) fn may_be_enabled(domain: &Domain) -> bool {
     is_listened_to(domain) && !Gate::load().awake().is_empty()
 }
 
+/// Whether a pause or a claim holds back events in `domain`, or `None` if it [may not be
+/// enabled](may_be_enabled) anyway. It looks once, since a capture window can open between two looks.
+pub fn is_held_back(domain: &Domain) -> Option<bool> {
+    let gate = is_listened_to(domain).then(Gate::load)?;
+    let awake = gate.awake();
+    (!awake.is_empty()).then(|| gate.pauses > 0 || !gate.unclaimed().overlaps(awake))
+}
+
 /// Whether anyone listens, and the filter keeps `domain`. A pause, a claim or standby does not change
 /// that, so it is the question for whatever is decided once.
 #[inline]

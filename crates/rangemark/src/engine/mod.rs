@@ -18,7 +18,7 @@ mod status;
 mod thread;
 
 pub(crate) use admit::{evaluate, is_enabled, may_be_enabled, shows_fields};
-pub use admit::{is_listened_to, may_show_fields};
+pub use admit::{is_held_back, is_listened_to, may_show_fields};
 pub(crate) use claims::Claim;
 pub(crate) use control::{Capture, flush, install, pause, resume};
 pub use control::{close_window, get_ahead, open_window};
