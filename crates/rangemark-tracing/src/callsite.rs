@@ -1,10 +1,11 @@
 //! What is worked out once for each place that makes spans or events.
 
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 
 use once_cell::race::OnceRef;
 use rangemark::Domain;
-use rangemark::source::{self, Annotation, Location, Site};
+use rangemark::source::{self, Annotation, FieldNames, Location, Site};
 use tracing_core::Metadata;
 
 use crate::given::ATTRIBUTES;
@@ -50,6 +51,9 @@ pub(crate) struct Callsite {
     pub(crate) is_named_by_message: bool,
     /// Whether fields decide more than the event's own fields: any of the three above.
     pub(crate) is_shaped_by_fields: bool,
+    /// Whether its spans have all been made with no more than [`Numbers`](crate::numbers::Numbers).
+    pub(crate) makes_numbers: AtomicBool,
+    pub(crate) names: FieldNames,
     /// The site of the first such message. That macro never has another.
     first_named: OnceRef<'static, Site>,
 }
@@ -114,6 +118,7 @@ impl Callsite {
         let has = |name| metadata.fields().field(name).is_some();
         let has_attributes = style.with_attributes && ATTRIBUTES.into_iter().any(has);
         let is_named_by_message = metadata.name() == "function_scope" && has("message");
+        let is_shaped_by_fields = has_attributes || style.labels_with_fields || is_named_by_message;
         let mut callsite = Self {
             metadata,
             style: style.key(),
@@ -124,7 +129,9 @@ impl Callsite {
             has_attributes,
             labels_with_fields: style.labels_with_fields,
             is_named_by_message,
-            is_shaped_by_fields: has_attributes || style.labels_with_fields || is_named_by_message,
+            is_shaped_by_fields,
+            makes_numbers: AtomicBool::new(!is_shaped_by_fields),
+            names: FieldNames::new(metadata.fields().iter().map(|field| field.name())),
             first_named: OnceRef::new(),
         };
         if metadata.is_span() {

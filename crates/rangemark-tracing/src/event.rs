@@ -19,7 +19,7 @@ pub(crate) fn mark(event: &Event<'_>, style: &Style) {
     }
     let mut attributes = Attributes::default();
     if callsite.has_attributes {
-        event.record(&mut given::visitor(|name, value| attributes.take(name, value)));
+        event.record(&mut given::visitor(|field, value| attributes.take(field.name(), value)));
     }
     let mark = Mark { event, callsite };
     let add = |fields: &mut Fields| mark.add_fields(fields, &attributes);
@@ -34,12 +34,12 @@ struct Mark<'a> {
 }
 
 impl Mark<'_> {
-    /// Calls `take` for each field but the message.
+    /// Calls `take` for each field but the message, and the origin of a record from the `log` crate.
     fn each_field(&self, mut take: impl FnMut(&str, Given<'_>, Role)) {
-        self.event.record(&mut given::visitor(|name, value| match self.callsite.has_attributes {
-            _ if name == "message" => {}
-            true => take(name, value, Role::of(name, value)),
-            false => take(name, value, Role::Ordinary),
+        self.event.record(&mut given::visitor(|field, value| match field.name() {
+            "message" | "log.target" | "log.module_path" | "log.file" | "log.line" => {}
+            name if self.callsite.has_attributes => take(name, value, Role::of(name, value)),
+            name => take(name, value, Role::Ordinary),
         }));
     }
 
@@ -63,9 +63,9 @@ impl fmt::Display for Mark<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let metadata = self.event.metadata();
         let mut message = None;
-        self.event.record(&mut given::visitor(|name, value| {
-            if name == "message" && message.is_none() {
-                message = Some(value.write(f, name));
+        self.event.record(&mut given::visitor(|field, value| {
+            if field.name() == "message" && message.is_none() {
+                message = Some(value.write(f, field.name()));
             }
         }));
         let mut result = message.unwrap_or_else(|| match metadata.line() {

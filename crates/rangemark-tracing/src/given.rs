@@ -37,24 +37,21 @@ impl Given<'_> {
     }
 }
 
-/// A visitor that calls `take` with each field's name and value.
+/// A visitor that calls `take` with each field and its value.
 #[inline(always)]
-pub(crate) fn visitor(take: impl FnMut(&'static str, Given<'_>)) -> impl Visit {
+pub(crate) fn visitor(take: impl FnMut(&Field, Given<'_>)) -> impl Visit {
     Visitor(take)
 }
 
 struct Visitor<F>(F);
 
-impl<F: FnMut(&'static str, Given<'_>)> Visit for Visitor<F> {
+impl<F: FnMut(&Field, Given<'_>)> Visit for Visitor<F> {
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.0(field.name(), Given::Number(Value::I64(value)));
+        self.0(field, Given::Number(Value::I64(value)));
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        // A record from the `log` crate carries its origin in this field and three texts.
-        if field.name() != "log.line" {
-            self.0(field.name(), Given::Number(Value::U64(value)));
-        }
+        self.0(field, Given::Number(Value::U64(value)));
     }
 
     fn record_i128(&mut self, field: &Field, value: i128) {
@@ -72,21 +69,19 @@ impl<F: FnMut(&'static str, Given<'_>)> Visit for Visitor<F> {
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        self.0(field.name(), Given::Number(Value::F64(value)));
+        self.0(field, Given::Number(Value::F64(value)));
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.0(field.name(), Given::Number(Value::Bool(value)));
+        self.0(field, Given::Number(Value::Bool(value)));
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        if !matches!(field.name(), "log.target" | "log.module_path" | "log.file") {
-            self.0(field.name(), Given::Text(value));
-        }
+        self.0(field, Given::Text(value));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        self.0(field.name(), Given::Formatted(value));
+        self.0(field, Given::Formatted(value));
     }
 }
 

@@ -28,7 +28,7 @@
 //! | `payload` | a number or a `bool` |
 
 // `init` and `layer` are the two ways in. Both turn a span into a `span::Span`, which has a
-// `callsite` and may have `values` in one of the `slots`, and both enter it in `entered`.
+// `callsite` and may have fields `kept` in one of the `slots`, and both enter it in `entered`.
 mod cache;
 mod callsite;
 mod entered;
@@ -36,8 +36,10 @@ mod event;
 mod filter;
 mod given;
 mod init;
+mod kept;
 mod layer;
 mod memory;
+mod numbers;
 mod slots;
 mod span;
 mod values;

@@ -4,20 +4,18 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
-use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
-use spin::mutex::{SpinMutex, SpinMutexGuard};
 
+use crate::kept::Kept;
 use crate::memory;
-use crate::values::Values;
 
 /// How many bits a slot's number has. Zero stands for no slot.
 const NUMBER_BITS: u32 = 22;
 const PAGE_LEN: usize = 128;
 const PAGE_COUNT: usize = ((1 << NUMBER_BITS) - 1) / PAGE_LEN;
 /// How many free slots a thread keeps for itself.
-const MAX_SPARES: u32 = 32;
+const MAX_SPARES: usize = 32;
 
 static PAGES: [OnceBox<[Slot; PAGE_LEN]>; PAGE_COUNT] = [const { OnceBox::new() }; PAGE_COUNT];
 /// The first number that was never used.
@@ -26,11 +24,19 @@ static UNUSED: AtomicU32 = AtomicU32::new(1);
 /// changes. Without the count, a thread could miss that the first was taken and given back.
 static SHARED: AtomicU64 = AtomicU64::new(0);
 
+/// The free slots that a thread keeps.
+struct Spares {
+    slots: [Cell<Option<&'static Slot>>; MAX_SPARES],
+    len: Cell<usize>,
+    /// Whether it may keep any, since its exit is being watched.
+    is_open: Cell<bool>,
+}
+
 thread_local! {
-    /// The first number in this thread's list of free slots.
-    static SPARES: Cell<u32> = const { Cell::new(0) };
-    /// How many more it may keep. This is zero unless its exit is being watched.
-    static SPARE_ROOM: Cell<u32> = const { Cell::new(0) };
+    static SPARES: Spares = const {
+        let slots = [const { Cell::new(None) }; MAX_SPARES];
+        Spares { slots, len: Cell::new(0), is_open: Cell::new(false) }
+    };
 }
 
 /// A slot's number, and above that how often it was freed, so that a closed span finds nothing.
@@ -44,9 +50,7 @@ impl Ticket {
 #[derive(Default)]
 #[repr(align(128))] // Neighbours belong to other threads, and must not share cache lines.
 pub(crate) struct Slot {
-    values: SpinMutex<Values>,
-    /// How often values were recorded in this slot. It changes only under the lock.
-    pub(crate) version: AtomicU64,
+    pub(crate) kept: Kept,
     ticket: AtomicU64,
     owners: AtomicU32,
     number: u32,
@@ -70,11 +74,12 @@ impl Slot {
         Ticket(self.ticket.load(Relaxed))
     }
 
-    /// A free slot, with one owner.
+    /// An empty slot, with one owner.
     #[inline(always)]
     pub(crate) fn take() -> Option<&'static Self> {
         let slot = take_spare().or_else(take_shared_or_unused)?;
         slot.owners.store(1, Relaxed);
+        slot.kept.clear();
         Some(slot)
     }
 
@@ -85,20 +90,20 @@ impl Slot {
 
     /// Says whether that was the last owner, so that the slot is free now.
     #[inline(always)]
-    pub(crate) fn remove_owner(&self) -> bool {
+    pub(crate) fn remove_owner(&'static self) -> bool {
         // The only owner has nobody to race with, and spares the costly subtraction.
         if self.owners.load(Relaxed) != 1 && self.owners.fetch_sub(1, Release) != 1 {
             return false;
         }
         fence(Acquire);
         self.ticket.store((self.ticket().0 + (1 << NUMBER_BITS)) % (1 << Ticket::BITS), Relaxed);
-        match SPARE_ROOM.get() {
-            0 => self.share(),
-            room => {
-                SPARE_ROOM.set(room - 1);
-                self.next_free.store(SPARES.replace(self.number), Relaxed);
+        SPARES.with(|Spares { slots, len, is_open }| match slots.get(len.get()) {
+            Some(place) if is_open.get() => {
+                place.set(Some(self));
+                len.set(len.get() + 1);
             }
-        }
+            _ => self.share(),
+        });
         true
     }
 
@@ -109,23 +114,6 @@ impl Slot {
             Some(changed(list, self.number))
         });
     }
-
-    /// The values. Only threads that use one span at the same instant meet here, each for as long as
-    /// a copy takes. The wait still has an end, since in a forked child the other thread is gone.
-    #[inline(always)]
-    pub(crate) fn lock(&self) -> Option<SpinMutexGuard<'_, Values>> {
-        #[cold]
-        fn wait(values: &SpinMutex<Values>) -> Option<SpinMutexGuard<'_, Values>> {
-            let start = Instant::now();
-            loop {
-                match values.try_lock() {
-                    None if start.elapsed() < Duration::from_secs(1) => std::thread::yield_now(),
-                    outcome => return outcome,
-                }
-            }
-        }
-        self.values.try_lock().or_else(|| wait(&self.values))
-    }
 }
 
 fn changed(list: u64, first: u32) -> u64 {
@@ -134,16 +122,17 @@ fn changed(list: u64, first: u32) -> u64 {
 
 #[inline(always)]
 fn take_spare() -> Option<&'static Slot> {
-    let slot = Slot::by_number(SPARES.get())?;
-    SPARES.set(slot.next_free.load(Relaxed));
-    SPARE_ROOM.set(SPARE_ROOM.get() + 1);
-    Some(slot)
+    SPARES.with(|Spares { slots, len, .. }| {
+        let slot = slots.get(len.get().wrapping_sub(1))?.get();
+        len.set(len.get() - 1);
+        slot
+    })
 }
 
 #[cold]
 fn take_shared_or_unused() -> Option<&'static Slot> {
     if memory::watch_exit() {
-        SPARE_ROOM.set(MAX_SPARES);
+        SPARES.with(|spares| spares.is_open.set(true));
     }
     let rest = |list| Some(changed(list, Slot::by_number(list as u32)?.next_free.load(Relaxed)));
     let number = SHARED.fetch_update(Acquire, Acquire, rest).map(|list| list as u32);
@@ -164,5 +153,5 @@ fn make_page(page: usize) -> Option<()> {
 /// Hands this thread's free slots to the others, as it ends.
 pub(crate) fn share_spares() {
     std::iter::from_fn(take_spare).for_each(Slot::share);
-    SPARE_ROOM.set(0);
+    SPARES.with(|spares| spares.is_open.set(false));
 }

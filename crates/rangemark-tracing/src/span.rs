@@ -40,15 +40,15 @@ impl Span {
     pub(crate) fn with_values(
         metadata: &'static Metadata<'static>,
         style: &Style,
-        record: impl FnOnce(&mut dyn Visit),
+        record: impl Fn(&mut dyn Visit),
     ) -> Self {
         #[inline(never)]
-        fn keep(number: u16, callsite: &Callsite, record: impl FnOnce(&mut dyn Visit)) -> Span {
+        fn keep(number: u16, callsite: &Callsite, record: impl Fn(&mut dyn Visit)) -> Span {
             let kept = memory::unless_busy(
                 #[inline(always)]
                 || {
                     let slot = callsite.needs_values().then(Slot::take)??;
-                    slot.lock()?.read(callsite, record);
+                    slot.kept.fill(callsite, record);
                     Some(HAS_VALUES | slot.ticket().0 << REST)
                 },
             );
@@ -111,16 +111,8 @@ impl Span {
     pub(crate) fn record(self, record: &Record<'_>) {
         memory::unless_busy(|| {
             let (callsite, slot) = (self.callsite()?, self.slot()?);
-            // They are read into a slot of their own, since their `Debug` code may use this span.
             let spare = Slot::take()?;
-            if let Some(mut newer) = spare.lock() {
-                newer.read(callsite, |visitor| record.record(visitor));
-                if let Some(mut values) = slot.lock() {
-                    let version = slot.version.load(Relaxed) + 1;
-                    values.merge(&mut newer, callsite, version);
-                    slot.version.store(version, Relaxed);
-                }
-            }
+            slot.kept.record(callsite, record, &spare.kept);
             Some(spare.remove_owner())
         });
     }
@@ -129,7 +121,7 @@ impl Span {
     pub(crate) fn fields_since(self, shown: Shown, record: impl Fn(&str, Value<'_>)) {
         if let Some(version) = outdated(shown) {
             // The span may have closed, and the slot gone to another.
-            if let Some(values) = self.slot().and_then(Slot::lock) {
+            if let Some(values) = self.slot().and_then(|slot| slot.kept.values()) {
                 values.since(version).for_each(|(name, value)| record(name, value));
             }
         }
@@ -157,10 +149,10 @@ impl Span {
     pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, Shown) {
         let Some(callsite) = self.callsite() else { return Default::default() };
         let slot = self.slot();
-        let shown = slot.map(|slot| (slot, slot.version.load(Relaxed)));
+        let shown = slot.map(|slot| (slot, slot.kept.version()));
         let add = move |fields: &mut Fields| {
-            if let Some(values) = slot.and_then(Slot::lock) {
-                values.add_to(fields);
+            if let Some(slot) = slot {
+                slot.kept.copy_to(callsite, fields);
             }
         };
         match callsite.site.filter(|_| !callsite.is_shaped_by_fields) {
@@ -173,7 +165,7 @@ impl Span {
 /// The version that is `shown`, if values have been recorded in the slot since.
 #[inline(always)]
 pub(crate) fn outdated(shown: Shown) -> Option<u64> {
-    shown.and_then(|(slot, version)| (slot.version.load(Relaxed) != version).then_some(version))
+    shown.and_then(|(slot, version)| (slot.kept.version() != version).then_some(version))
 }
 
 #[inline(never)]
@@ -184,7 +176,9 @@ fn send_shaped<T>(
     send: impl FnOnce(Annotation<'_>) -> T,
 ) -> T {
     let shaping = slot.filter(|_| callsite.is_shaped_by_fields);
-    let look = shaping.and_then(Slot::lock).map_or_else(Look::default, |values| values.look);
+    let look = shaping
+        .and_then(|slot| slot.kept.values())
+        .map_or_else(Look::default, |values| values.look);
     let name = look.site.map_or(callsite.metadata.name(), Site::name);
     let label = Label { name, slot: slot.filter(|_| look.has_label) };
     let finish = |named: Annotation<'_>| send(look.attributes.apply(named.fields(add)));
@@ -203,6 +197,6 @@ struct Label {
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)?;
-        self.slot.and_then(Slot::lock).map_or(Ok(()), |values| values.write_label(f))
+        self.slot.and_then(|slot| slot.kept.values()).map_or(Ok(()), |values| values.write_label(f))
     }
 }

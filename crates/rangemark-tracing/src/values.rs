@@ -1,5 +1,4 @@
-//! A span's copy of its fields. `tracing` lends them only while the span is made, and every entry
-//! of the span needs them.
+//! A span's fields in general: of any type and number, recorded later, or shaping the span.
 
 use std::fmt::{self, Debug, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,17 +70,23 @@ impl Item {
 }
 
 impl Values {
-    /// Replaces the values with those that `record` visits. This runs the program's `Debug` code.
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Takes the values that `record` visits, when it has none. This runs the program's `Debug` code.
     #[inline(always)]
     pub(crate) fn read(&mut self, callsite: &Callsite, record: impl FnOnce(&mut dyn Visit)) {
-        self.len = 0;
         if callsite.is_shaped_by_fields {
             self.look = Look::default();
-            record(&mut given::visitor(|name, value| self.add_shaping(callsite, name, value)));
+            record(&mut given::visitor(|field, value| {
+                self.add_shaping(callsite, field.name(), value)
+            }));
         } else {
             record(&mut given::visitor(
                 #[inline(always)]
-                |name, value| _ = self.add(name, value, Role::Ordinary, LONGEST_FIELD),
+                |field, value| _ = self.add(field.name(), value, Role::Ordinary, LONGEST_FIELD),
             ));
         }
     }

@@ -65,6 +65,51 @@ fn spans_and_events_carry_fields_of_every_type() {
 }
 
 #[test]
+fn numbers_keep_their_names_whatever_else_a_call_site_has_or_had() {
+    fn varying(a: impl tracing::Value, b: impl tracing::Value) -> Span {
+        info_span!("varying", a, b)
+    }
+    let runs = on_both(with_fields(), || {
+        let spans: [fn() -> Span; 10] = [
+            || info_span!("types", a = 1_u8, b = -2, c = 0.5, d = true),
+            || varying(1, 2),
+            || varying(0.5, Empty),
+            || varying(None::<u8>, 3),
+            || varying(4, "text"),
+            || varying(5, 6),
+            || info_span!("twice", a = 1, b = 2, a = 3),
+            || info_span!("long", a = 1, more_than_15_bytes = 2, c = 3),
+            || info_span!("nine", a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, i = 9),
+            || info_span!("none", a = Empty),
+        ];
+        for span in spans {
+            span().in_scope(|| ());
+        }
+        let span = info_span!("later", a = 1, b = 2, c = Empty);
+        span.in_scope(|| _ = span.record("c", 3).record("a", 4));
+        span.in_scope(|| ());
+    });
+    let pushes = [
+        "push types {a=1u b=-2 c=0.5 d=true}",
+        "push varying {a=1 b=2}",
+        "push varying {a=0.5}",
+        "push varying {b=3}",
+        "push varying {a=4 b='text'}",
+        "push varying {a=5 b=6}",
+        "push twice {a=3 b=2}",
+        "push long {a=1 more_than_15_bytes=2 c=3}",
+        "push nine {a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8 i=9}",
+        "push none",
+    ];
+    let later = ["push later {a=1 b=2}", "pop {c=3 a=4}", "push later {a=4 b=2 c=3}", "pop"];
+    let events: Vec<_> = pushes.into_iter().flat_map(|push| [push, "pop"]).chain(later).collect();
+    for run in runs {
+        assert_eq!(run.events("nvtx"), events);
+        run.assert_warnings(&[]);
+    }
+}
+
+#[test]
 fn a_recorded_field_reaches_every_range_that_is_open_and_all_later_ones() {
     let runs = on_both(with_fields(), || {
         let span = info_span!("s", id = 1, status = Empty, payload = Empty);

@@ -26,6 +26,7 @@ use crate::os::show;
 
 pub use crate::model::annotation::Annotation;
 pub use crate::model::device::DeviceWork;
+pub use crate::model::field_names::FieldNames;
 pub use crate::model::site::{Location, Site};
 
 /// Whether any backend has a listener. Once true, it stays true.

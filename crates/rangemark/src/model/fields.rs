@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::field_names::FieldNames;
 use super::key::Key;
 use super::misuse::{self, Misuse};
 use super::name::Buffer;
@@ -162,6 +163,20 @@ impl Fields {
         }
         // Last, so that the compiler still knows them at the next field, and then needs no checks.
         (self.len, self.bits) = counts;
+    }
+
+    /// Replaces all fields: each of the `names` gets the next of the `values`, until either ends.
+    #[inline(always)]
+    pub fn set(&mut self, names: &FieldNames, values: impl IntoIterator<Item: FieldValue>) {
+        let (mut values, mut len) = (values.into_iter(), 0);
+        while len < names.len.min(MAX_FIELDS) {
+            let Some(value) = values.next() else { break };
+            value.store(&mut self.entries[len]);
+            (self.entries[len].key, self.entries[len].hash) = names.keys[len];
+            len += 1;
+        }
+        let bytes_at = if names.bytes_at <= len { names.bytes_at } else { 0 };
+        (self.len, self.bits, self.bytes_at) = (len, names.bits, bytes_at);
     }
 
     /// The index for `name`, and what `len` and `bits` are with it.

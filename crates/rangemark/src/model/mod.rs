@@ -7,6 +7,7 @@ pub(crate) mod color;
 pub(crate) mod device;
 pub(crate) mod domain;
 pub(crate) mod event;
+pub(crate) mod field_names;
 pub(crate) mod fields;
 pub(crate) mod filter;
 pub(crate) mod handles;

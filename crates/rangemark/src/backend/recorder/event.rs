@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::Recorder;
 use super::encoder::Encoder;
-use super::fields::{FieldNames, fields_len};
+use super::fields::{InternedNames, fields_len};
 use super::schema::{annotation, event, kind, packet};
 use super::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use super::tracks::Track;
@@ -32,7 +32,7 @@ impl<'a> Interned<'a> {
     #[inline(always)]
     pub(super) fn new(
         sequence: &mut Sequence,
-        names: &mut FieldNames,
+        names: &mut InternedNames,
         event: &'a Event<'a>,
     ) -> Self {
         // Perfetto's categories do the job of our domains: users filter and group by them.
@@ -64,7 +64,7 @@ impl<'a> Interned<'a> {
     pub(super) fn encode(
         self,
         out: &mut Encoder,
-        names: &FieldNames,
+        names: &InternedNames,
         kind: u64,
         track: Option<Track>,
     ) {
@@ -188,7 +188,7 @@ impl Begin {
     pub(super) fn write(
         &self,
         sequence: &mut Sequence,
-        names: &FieldNames,
+        names: &InternedNames,
         event: &Event<'_>,
     ) -> Option<u64> {
         let is_alike =
@@ -217,7 +217,7 @@ impl Begin {
 #[inline(always)]
 fn encode_attributes(
     out: &mut Encoder,
-    names: &FieldNames,
+    names: &InternedNames,
     event: &Event<'_>,
     look: impl FnOnce(&mut Encoder),
 ) {

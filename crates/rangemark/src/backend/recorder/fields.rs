@@ -12,9 +12,9 @@ use crate::model::key::Key;
 ///
 /// An id is a hash, so that finding it takes no search. It stays with the first name that has it.
 /// Others, and names that are too long for a [`Key`], are written out each time.
-pub(super) struct FieldNames([Key; 128]);
+pub(super) struct InternedNames([Key; 128]);
 
-impl FieldNames {
+impl InternedNames {
     /// The ids below the hashes are those of the attributes.
     #[inline(always)]
     fn id(entry: &Entry) -> usize {

@@ -2,7 +2,7 @@
 
 use super::encoder::{Encoder, delimited, numeric};
 use super::event::{Interned, domain_number};
-use super::fields::{FieldNames, fields_len};
+use super::fields::{InternedNames, fields_len};
 use super::header::Identity;
 use super::schema::{defaults, event, kind, packet, snapshot};
 use super::sequence::Sequence;
@@ -23,7 +23,7 @@ pub(super) struct Timeline {
     ids_made: u64,
     /// Tracks described lately, by their hash. Describing one again does no harm.
     pub(super) described: [Track; 64],
-    pub(super) field_names: FieldNames,
+    pub(super) field_names: InternedNames,
     streams: Streams,
 }
 
@@ -201,7 +201,7 @@ impl Timeline {
 }
 
 #[inline(always)]
-fn encode_end(out: &mut Encoder, track: Option<Track>, late: Option<(&FieldNames, &Fields)>) {
+fn encode_end(out: &mut Encoder, track: Option<Track>, late: Option<(&InternedNames, &Fields)>) {
     out.number(event::KIND, kind::END);
     if let Some(track) = track {
         track.write(out, event::TRACK);

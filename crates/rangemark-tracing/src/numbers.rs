@@ -1,0 +1,81 @@
+//! The fields of a span that is made with only a few numbers, as many are. They never change while
+//! the span lives, so they need no lock and no allocation. The call site has their names.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+
+use rangemark::source::FieldNames;
+use rangemark::{Fields, Value};
+use tracing_core::field::Visit;
+
+use crate::given::{self, Given};
+
+const MAX_NUMBERS: usize = 8;
+
+const BOOL: u8 = 0;
+const UNSIGNED: u8 = 1;
+const SIGNED: u8 = 2;
+const FLOAT: u8 = 3;
+
+#[derive(Default)]
+pub(crate) struct Numbers {
+    len: AtomicUsize,
+    kinds: [AtomicU8; MAX_NUMBERS],
+    bits: [AtomicU64; MAX_NUMBERS],
+}
+
+impl Numbers {
+    #[inline(always)]
+    pub(crate) fn clear(&self) {
+        self.len.store(0, Relaxed);
+    }
+
+    /// Takes the fields that `record` visits, and says whether all were numbers that go with the
+    /// first `names`. This runs none of the program's code, so they may be visited again.
+    #[inline(always)]
+    pub(crate) fn read(&self, names: &FieldNames, record: impl FnOnce(&mut dyn Visit)) -> bool {
+        let mut visited = 0;
+        record(&mut given::visitor(
+            #[inline(always)]
+            |field, value| {
+                if field.index() == visited {
+                    self.push(value);
+                }
+                visited += 1;
+            },
+        ));
+        visited == self.len.load(Relaxed) && visited <= names.count()
+    }
+
+    #[inline(always)]
+    fn push(&self, value: Given<'_>) {
+        let (kind, bits) = match value {
+            Given::Number(Value::Bool(flag)) => (BOOL, flag.into()),
+            Given::Number(Value::U64(number)) => (UNSIGNED, number),
+            Given::Number(Value::I64(number)) => (SIGNED, number as u64),
+            Given::Number(Value::F64(number)) => (FLOAT, number.to_bits()),
+            _ => return,
+        };
+        if let len @ ..MAX_NUMBERS = self.len.load(Relaxed) {
+            self.kinds[len].store(kind, Relaxed);
+            self.bits[len].store(bits, Relaxed);
+            self.len.store(len + 1, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn copy_to(&self, names: &FieldNames, fields: &mut Fields) {
+        let value = |index: usize| {
+            let bits = self.bits[index].load(Relaxed);
+            match self.kinds[index].load(Relaxed) {
+                UNSIGNED => Value::U64(bits),
+                SIGNED => Value::I64(bits as i64),
+                FLOAT => Value::F64(f64::from_bits(bits)),
+                _ => Value::Bool(bits != 0),
+            }
+        };
+        if let len @ 1..=MAX_NUMBERS = self.len.load(Relaxed) {
+            fields.set(names, (0..len).map(value));
+        }
+    }
+}
