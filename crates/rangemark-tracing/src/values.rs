@@ -81,7 +81,7 @@ impl Values {
         if callsite.is_shaped_by_fields {
             self.look = Look::default();
             record(&mut given::visitor(|field, value| {
-                self.add_shaping(callsite, field.name(), value)
+                self.add_shaping(callsite, field.name(), value);
             }));
         } else {
             record(&mut given::visitor(

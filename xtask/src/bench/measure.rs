@@ -87,9 +87,11 @@ impl Bench {
         // and pay for several chunks of a trace.
         let is_long = threads > 0 || subject.listener.keeps_a_timeline();
         let (samples, warm_up, seconds) = match (is_long, self.quick) {
+            // Each thread gives samples of its own.
+            (true, false) if threads > 0 => ("20", "0.05", "0.1"),
             (true, false) => ("30", "0.05", "0.15"),
             (true, true) => ("10", "0.02", "0.05"),
-            (false, false) => ("150", "0.02", "0.12"),
+            (false, false) => ("100", "0.02", "0.08"),
             (false, true) => ("50", "0.01", "0.04"),
         };
         let (program, name) = subject.program("overhead");
