@@ -66,8 +66,8 @@ pub(crate) fn may_be_enabled(domain: &Domain) -> bool {
     is_listened_to(domain) && !Gate::load().awake().is_empty()
 }
 
-/// Whether a pause or a claim holds back events in `domain`, or `None` if it [may not be
-/// enabled](may_be_enabled) anyway. It looks once, since a capture window can open between two looks.
+/// Whether a pause or a claim holds back events in `domain`, or `None` if nobody would get them
+/// anyway. It looks once, since a capture window can open between two looks.
 pub fn is_held_back(domain: &Domain) -> Option<bool> {
     let gate = is_listened_to(domain).then(Gate::load)?;
     let awake = gate.awake();
