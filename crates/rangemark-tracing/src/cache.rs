@@ -23,7 +23,11 @@ fn place((layer, id): Key) -> usize {
 /// had an id gets it again, and then comes here.
 #[inline(always)]
 pub(crate) fn set(key: Key, span: Span) {
-    SPANS.with(|spans| spans[place(key)].set((key, span)));
+    // Unlike `with`, this is inlined.
+    let _ = SPANS.try_with(
+        #[inline(always)]
+        move |spans| spans[place(key)].set((key, span)),
+    );
 }
 
 #[inline(always)]

@@ -26,19 +26,22 @@ impl Default for Style {
     }
 }
 
-impl Style {
-    /// A number that differs between styles. A domain's address leaves the low bits free.
+impl PartialEq for Style {
     #[inline(always)]
-    fn key(&self) -> usize {
-        let domain = self.domain.map_or(0, |domain| ptr::from_ref(domain).addr());
-        domain | usize::from(self.labels_with_fields) | usize::from(self.with_attributes) << 1
+    fn eq(&self, other: &Self) -> bool {
+        let domain = |it: &Self| it.domain.map_or(ptr::null(), ptr::from_ref);
+        // As one number, the flags take one comparison.
+        let flags = |it: &Self| {
+            u16::from_le_bytes([it.labels_with_fields, it.with_attributes].map(u8::from))
+        };
+        domain(self) == domain(other) && flags(self) == flags(other)
     }
 }
 
 /// A place in the source code, as one style shows it.
 pub(crate) struct Callsite {
     pub(crate) metadata: &'static Metadata<'static>,
-    style: usize,
+    style: Style,
     pub(crate) domain: &'static Domain,
     location: Option<&'static Location>,
     /// Only spans have one.
@@ -73,28 +76,32 @@ impl Callsite {
         metadata: &'static Metadata<'static>,
         style: &Style,
     ) -> Option<(u16, &'static Self)> {
-        if memory::is_busy() {
-            return None;
-        }
+        Self::known(metadata, style).or_else(|| Self::search(metadata, style))
+    }
+
+    /// The same, if it is in the first place where it could be.
+    #[inline(always)]
+    pub(crate) fn known(metadata: &Metadata<'_>, style: &Style) -> Option<(u16, &'static Self)> {
+        let first = Self::first_place(metadata)?;
+        let known = Self::by_number(first)?;
+        known.is(metadata, style).then_some((first, known))
+    }
+
+    /// Where the search begins, unless the thread is busy.
+    #[inline(always)]
+    fn first_place(metadata: &Metadata<'_>) -> Option<u16> {
         let address = ptr::from_ref(metadata).addr() as u64;
-        let first = (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as u16;
-        match Self::by_number(first) {
-            Some(known) if known.is(metadata, style) => Some((first, known)),
-            _ => Self::search(first, metadata, style),
-        }
+        (!memory::is_busy()).then(|| (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as u16)
     }
 
     #[inline(always)]
     fn is(&self, metadata: &Metadata<'_>, style: &Style) -> bool {
-        ptr::eq(self.metadata, metadata) && self.style == style.key()
+        ptr::eq(self.metadata, metadata) && self.style == *style
     }
 
     #[cold]
-    fn search(
-        first: u16,
-        metadata: &'static Metadata<'static>,
-        style: &Style,
-    ) -> Option<(u16, &'static Self)> {
+    fn search(metadata: &'static Metadata<'static>, style: &Style) -> Option<(u16, &'static Self)> {
+        let first = Self::first_place(metadata)?;
         let make = || memory::unless_busy(|| memory::keep(Self::new(metadata, style)?)).ok_or(());
         for number in (first.max(1)..=u16::MAX).chain(1..first) {
             let known = TABLE[usize::from(number)].get_or_try_init(make).ok()?;
@@ -121,7 +128,7 @@ impl Callsite {
         let is_shaped_by_fields = has_attributes || style.labels_with_fields || is_named_by_message;
         let mut callsite = Self {
             metadata,
-            style: style.key(),
+            style: *style,
             domain: style.domain.unwrap_or_else(of_crate),
             location,
             site: None,

@@ -120,7 +120,18 @@ impl RangeLayer {
         Arc::new(Life { range, shown })
     }
 
-    // The next three are out of line, which keeps the usual span's way short.
+    // The next four are out of line, which keeps the usual span's way short.
+
+    #[inline(never)]
+    fn new_span<S: Spans>(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let span = Span::new(attributes, &self.style);
+        if self.caches_spans {
+            cache::set(self.key(id), span);
+        }
+        if span.has_values() || self.with_lifetimes {
+            self.store(span, self.with_lifetimes, id, context);
+        }
+    }
 
     /// Hands `span` to the registry, which owns it from then on.
     #[inline(never)]
@@ -206,12 +217,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
         if !source::enabled() {
             return;
         }
-        let span = Span::new(attributes, &self.style);
-        if self.caches_spans {
-            cache::set(self.key(id), span);
-        }
-        if span.has_values() || self.with_lifetimes {
-            self.store(span, self.with_lifetimes, id, context);
+        match Span::plain(attributes.metadata(), &self.style) {
+            Some(span) if self.caches_spans && !self.with_lifetimes => {
+                cache::set(self.key(id), span);
+            }
+            _ => self.new_span(attributes, id, context),
         }
     }
 

@@ -58,6 +58,13 @@ impl Span {
         if callsite.has_fields { keep(number, callsite, record) } else { Self(number.into()) }
     }
 
+    /// The same, if its call site is known and has no fields. This makes no call.
+    #[inline(always)]
+    pub(crate) fn plain(metadata: &'static Metadata<'static>, style: &Style) -> Option<Self> {
+        let (number, callsite) = Callsite::known(metadata, style)?;
+        (!callsite.has_fields).then_some(Self(number.into()))
+    }
+
     /// A span that has only its name, and needs no owner.
     pub(crate) fn without_values(metadata: &'static Metadata<'static>, style: &Style) -> Self {
         Self(Callsite::find(metadata, style).map_or(0, |(number, _)| number.into()))
