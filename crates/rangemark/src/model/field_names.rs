@@ -1,7 +1,9 @@
 //! Field names that are checked ahead.
 
-use super::fields::MAX_FIELDS;
 use super::key::Key;
+
+/// The most fields that an event has.
+pub(crate) const MAX_FIELDS: usize = 16;
 
 /// Names for [`Fields::set`](crate::Fields::set), which are checked once. It is for a source that learns names at run
 /// time, and uses the same ones again and again.

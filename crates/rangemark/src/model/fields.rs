@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::field_names::FieldNames;
+use super::field_names::{FieldNames, MAX_FIELDS};
 use super::key::Key;
 use super::misuse::{self, Misuse};
 use super::name::Buffer;
 use super::payload::Payload;
 use crate::os::memory::Zeroed;
 
-pub(crate) const MAX_FIELDS: usize = 16;
 /// The most bytes in a field's name, and in its text.
 pub(crate) const MAX_TEXT: usize = 256;
 

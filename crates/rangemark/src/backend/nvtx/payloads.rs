@@ -12,7 +12,8 @@ use super::abi::Attributes;
 use super::abi::extension::*;
 use super::extension::{self, Registry};
 use crate::model::Fields;
-use crate::model::fields::{MAX_FIELDS, MAX_TEXT, Value};
+use crate::model::field_names::MAX_FIELDS;
+use crate::model::fields::{MAX_TEXT, Value};
 
 /// An event's fields, and one of the backend's own.
 const MAX_ENTRIES: usize = MAX_FIELDS + 1;
