@@ -56,11 +56,13 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    /// In how many of the `rounds` it runs.
-    pub(super) fn rounds(self, rounds: usize) -> usize {
+    /// How many launches its figure rests on, at least. Those that are slow to start have fewer.
+    pub(super) fn launches(self) -> usize {
         match self.quantity {
-            _ if self.listener == Nsys || self.quantity == Quantity::MpiAdded => rounds.div_ceil(3),
-            Quantity::Time | Quantity::Threads(_) | Quantity::FirstCall => rounds,
+            _ if self.listener == Nsys => 2,
+            Quantity::MpiAdded => 3,
+            Quantity::Time | Quantity::Threads(_) => 5,
+            Quantity::FirstCall => 9,
             _ => 1,
         }
     }

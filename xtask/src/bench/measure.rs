@@ -85,14 +85,13 @@ impl Bench {
     fn time(&self, subject: Subject, threads: usize) -> Result<Vec<Sample>> {
         // A short sample is more often quiet throughout. But one must outlast the start of threads,
         // and pay for several chunks of a trace.
-        let is_long = threads > 0 || subject.listener.keeps_a_timeline();
-        let (samples, warm_up, seconds) = match (is_long, self.quick) {
-            // Each thread gives samples of its own.
-            (true, false) if threads > 0 => ("20", "0.05", "0.1"),
+        let has_timeline = subject.listener.keeps_a_timeline();
+        let (samples, warm_up, seconds) = match (has_timeline, threads > 0) {
+            (false, false) => ("50", "0.01", "0.04"),
+            _ if self.quick => ("10", "0.02", "0.05"),
             (true, false) => ("30", "0.05", "0.15"),
-            (true, true) => ("10", "0.02", "0.05"),
-            (false, false) => ("100", "0.02", "0.08"),
-            (false, true) => ("50", "0.01", "0.04"),
+            (true, true) => ("20", "0.05", "0.1"),
+            (false, true) => ("20", "0.01", "0.1"),
         };
         let (program, name) = subject.program("overhead");
         let mut bench = self.command("", program, subject.listener);

@@ -60,23 +60,23 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Every subject runs once in each round, so that a noisy spell hits all alike. One that has seldom
-/// found the machine quiet gets more rounds.
+/// Subjects take turns in rounds, so that a noisy spell hits all alike. One that has seldom found the
+/// machine quiet gets up to six times its launches.
 fn measure_all(bench: &measure::Bench, cases: &[Case]) -> Result<Samples> {
-    let (rounds, most_rounds) = if bench.quick { (2, 2) } else { (9, 27) };
     let mut samples = Samples::default();
-    for round in 0..most_rounds {
+    for round in 0..if bench.quick { 2 } else { usize::MAX } {
         let (lacking, mut seen) = (samples.lacking(), Vec::new());
         for subject in cases.iter().flat_map(Case::subjects) {
-            let is_due = round < subject.rounds(rounds) || lacking.contains(&subject);
-            if is_due && !seen.contains(&subject) {
+            let due = subject.launches() * if lacking.contains(&subject) { 6 } else { 1 };
+            if round < due && !seen.contains(&subject) {
                 seen.push(subject);
                 samples.add(subject, bench.measure(subject)?);
             }
         }
-        if !seen.is_empty() {
-            eprintln!("round {}: measured {} subjects", round + 1, seen.len());
+        if seen.is_empty() {
+            break;
         }
+        eprintln!("round {}: measured {} subjects", round + 1, seen.len());
     }
     Ok(samples)
 }

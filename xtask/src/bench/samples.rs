@@ -20,36 +20,41 @@ pub(super) struct Sample {
     pub(super) probe: f64,
 }
 
-/// Each subject's samples, from the quickest probe to the slowest.
+/// Each subject's samples, launch by launch.
 #[derive(Default)]
-pub(super) struct Samples(HashMap<Subject, Vec<Sample>>);
+pub(super) struct Samples(HashMap<Subject, Vec<Vec<Sample>>>);
 
 impl Samples {
-    pub(super) fn add(&mut self, subject: Subject, more: Vec<Sample>) {
-        let samples = self.0.entry(subject).or_default();
-        samples.extend(more);
-        samples.sort_by(|a, b| a.probe.total_cmp(&b.probe));
+    pub(super) fn add(&mut self, subject: Subject, launch: Vec<Sample>) {
+        self.0.entry(subject).or_default().push(launch);
     }
 
     /// The mean of the middle half of the quiet samples. If those are too few, the next quietest make
     /// up the number. Unlike a median, it weighs in what only some samples pay, such as one more chunk.
     pub(super) fn figure(&self, subject: Subject) -> f64 {
-        let quiet = self.quiet(subject, self.quick_probe(subject.cores()));
-        let counted = self.0[&subject].iter().take(quiet.max(ENOUGH));
-        let mut values: Vec<_> = counted.map(|sample| sample.value).collect();
+        let mut samples = self.0[&subject].concat();
+        samples.sort_by(|a, b| a.probe.total_cmp(&b.probe));
+        let quiet = count_quiet(&samples, self.quick_probe(subject.cores()));
+        let mut values: Vec<_> =
+            samples.iter().take(quiet.max(ENOUGH)).map(|it| it.value).collect();
         values.sort_by(f64::total_cmp);
         let middle = &values[values.len() / 4..values.len() - values.len() / 4];
         middle.iter().sum::<f64>() / middle.len() as f64
     }
 
-    /// The timed subjects that have too few quiet samples.
+    /// The timed subjects that have too few quiet samples. Each launch has its own luck with
+    /// addresses and cores, so one launch can supply only its share.
     pub(super) fn lacking(&self) -> Vec<Subject> {
-        self.timed().filter_map(|(subject, quiet)| (quiet < ENOUGH).then_some(subject)).collect()
+        let lacks = |(subject, quiet): &(Subject, Vec<usize>)| {
+            let share = ENOUGH.div_ceil(subject.launches());
+            quiet.iter().map(|&count| count.min(share)).sum::<usize>() < ENOUGH
+        };
+        self.timed().filter(lacks).map(|(subject, _)| subject).collect()
     }
 
     pub(super) fn report_noise(&self) {
-        let all: usize = self.timed().map(|(subject, _)| self.0[&subject].len()).sum();
-        let quiet: usize = self.timed().map(|(_, quiet)| quiet).sum();
+        let all = self.timed().flat_map(|(subject, _)| &self.0[&subject]).map(Vec::len).sum();
+        let quiet: usize = self.timed().flat_map(|(_, quiet)| quiet).sum();
         if let Some(percent) = (100 * quiet).checked_div(all) {
             eprintln!("the machine was quiet for {percent}% of the samples");
         }
@@ -58,28 +63,29 @@ impl Samples {
         }
     }
 
-    /// The subjects that have probes, each with its number of quiet samples.
-    fn timed(&self) -> impl Iterator<Item = (Subject, usize)> {
+    /// The subjects that have probes, each with the number of quiet samples in each launch.
+    fn timed(&self) -> impl Iterator<Item = (Subject, Vec<usize>)> {
         let mut quick = HashMap::new();
-        self.0.keys().filter_map(move |&subject| {
+        self.0.iter().filter_map(move |(&subject, launches)| {
             let cores = subject.cores()?;
             let quick = *quick.entry(cores).or_insert_with(|| self.quick_probe(Some(cores)));
-            Some((subject, self.quiet(subject, quick)))
+            Some((subject, launches.iter().map(|launch| count_quiet(launch, quick)).collect()))
         })
-    }
-
-    fn quiet(&self, subject: Subject, quick_probe: f64) -> usize {
-        self.0[&subject].partition_point(|sample| sample.probe <= TOLERANCE * quick_probe)
     }
 
     /// What a probe takes on a quiet machine. Threads that share a core slow each other's probes, so
     /// only subjects that use as many `cores` set the standard.
     fn quick_probe(&self, cores: Option<usize>) -> f64 {
         let alike = self.0.iter().filter(|(subject, _)| subject.cores() == cores);
-        let mut probes: Vec<_> = alike.flat_map(|(_, all)| all).map(|it| it.probe).collect();
+        let mut probes: Vec<_> =
+            alike.flat_map(|(_, all)| all).flatten().map(|it| it.probe).collect();
         let place = probes.len() / 200;
         *probes.select_nth_unstable_by(place, f64::total_cmp).1
     }
+}
+
+fn count_quiet(samples: &[Sample], quick_probe: f64) -> usize {
+    samples.iter().filter(|sample| sample.probe <= TOLERANCE * quick_probe).count()
 }
 
 #[cfg(test)]
@@ -91,10 +97,12 @@ mod tests {
         Subject { name, listener: Listener::Nobody, quantity }
     }
 
-    /// Each group is a count, a value and a probe.
+    /// Each group is a count, a value and a probe. It is spread over the subject's launches.
     fn add(samples: &mut Samples, subject: Subject, groups: &[(usize, f64, f64)]) {
         for &(count, value, probe) in groups {
-            samples.add(subject, vec![Sample { value, probe }; count]);
+            for _ in 0..subject.launches() {
+                samples.add(subject, vec![Sample { value, probe }; count / subject.launches()]);
+            }
         }
     }
 
@@ -112,6 +120,16 @@ mod tests {
         add(&mut samples, lucky, &[(ENOUGH, 10.0, 100.0)]);
         add(&mut samples, unlucky, &[(500, 20.0, 200.0), (ENOUGH, 15.0, 150.0)]);
         assert_eq!((samples.figure(unlucky), samples.lacking()), (15.0, vec![unlucky]));
+    }
+
+    #[test]
+    fn one_quiet_launch_is_not_enough() {
+        let (mut samples, ours) = (Samples::default(), subject("ours", Quantity::Time));
+        let lacks = [500, 12, 12, 12, 11, 1].map(|count| {
+            samples.add(ours, vec![Sample { value: 1.0, probe: 100.0 }; count]);
+            samples.lacking() == [ours]
+        });
+        assert_eq!(lacks, [true, true, true, true, true, false]);
     }
 
     #[test]
