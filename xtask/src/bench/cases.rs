@@ -290,7 +290,11 @@ fn other_sources() -> Vec<Case> {
 }
 
 fn threads() -> Vec<Case> {
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
+    // Two hardware threads of one core slow each other, whatever they run.
+    let threads = num_cpus::get_physical().min(num_cpus::get()).min(16);
+    if threads == 1 {
+        return Vec::new();
+    }
     let scaling = |title: &str, listener, name| {
         let one = Subject { name, listener, quantity: Quantity::Threads(1) };
         case(&format!("{threads} threads: {title}"), Quantity::Threads(threads), listener, name)

@@ -73,7 +73,7 @@ impl Samples {
         })
     }
 
-    /// What a probe takes on a quiet machine. Threads that share a core slow each other's probes, so
+    /// What a probe takes on a quiet machine. Cores may run at a lower clock when all are busy, so
     /// only subjects that use as many `cores` set the standard.
     fn quick_probe(&self, cores: Option<usize>) -> f64 {
         let alike = self.0.iter().filter(|(subject, _)| subject.cores() == cores);
