@@ -11,6 +11,8 @@ use tracing_core::field::Visit;
 use crate::given::{self, Given};
 
 const MAX_NUMBERS: usize = 8;
+/// The length once a field did not fit. No index is that, so it stays.
+const UNFIT: usize = usize::MAX;
 
 const BOOL: u8 = 0;
 const UNSIGNED: u8 = 1;
@@ -34,40 +36,39 @@ impl Numbers {
     /// first `names`. This runs none of the program's code, so they may be visited again.
     #[inline(always)]
     pub(crate) fn read(&self, names: &FieldNames, record: impl FnOnce(&mut dyn Visit)) -> bool {
-        let mut visited = 0;
         record(&mut given::visitor(
             #[inline(always)]
-            |field, value| {
-                if field.index() == visited {
-                    self.push(value);
-                }
-                visited += 1;
+            move |field, value| {
+                let len = self.push(field.index(), value).unwrap_or(UNFIT);
+                self.len.store(len, Relaxed);
             },
         ));
-        visited == self.len.load(Relaxed) && visited <= names.count()
+        self.len.load(Relaxed) <= names.count()
     }
 
+    /// Gives the new length, if `value` is a number and `index` is the next.
     #[inline(always)]
-    fn push(&self, value: Given<'_>) {
+    fn push(&self, index: usize, value: Given<'_>) -> Option<usize> {
         let (kind, bits) = match value {
             Given::Number(Value::Bool(flag)) => (BOOL, flag.into()),
             Given::Number(Value::U64(number)) => (UNSIGNED, number),
             Given::Number(Value::I64(number)) => (SIGNED, number as u64),
             Given::Number(Value::F64(number)) => (FLOAT, number.to_bits()),
-            _ => return,
+            _ => return None,
         };
-        if let len @ ..MAX_NUMBERS = self.len.load(Relaxed) {
-            self.kinds[len].store(kind, Relaxed);
-            self.bits[len].store(bits, Relaxed);
-            self.len.store(len + 1, Relaxed);
-        }
+        (index == self.len.load(Relaxed) && index < MAX_NUMBERS).then(|| {
+            self.kinds[index].store(kind, Relaxed);
+            self.bits[index].store(bits, Relaxed);
+            index + 1
+        })
     }
 
     #[inline(always)]
     pub(crate) fn copy_to(&self, names: &FieldNames, fields: &mut Fields) {
         let value = |index: usize| {
             let bits = self.bits[index].load(Relaxed);
-            match self.kinds[index].load(Relaxed) {
+            // The remainder changes nothing, but tells the compiler that there are no other kinds.
+            match self.kinds[index].load(Relaxed) % 4 {
                 UNSIGNED => Value::U64(bits),
                 SIGNED => Value::I64(bits as i64),
                 FLOAT => Value::F64(f64::from_bits(bits)),

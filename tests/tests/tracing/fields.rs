@@ -70,13 +70,14 @@ fn numbers_keep_their_names_whatever_else_a_call_site_has_or_had() {
         info_span!("varying", a, b)
     }
     let runs = on_both(with_fields(), || {
-        let spans: [fn() -> Span; 10] = [
+        let spans: [fn() -> Span; 11] = [
             || info_span!("types", a = 1_u8, b = -2, c = 0.5, d = true),
             || varying(1, 2),
             || varying(0.5, Empty),
             || varying(None::<u8>, 3),
             || varying(4, "text"),
             || varying(5, 6),
+            || info_span!("mixed", a = 1, b = "text", c = 3),
             || info_span!("twice", a = 1, b = 2, a = 3),
             || info_span!("long", a = 1, more_than_15_bytes = 2, c = 3),
             || info_span!("nine", a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, i = 9),
@@ -96,6 +97,7 @@ fn numbers_keep_their_names_whatever_else_a_call_site_has_or_had() {
         "push varying {b=3}",
         "push varying {a=4 b='text'}",
         "push varying {a=5 b=6}",
+        "push mixed {a=1 c=3 b='text'}",
         "push twice {a=3 b=2}",
         "push long {a=1 more_than_15_bytes=2 c=3}",
         "push nine {a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8 i=9}",

@@ -334,7 +334,7 @@ fn exact() -> Vec<Case> {
         count("instructions: NVTX, formatted", Nvtx, "formatted").at_most(460.0),
         count("instructions: ROCTX, literal", Roctx, "literal").at_most(120.0),
         count("instructions: installed annotator", Nobody, "installed").at_most(180.0),
-        count("instructions: recorder, two fields", Recorder, "fields").at_most(495.0),
+        count("instructions: recorder, two fields", Recorder, "fields").at_most(480.0),
         count("instructions: NVTX, span under init()", Nvtx, "init").at_most(350.0),
         count("instructions: recorder, literal", Recorder, "literal").at_most(280.0),
         count("instructions: C API, NVTX", Nvtx, "library:literal").at_most(165.0),

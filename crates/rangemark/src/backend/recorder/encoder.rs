@@ -173,30 +173,29 @@ impl<'a> Encoder<'a> {
         (first, id): (u32, u8),
         (second, value): (u32, u64),
     ) -> bool {
-        let Some(room) = self.room.get_mut(self.at..).and_then(|rest| rest.first_chunk_mut::<9>())
-        else {
+        // Where the room's size is a constant, this is one comparison, and spares the others.
+        if self.room.len().checked_sub(9).is_none_or(|last| self.at > last) {
             return false;
-        };
-        room[..4].copy_from_slice(&[delimited(field), 4, numeric(first), 0]);
-        (room[3], room[4], room[5]) = (id, numeric(second), value as u8);
-        if value < 1 << 7 {
-            self.at += 6;
-            return true;
         }
-        let len = match value {
-            ..0x4000 => {
-                (room[5], room[6]) = (value as u8 | 0x80, (value >> 7) as u8);
-                2
-            }
-            0x4000..0x1000_0000 => {
-                let (len, continued) = if value < 1 << 21 { (3, 0x8080) } else { (4, 0x80_8080) };
-                room[5..].copy_from_slice(&(spread(value as u32) | continued).to_le_bytes());
-                len
-            }
-            _ => return false,
-        };
-        room[1] = 3 + len as u8;
-        self.at += 5 + len;
+        let room = &mut self.room[self.at..][..9];
+        room[..3].copy_from_slice(&[delimited(field), 4, numeric(first)]);
+        (room[3], room[4]) = (id, numeric(second));
+        let low = value as u32;
+        if value < 1 << 7 {
+            room[5] = low as u8;
+            self.at += 6;
+        } else if value < 1 << 14 {
+            room[5..7].copy_from_slice(&(spread(low) as u16 | 0x80).to_le_bytes());
+            (room[1], self.at) = (5, self.at + 7);
+        } else if value < 1 << 21 {
+            room[5..].copy_from_slice(&(spread(low) | 0x8080).to_le_bytes());
+            (room[1], self.at) = (6, self.at + 8);
+        } else if value < 1 << 28 {
+            room[5..].copy_from_slice(&(spread(low) | 0x80_8080).to_le_bytes());
+            (room[1], self.at) = (7, self.at + 9);
+        } else {
+            return false;
+        }
         true
     }
 
