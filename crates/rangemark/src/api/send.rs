@@ -2,7 +2,6 @@
 
 use super::guard::{Interval, Range};
 use crate::engine::{self, Instant, Kind};
-use crate::model::annotation::RawName;
 use crate::model::device::DeviceWork;
 use crate::model::{Annotation, Domain, Payload};
 
@@ -81,8 +80,7 @@ impl Annotation<'_> {
 
     #[inline(always)]
     fn is_idle(&self) -> bool {
-        // A macro has made the check already.
-        !matches!(self.name, RawName::Literal(..)) && engine::is_idle()
+        !self.is_from_macro && engine::is_idle()
     }
 }
 

@@ -64,13 +64,16 @@ pub struct Annotation<'a> {
     pub(crate) payload: Option<Payload>,
     pub(crate) fields: Option<AddFields<'a>>,
     pub(crate) stacked: bool,
+    /// A macro makes one only once it has found that someone may listen.
+    pub(crate) is_from_macro: bool,
 }
 
 impl<'a> Annotation<'a> {
     #[inline(always)]
     pub(crate) fn named(name: RawName<'a>, domain: &'static Domain) -> Self {
         let (location, category, color, payload, fields) = (None, None, None, None, None);
-        Self { name, domain, location, category, color, payload, fields, stacked: false }
+        let (stacked, is_from_macro) = (false, false);
+        Self { name, domain, location, category, color, payload, fields, stacked, is_from_macro }
     }
 
     #[inline(always)]
@@ -228,6 +231,7 @@ impl Callsite {
 
     #[inline(always)]
     pub(crate) fn named<'a>(&'static self, name: RawName<'a>) -> Annotation<'a> {
-        Annotation::named(name, self.domain).location(&self.location)
+        let named = Annotation::named(name, self.domain).location(&self.location);
+        Annotation { is_from_macro: true, ..named }
     }
 }

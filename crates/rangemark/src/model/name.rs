@@ -252,7 +252,7 @@ impl<const N: usize> Write for Buffer<N> {
             this.push(text.as_bytes())
         }
         // Most pieces are short. With the loop for the others left out, they need save no registers.
-        if text.len() <= 16 { self.push(text.as_bytes()) } else { long(self, text) }
+        if matches!(text.len(), 1..=16) { self.push(text.as_bytes()) } else { long(self, text) }
     }
 }
 
