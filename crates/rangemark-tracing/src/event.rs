@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use rangemark::Fields;
 use rangemark::source::Annotation;
+use rangemark::{Fields, Value};
 use tracing_core::{Event, Level};
 
 use crate::callsite::{Callsite, Style};
@@ -36,10 +36,12 @@ struct Mark<'a> {
 impl Mark<'_> {
     /// Calls `take` for each field but the message, and the origin of a record from the `log` crate.
     fn each_field(&self, mut take: impl FnMut(&str, Given<'_>, Role)) {
-        self.event.record(&mut given::visitor(|field, value| match field.name() {
-            "message" | "log.target" | "log.module_path" | "log.file" | "log.line" => {}
-            name if self.callsite.has_attributes => take(name, value, Role::of(name, value)),
-            name => take(name, value, Role::Ordinary),
+        self.event.record(&mut given::visitor(|field, value| match (field.name(), value) {
+            ("message", _)
+            | ("log.target" | "log.module_path" | "log.file", Given::Text(_))
+            | ("log.line", Given::Number(Value::U64(_))) => {}
+            (name, _) if self.callsite.has_attributes => take(name, value, Role::of(name, value)),
+            (name, _) => take(name, value, Role::Ordinary),
         }));
     }
 

@@ -49,6 +49,7 @@ fn spans_and_events_carry_fields_of_every_type() {
         info!(huge = u128::MAX, log.file = "from the log crate", log.own = 1, "odd");
         error!(error = &fmt::Error as &dyn std::error::Error, "failed");
         error!(level = 3, "own level");
+        info!(log.line = -1, log.file = 2, "own origin");
     }
     let events = [
         "push handle {id=7u offset=-1 load=0.5 hit=true path='/é'} {range='Some(3)'}",
@@ -56,6 +57,7 @@ fn spans_and_events_carry_fields_of_every_type() {
         &format!("mark odd {{log.own=1 huge='{}'}}", u128::MAX),
         &format!("mark failed {{level='ERROR'}} {{error='{}'}}", fmt::Error),
         "mark own level {level=3}",
+        "mark own origin {log.line=-1 log.file=2}",
         "pop",
     ];
     for run in on_both(with_fields(), || handle(7, -1, 0.5, true, "/é", Some(3))) {
