@@ -72,7 +72,8 @@ impl Kept {
             None => RawName::Bytes(self.formatted.as_bytes()),
         };
         let Self { domain, location, category, color, payload, .. } = *self;
-        let named = Annotation::named(name, domain);
+        // `run` has found that someone may listen.
+        let named = Annotation { is_from_macro: true, ..Annotation::named(name, domain) };
         let annotation = Annotation { location, category, color, payload, ..named };
         match &self.fields {
             Some(kept) => annotation.fields(&|fields| fields.add_all(kept)).range(),
