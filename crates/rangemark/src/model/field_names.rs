@@ -36,7 +36,7 @@ impl FieldNames {
             }
             this.keys[this.len] = (key, key.hash());
             this.len += 1;
-            this.bits |= 1 << (key.hash() % 64);
+            this.bits |= key.bit();
             if Some(key) == Key::new(b"bytes") {
                 this.bytes_at = this.len;
             }

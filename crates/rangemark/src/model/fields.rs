@@ -184,7 +184,7 @@ impl Fields {
         let (Some(key), len @ ..MAX_FIELDS) = (Key::new(name), self.len) else {
             return Some((self.any_entry(name)?, (self.len, self.bits)));
         };
-        let (bits, bit) = (self.bits, 1 << (key.hash() % 64));
+        let (bits, bit) = (self.bits, key.bit());
         if bits & bit != 0 {
             crate::os::cold_path();
             if let Some(index) = self.entries().iter().position(|entry| entry.key == key) {

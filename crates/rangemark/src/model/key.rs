@@ -43,6 +43,12 @@ impl Key {
         ((low ^ high).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57).max(4) as u8
     }
 
+    /// Its bit in a word that stands for a set of names. Other names may have the same.
+    #[inline(always)]
+    pub(crate) fn bit(&self) -> u64 {
+        1 << (self.hash() % 64)
+    }
+
     /// Bytes that start with the name, and its length. It must not be [`NONE`](Self::NONE).
     #[inline(always)]
     pub(crate) fn padded(self) -> ([u8; 16], usize) {
