@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use rangemark::Range;
 use rangemark::source::Annotation;
 
+use crate::hint::usually;
 use crate::memory;
 use crate::span::{Shown, Span, outdated};
 
@@ -58,7 +59,10 @@ fn with_state<T>(change: impl FnOnce(&mut Vec<Entry>, bool) -> Option<T>) -> Opt
     STATE
         .try_with(
             #[inline(always)]
-            |state| change(&mut *state.stack.try_borrow_mut().ok()?, state.has_ended.get()),
+            |state| {
+                let mut stack = usually(state.stack.try_borrow_mut().ok())?;
+                change(&mut stack, state.has_ended.get())
+            },
         )
         .ok()?
 }

@@ -11,6 +11,7 @@ use tracing_core::field::Visit;
 use tracing_core::span::Record;
 
 use crate::callsite::Callsite;
+use crate::hint::cold_path;
 use crate::numbers::Numbers;
 use crate::values::Values;
 
@@ -76,6 +77,7 @@ impl Kept {
         }
         self.numbers.copy_to(&callsite.names, fields);
         if self.has_values.load(Relaxed) {
+            cold_path();
             add_values(self, fields);
         }
     }

@@ -13,6 +13,7 @@ use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 use crate::callsite::Style;
 use crate::entered::{self, Key, SUBSCRIBER};
+use crate::hint::cold_path;
 use crate::span::{Shown, Span};
 use crate::{cache, event, memory};
 
@@ -221,7 +222,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
             Some(span) if self.caches_spans && !self.with_lifetimes => {
                 cache::set(self.key(id), span);
             }
-            _ => self.new_span(attributes, id, context),
+            _ => {
+                cold_path();
+                self.new_span(attributes, id, context);
+            }
         }
     }
 
@@ -264,6 +268,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
     #[inline]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
         if self.with_lifetimes {
+            cold_path();
             self.end_life(&id, context);
         }
     }

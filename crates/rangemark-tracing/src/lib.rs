@@ -35,6 +35,7 @@ mod entered;
 mod event;
 mod filter;
 mod given;
+mod hint;
 mod init;
 mod kept;
 mod layer;

@@ -4,6 +4,8 @@ use std::cell::Cell;
 
 use rangemark::source;
 
+use crate::hint::cold_path;
+
 thread_local! {
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
     static EXIT: Exit = const { Exit };
@@ -16,6 +18,7 @@ thread_local! {
 #[inline(always)]
 pub(crate) fn unless_busy<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     if IS_BUSY.replace(true) {
+        cold_path();
         return None;
     }
     let result = work();

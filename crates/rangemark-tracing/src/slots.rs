@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use once_cell::race::OnceBox;
 
+use crate::hint::{cold_path, usually};
 use crate::kept::Kept;
 use crate::memory;
 
@@ -61,12 +62,18 @@ impl Slot {
     #[inline(always)]
     fn by_number(number: u32) -> Option<&'static Self> {
         let index = (number as usize).wrapping_sub(1);
-        Some(&PAGES.get(index / PAGE_LEN)?.get()?[index % PAGE_LEN])
+        let page = usually(PAGES.get(index / PAGE_LEN))?;
+        Some(&usually(page.get())?[index % PAGE_LEN])
     }
 
     #[inline(always)]
     pub(crate) fn by_ticket(Ticket(ticket): Ticket) -> Option<&'static Self> {
-        Self::by_number(ticket as u32 % (1 << NUMBER_BITS)).filter(|slot| slot.ticket().0 == ticket)
+        let slot = Self::by_number(ticket as u32 % (1 << NUMBER_BITS))?;
+        if slot.ticket().0 != ticket {
+            cold_path();
+            return None;
+        }
+        Some(slot)
     }
 
     #[inline(always)]
@@ -92,8 +99,11 @@ impl Slot {
     #[inline(always)]
     pub(crate) fn remove_owner(&'static self) -> bool {
         // The only owner has nobody to race with, and spares the costly subtraction.
-        if self.owners.load(Relaxed) != 1 && self.owners.fetch_sub(1, Release) != 1 {
-            return false;
+        if self.owners.load(Relaxed) != 1 {
+            cold_path();
+            if self.owners.fetch_sub(1, Release) != 1 {
+                return false;
+            }
         }
         fence(Acquire);
         self.ticket.store((self.ticket().0 + (1 << NUMBER_BITS)) % (1 << Ticket::BITS), Relaxed);

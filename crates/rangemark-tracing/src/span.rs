@@ -13,6 +13,7 @@ use tracing_core::field::Visit;
 use tracing_core::span::{Attributes, Record};
 
 use crate::callsite::{Callsite, Style};
+use crate::hint::usually;
 use crate::memory;
 use crate::slots::{Slot, Ticket};
 use crate::values::Look;
@@ -79,11 +80,15 @@ impl Span {
         const BLOCK: u64 = 1 << 12;
         static UNUSED: AtomicU64 = AtomicU64::new(BLOCK);
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+        #[cold]
+        fn next_block() -> u64 {
+            UNUSED.fetch_add(BLOCK, Relaxed)
+        }
         if self.has_values() {
             return self;
         }
         let next = NEXT.get();
-        let serial = if next & (BLOCK - 1) == 0 { UNUSED.fetch_add(BLOCK, Relaxed) } else { next };
+        let serial = if next & (BLOCK - 1) == 0 { next_block() } else { next };
         NEXT.set(serial.wrapping_add(1));
         Self(self.0 | serial << REST)
     }
@@ -154,8 +159,8 @@ impl Span {
     /// use this span.
     #[inline(always)]
     pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, Shown) {
-        let Some(callsite) = self.callsite() else { return Default::default() };
-        let slot = self.slot();
+        let Some(callsite) = usually(self.callsite()) else { return Default::default() };
+        let slot = usually(self.slot());
         let shown = slot.map(|slot| (slot, slot.kept.version()));
         let add = move |fields: &mut Fields| {
             if let Some(slot) = slot {

@@ -57,7 +57,11 @@ pub(crate) fn is_enabled(domain: &Domain) -> bool {
     // `UNSTARTED`, the pauses and the claims are all above the listeners' bits. So one comparison
     // finds a gate that is started, has listeners, and is neither paused, claimed nor on standby.
     let is_open = (1..Set::UNSTARTED.0.into()).contains(&Gate::load().pack());
-    (is_open && domain.passes_filter()) || first_use_or_silenced(domain)
+    if is_open && domain.passes_filter() {
+        return true;
+    }
+    cold_path();
+    first_use_or_silenced(domain)
 }
 
 /// Whether anyone listens who is not asleep on standby, and the filter keeps `domain`.
@@ -89,7 +93,16 @@ pub fn is_listened_to(domain: &Domain) -> bool {
 
 #[inline]
 pub(crate) fn shows_fields() -> bool {
-    startup::has_listener() && SHOWING_FIELDS.get().overlaps(Gate::load().awake())
+    #[cold]
+    fn in_any_case() -> bool {
+        startup::has_listener() && SHOWING_FIELDS.get().overlaps(Gate::load().awake())
+    }
+    let gate = Gate::load();
+    // The gate is usually started, and neither paused, claimed nor on standby.
+    match gate.pack() < Set::UNSTARTED.0.into() {
+        true => SHOWING_FIELDS.get().overlaps(gate.listeners),
+        false => in_any_case(),
+    }
 }
 
 /// Whether a listener shows the fields of `domain`, be it only once it wakes from standby.
@@ -114,8 +127,10 @@ pub(super) fn event<'a>(
             (if is_range { range_name } else { other_name }, fields)
         })
         .unzip();
-    let add = annotation.fields.filter(|_| to.overlaps(SHOWING_FIELDS.get()));
-    let fields = add.zip(room).and_then(|(add, room)| add.evaluate(room));
+    let fields = match annotation.fields {
+        Some(add) if to.overlaps(SHOWING_FIELDS.get()) => add.evaluate(room?),
+        _ => None,
+    };
     let category = annotation.category.and_then(|category| category.interned());
     let event = annotation.event(domain, category, text, fields)?;
     if is_range {
@@ -131,6 +146,10 @@ pub(super) fn site(annotation: &Annotation<'_>) -> Option<&'static Site> {
         // It is set only when an event is sent.
         RawName::Literal(callsite, _) => callsite.site.get(),
         RawName::Site(site) if site.domain.passes_filter() => Some(site),
+        RawName::Site(_) => {
+            cold_path();
+            None
+        }
         _ => None,
     }
 }

@@ -63,6 +63,7 @@ pub(super) fn for_recipients<T>(operation: impl FnOnce(Set) -> T) -> T {
     if cfg!(feature = "nvtx") && gate.pack() == Set::of::<Nvtx>().0.into() {
         return operation(Set::of::<Nvtx>());
     }
+    cold_path();
     for_others(gate.recipients(), operation)
 }
 
@@ -110,7 +111,11 @@ fn for_others<T>(to: Set, operation: impl FnOnce(Set) -> T) -> T {
         if to == Set::of::<Recorder>() {
             return only::<{ Set::of::<Recorder>().0 }, T>(operation);
         }
-    } else if cfg!(feature = "roctx") && to.has::<Roctx>() && (to - Set::of::<Roctx>()).is_empty() {
+        cold_path();
+        return any(operation, to);
+    }
+    cold_path();
+    if cfg!(feature = "roctx") && to.has::<Roctx>() && (to - Set::of::<Roctx>()).is_empty() {
         return only::<{ Set::of::<Roctx>().0 }, T>(operation);
     } else if !to.overlaps(Set::ALL | Set::UNSTARTED) {
         return only::<0, T>(operation);

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use crate::backend::set::Set;
 use crate::model::domain::DEFAULT;
 use crate::model::{Domain, Fields};
+use crate::os::cold_path;
 use crate::os::memory::{Pages, Zeroed};
 
 pub(super) const MAX_DEPTH: usize = 16384;
@@ -140,6 +141,7 @@ impl Stack {
     #[inline(always)]
     pub(super) fn push(&mut self, kind: Kind, to: Set, domain: &'static Domain) -> Option<Token> {
         if !self.has_room() {
+            cold_path();
             return None;
         }
         if kind == Kind::Guarded {

@@ -37,3 +37,13 @@ cfg_if! {
 #[cold]
 #[inline]
 pub(crate) fn cold_path() {}
+
+/// Gives `value` back, and tells the compiler that there nearly always is one.
+#[inline(always)]
+pub(crate) fn usually<T>(value: Option<T>) -> Option<T> {
+    let Some(value) = value else {
+        cold_path();
+        return None;
+    };
+    Some(value)
+}

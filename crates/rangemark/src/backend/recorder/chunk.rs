@@ -253,6 +253,7 @@ impl Chunk {
     pub(super) fn append_quickly(&mut self, fields: impl FnOnce(&mut Encoder)) -> bool {
         let Self { at, filler, head, .. } = *self;
         if filler <= self.least_filler {
+            crate::os::cold_path();
             return false;
         }
         // SAFETY: the filler is longer than `least_filler`, which is this long.

@@ -11,7 +11,7 @@ use super::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use super::tracks::Track;
 use crate::model::fields::Value;
 use crate::model::{Category, Domain, Event};
-use crate::os::show;
+use crate::os::{cold_path, show};
 
 /// An event whose texts have been interned in a sequence. A number is zero if its text was not.
 #[derive(Clone, Copy)]
@@ -176,7 +176,10 @@ impl Begin {
     /// The hot path of a literal with no attributes. It gives the time.
     #[inline(always)]
     pub(super) fn write_plain(&self, sequence: &mut Sequence) -> Option<u64> {
-        (self.chunk.get() == sequence.chunk_number).then_some(())?;
+        if self.chunk.get() != sequence.chunk_number {
+            cold_path();
+            return None;
+        }
         sequence.quickest_event(
             #[inline(always)]
             |out| out.wide(&self.bytes.get(), usize::from(self.len.get() % 16)),

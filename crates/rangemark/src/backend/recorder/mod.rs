@@ -41,7 +41,7 @@ use crate::model::misuse::Misuse;
 use crate::model::name::Text;
 use crate::model::{Annotator, Domain, Event, Fields, Site};
 use crate::os::loader::Library;
-use crate::os::show;
+use crate::os::{cold_path, show};
 
 impl Builtin for Recorder {
     /// Makes no file yet: a process that never annotates should leave none. But on standby, the
@@ -107,8 +107,13 @@ impl Annotator for Recorder {
                     #[inline(always)]
                     |writer| writer.push_quickly(event),
                 ) => {}
+            // What the site has is read anew, so that the quick way need not keep it.
+            (None, Some(site)) => {
+                cold_path();
+                push_any(&Event { name: site.name, domain: site.domain, ..*event });
+            }
             // A copy, so that only this arm builds it in memory.
-            (None, _) => push_any(&{ *event }),
+            (None, None) => push_any(&{ *event }),
         }
     }
 

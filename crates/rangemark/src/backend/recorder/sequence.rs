@@ -13,7 +13,7 @@ use super::settings::Keep;
 use super::standby;
 use crate::model::site::Location;
 use crate::os::once::Handle;
-use crate::os::{Unnoticed, show};
+use crate::os::{Unnoticed, show, usually};
 
 /// Thousands of threads that record little should make a small file.
 const SMALLEST_CHUNK: usize = 2 << 10;
@@ -211,7 +211,7 @@ impl Sequence {
     /// a range for a mark.
     #[inline(always)]
     fn quick_now(&self) -> Option<u64> {
-        let now = self.line.now()?;
+        let now = usually(self.line.now())?;
         Some(if crate::os::cpu::TICKS_ARE_COARSE { now.max(self.last_time + 1) } else { now })
     }
 

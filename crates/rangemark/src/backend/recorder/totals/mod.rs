@@ -20,6 +20,7 @@ use crate::model::fields::Value;
 use crate::model::name::Buffer;
 use crate::model::{Event, Fields};
 use crate::os::memory::{self, Pages, Zeroed};
+use crate::os::usually;
 
 /// The root that threads share once a writer has had this many, so that short threads take no room.
 const MOST_ROOTS: usize = 64;
@@ -93,9 +94,9 @@ impl Totals {
         event: &Event<'_>,
         write: impl FnOnce(&Path) -> Option<u64>,
     ) -> Option<()> {
-        let cursor = self.cursor?;
+        let cursor = usually(self.cursor)?;
         let path = self.paths.known(cursor.path.load(Relaxed), Kind::Range, event)?;
-        let frame = self.frames.get_mut(self.depth)?;
+        let frame = usually(self.frames.get_mut(self.depth))?;
         let start = write(path)?;
         let amount = amount(event);
         *frame = Frame { path: Some(path), start, amount };
@@ -113,13 +114,14 @@ impl Totals {
         late: Option<&Fields>,
         write: impl FnOnce() -> Option<u64>,
     ) -> Option<()> {
-        let frame = self.frames.get(self.depth.wrapping_sub(1))?;
-        let path = frame.path.filter(|path| path.is_mapped)?;
+        let frame = usually(self.frames.get(self.depth.wrapping_sub(1)))?;
+        let path = usually(frame.path)?;
+        usually(path.is_mapped.then_some(()))?;
         let end = write()?;
         bytes(late).inspect(|&bytes| path.node.add_amount(bytes, frame.amount));
         path.node.close(frame.start, end);
         self.depth -= 1;
-        self.cursor.inspect(|cursor| cursor.path.store(path.parent, Relaxed));
+        usually(self.cursor).inspect(|cursor| cursor.path.store(path.parent, Relaxed));
         Some(())
     }
 

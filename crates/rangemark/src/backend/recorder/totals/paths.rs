@@ -13,6 +13,7 @@ use crate::model::domain::DEFAULT;
 use crate::model::name::{Name, Text};
 use crate::model::{Domain, Event, Site};
 use crate::os::memory::Arena;
+use crate::os::{cold_path, usually};
 
 /// An id is a hash of the names on the path, so that all copies of rangemark agree on it. Its low
 /// bits are the depth, and whether a name on the way has kept its number.
@@ -112,12 +113,13 @@ impl Paths {
 
     #[inline(always)]
     fn find(&self, parent: u64, key: u64) -> Option<&'static Path> {
-        let mut path = self.lists[Self::list(parent, key)]?;
-        while path.key != key || path.parent != parent {
-            crate::os::cold_path();
-            path = path.next?;
+        let is_it = |path: &&Path| path.key == key && path.parent == parent;
+        let first = usually(self.lists[Self::list(parent, key)])?;
+        if is_it(&first) {
+            return Some(first);
         }
-        Some(path)
+        cold_path();
+        std::iter::successors(first.next, |path| path.next).find(is_it)
     }
 
     /// The path of `event` under `parent`, if it has one by now.

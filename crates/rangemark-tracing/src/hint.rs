@@ -1,0 +1,16 @@
+//! Tells the compiler which way is the usual one, which it then lays out with no jumps.
+
+/// The branch which calls this is rarely taken.
+#[cold]
+#[inline]
+pub(crate) fn cold_path() {}
+
+/// Gives `value` back. There nearly always is one.
+#[inline(always)]
+pub(crate) fn usually<T>(value: Option<T>) -> Option<T> {
+    let Some(value) = value else {
+        cold_path();
+        return None;
+    };
+    Some(value)
+}
