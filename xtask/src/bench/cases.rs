@@ -67,6 +67,15 @@ impl Subject {
         }
     }
 
+    /// How many samples its figure rests on, at least. In `tracing`'s registry, threads slow each other
+    /// most unevenly, so it takes a sample of each to tell as much as one does elsewhere.
+    pub(super) fn enough_samples(self) -> usize {
+        match (self.quantity, self.name) {
+            (Quantity::Threads(threads), "layer" | "empty-layer") => 60 * threads,
+            _ => 60,
+        }
+    }
+
     /// Its program, which is `in_rust` unless it is in C, and its name there.
     pub(super) fn program(self, in_rust: &'static str) -> (&'static str, &'static str) {
         self.name.split_once(':').unwrap_or((in_rust, self.name))

@@ -10,8 +10,6 @@ use super::cases::Subject;
 
 /// The machine is quiet while a probe takes at most this many times as long as the quick ones.
 const TOLERANCE: f64 = 1.15;
-/// A figure rests on at least this many samples.
-const ENOUGH: usize = 60;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sample {
@@ -35,8 +33,8 @@ impl Samples {
         let mut samples = self.0[&subject].concat();
         samples.sort_by(|a, b| a.probe.total_cmp(&b.probe));
         let quiet = count_quiet(&samples, self.quick_probe(subject.cores()));
-        let mut values: Vec<_> =
-            samples.iter().take(quiet.max(ENOUGH)).map(|it| it.value).collect();
+        samples.truncate(quiet.max(subject.enough_samples()));
+        let mut values: Vec<_> = samples.iter().map(|it| it.value).collect();
         values.sort_by(f64::total_cmp);
         let middle = &values[values.len() / 4..values.len() - values.len() / 4];
         middle.iter().sum::<f64>() / middle.len() as f64
@@ -46,8 +44,9 @@ impl Samples {
     /// addresses and cores, so one launch can supply only its share.
     pub(super) fn lacking(&self) -> Vec<Subject> {
         let lacks = |(subject, quiet): &(Subject, Vec<usize>)| {
-            let share = ENOUGH.div_ceil(subject.launches());
-            quiet.iter().map(|&count| count.min(share)).sum::<usize>() < ENOUGH
+            let enough = subject.enough_samples();
+            let share = enough.div_ceil(subject.launches());
+            quiet.iter().map(|&count| count.min(share)).sum::<usize>() < enough
         };
         self.timed().filter(lacks).map(|(subject, _)| subject).collect()
     }
@@ -93,6 +92,8 @@ mod tests {
     use super::super::cases::{Listener, Quantity};
     use super::*;
 
+    const ENOUGH: usize = 60;
+
     fn subject(name: &'static str, quantity: Quantity) -> Subject {
         Subject { name, listener: Listener::Nobody, quantity }
     }
@@ -130,6 +131,21 @@ mod tests {
             samples.lacking() == [ours]
         });
         assert_eq!(lacks, [true, true, true, true, true, false]);
+    }
+
+    #[test]
+    fn threads_that_share_the_registry_need_samples_of_each() {
+        let [alone, sharing] = ["init", "layer"].map(|name| subject(name, Quantity::Threads(4)));
+        let mut samples = Samples::default();
+        for subject in [alone, sharing] {
+            add(
+                &mut samples,
+                subject,
+                &[(120, 10.0, 100.0), (120, 20.0, 150.0), (500, 90.0, 200.0)],
+            );
+        }
+        assert_eq!([alone, sharing].map(|it| samples.figure(it)), [10.0, 15.0]);
+        assert_eq!(samples.lacking(), [sharing]);
     }
 
     #[test]
