@@ -1,4 +1,6 @@
 //! Tells the compiler which way is the usual one, which it then lays out with no jumps.
+//!
+//! The facade has the same two, but this crate may use only its public API.
 
 /// The branch which calls this is rarely taken.
 #[cold]

@@ -54,9 +54,9 @@ pub(crate) fn is_enabled(domain: &Domain) -> bool {
     fn is_kept(domain: &Domain) -> bool {
         is_listened_to(domain) && !Gate::load().recipients().is_empty()
     }
-    // `UNSTARTED`, the pauses and the claims are all above the listeners' bits. So one comparison
-    // finds a gate that is started, has listeners, and is neither paused, claimed nor on standby.
-    let is_open = (1..Set::UNSTARTED.0.into()).contains(&Gate::load().pack());
+    let gate = Gate::load();
+    // A plain gate's word is its listeners, and the compiler makes one comparison of these two.
+    let is_open = gate.pack() != 0 && gate.is_plain();
     if is_open && domain.passes_filter() {
         return true;
     }
@@ -98,11 +98,7 @@ pub(crate) fn shows_fields() -> bool {
         startup::has_listener() && SHOWING_FIELDS.get().overlaps(Gate::load().awake())
     }
     let gate = Gate::load();
-    // The gate is usually started, and neither paused, claimed nor on standby.
-    match gate.pack() < Set::UNSTARTED.0.into() {
-        true => SHOWING_FIELDS.get().overlaps(gate.listeners),
-        false => in_any_case(),
-    }
+    if gate.is_plain() { SHOWING_FIELDS.get().overlaps(gate.listeners) } else { in_any_case() }
 }
 
 /// Whether a listener shows the fields of `domain`, be it only once it wakes from standby.

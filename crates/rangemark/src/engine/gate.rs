@@ -48,6 +48,13 @@ impl Gate {
         !self.listeners.overlaps(Set::UNSTARTED)
     }
 
+    /// Whether it is started, and neither paused, claimed nor on standby. The bits of all those are
+    /// above the listeners', so it takes one comparison.
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        self.pack() < Set::UNSTARTED.0.into()
+    }
+
     /// The listeners that no claim has silenced.
     #[inline(always)]
     pub(super) fn unclaimed(self) -> Set {
