@@ -58,7 +58,7 @@ impl Samples {
             eprintln!("the machine was quiet for {percent}% of the samples");
         }
         if let lacking @ 1.. = self.lacking().len() {
-            eprintln!("{lacking} subjects had too few of those, so their figures include noise");
+            eprintln!("subjects with too few of those, whose figures include noise: {lacking}");
         }
     }
 
