@@ -96,7 +96,13 @@ pub(super) const TOOLS: &[Tool] = &[
     debian("venv", "python3 -c 'import ensurepip, venv'", "python3-venv"),
     python::WHEEL,
     rust::WINDOWS,
-    debian("wine", "wine --version", "wine wine64"),
+    // Debian packs Wine's preloader apart. Without it, about one launch in 10,000 fails, because
+    // Linux has put the heap at an address that Windows programs need.
+    debian(
+        "wine",
+        "wine --version && w=/usr/lib/wine/wine64 && { [ ! -e $w ] || [ -x $w-preloader ]; }",
+        "wine wine64 wine64-preloader",
+    ),
 ];
 
 const NSYS: Tool = Tool {
