@@ -37,9 +37,6 @@ pub(crate) fn prefetch(address: *const u8) {
 pub(crate) const TICKS_ARE_BOOT_TIME: bool =
     !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
-/// Whether two events in a row may see the same [`ticks`]. Some Arm counters step every 40 ns.
-pub(crate) const TICKS_ARE_COARSE: bool = cfg!(target_arch = "aarch64");
-
 /// The processor's counter. It may be read a few instructions early or late.
 #[inline(always)]
 pub(crate) fn ticks() -> u64 {

@@ -212,7 +212,7 @@ impl Sequence {
     #[inline(always)]
     fn quick_now(&self) -> Option<u64> {
         let now = usually(self.line.now())?;
-        Some(if crate::os::cpu::TICKS_ARE_COARSE { now.max(self.last_time + 1) } else { now })
+        Some(now.max(self.last_time + 1))
     }
 
     /// Writes a short packet with `fields` and the time, unless that takes more than a few stores.
