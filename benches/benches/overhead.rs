@@ -1,73 +1,75 @@
-//! Times the subject named in `SUBJECT` with criterion, on `THREADS` threads at once.
+//! Times the subject named in `SUBJECT` with criterion, whose estimates xtask then reads.
 //!
-//! It ends with a line for each thread in each of the `SAMPLES`: the nanoseconds of a turn, and of the
-//! slower [`probe`] of the two around it.
+//! With `THREADS` set, that many threads run the subject at once. With `PROGRAM` set, the subject is
+//! a loop of that C program.
 
+use std::env;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
-use rangemark_benches::{Loop, probe, subject};
+use rangemark_benches::{Loop, spaced, subject};
 
-/// With threads, criterion asks for so few iterations that single turns could add up to less than
-/// the nanosecond that a `Duration` resolves.
-const TURNS_PER_ITERATION: f64 = 1000.0;
+/// Makes a given number of annotations, and gives the time that they took.
+type Timer = Box<dyn FnMut(u64) -> Duration>;
 
 fn main() {
-    let Ok(name) = std::env::var("SUBJECT") else {
+    let Ok(name) = env::var("SUBJECT") else {
         return println!("Each subject needs a process and a listener: run `cargo xtask bench`.");
     };
-    let count = |name, usual| std::env::var(name).map_or(usual, |it| it.parse().expect("a count"));
-    let (threads, samples) = (count("THREADS", 0), count("SAMPLES", 10));
-    let annotate = subject(&name);
-    annotate(1);
-    // Threads run this many turns, since criterion would take their start for part of each turn.
-    // One slow try must not decide. With too few turns, criterion's doubling count would overflow.
-    let is_enough =
-        |&count: &u64| (0..3).all(|_| time(&annotate, count).0 > Duration::from_millis(3));
-    let turns = (threads > 0)
-        .then(|| (10..).map(|power| 1 << power).find(is_enough).expect("the loop takes time"));
+    let mut timer: Timer = match (env::var("PROGRAM"), env::var("THREADS")) {
+        (Ok(program), _) => in_program(&program, &name),
+        (_, Ok(threads)) => on_threads(subject(&name), threads.parse().expect("a count")),
+        _ if name == "spaced" => Box::new(spaced::timer()),
+        _ => {
+            let annotate = subject(&name);
+            Box::new(move |count| time(&annotate, count))
+        }
+    };
+    // The first annotation starts the backends, which is a case of its own.
+    timer(1);
 
-    let mut lines = Vec::new();
     let mut criterion = Criterion::default().nresamples(1001).configure_from_args();
     let mut group = criterion.benchmark_group("overhead");
-    group.sampling_mode(SamplingMode::Flat).sample_size(samples);
-    group.bench_function("subject", |bencher| {
-        bencher.iter_custom(|count| {
-            let each = match turns {
-                None => vec![time(&annotate, count)],
-                Some(turns) => time_together(&annotate, turns, threads),
-            };
-            let made = turns.unwrap_or(count) as f64;
-            lines.extend(each.iter().map(|(time, probe)| (time.as_nanos() as f64 / made, *probe)));
-            let scale = turns.map_or(1.0, |_| count as f64 * TURNS_PER_ITERATION / made);
-            each[0].0.mul_f64(scale)
-        });
-    });
+    group.sampling_mode(SamplingMode::Flat);
+    group.bench_function("subject", |bencher| bencher.iter_custom(&mut timer));
     group.finish();
-    // Those before were the warm-up.
-    for (time, probe) in lines.iter().rev().take(samples * threads.max(1)) {
-        println!("{time} {}", probe.as_nanos());
-    }
 }
 
-/// The time of `count` turns, and of the slower probe around them.
-fn time(annotate: &Loop, count: u64) -> (Duration, Duration) {
-    let (before, start) = (probe(), Instant::now());
+fn time(annotate: &Loop, count: u64) -> Duration {
+    let start = Instant::now();
     annotate(count);
-    (start.elapsed(), before.max(probe()))
+    start.elapsed()
 }
 
-/// The [`time`] of each of `threads` threads that start at the same moment.
-fn time_together(annotate: &Loop, count: u64, threads: usize) -> Vec<(Duration, Duration)> {
-    let barrier = Barrier::new(threads);
-    let work = || {
-        annotate(1);
-        barrier.wait();
-        time(annotate, count)
-    };
-    std::thread::scope(|scope| {
-        let running: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+/// Gives the mean time of `threads` threads that start at the same moment.
+fn on_threads(annotate: Loop, threads: u32) -> Timer {
+    Box::new(move |count| {
+        let barrier = Barrier::new(threads as usize);
+        let work = || {
+            annotate(1);
+            barrier.wait();
+            time(&annotate, count)
+        };
+        std::thread::scope(|scope| {
+            let running: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+            running.into_iter().map(|thread| thread.join().unwrap()).sum::<Duration>() / threads
+        })
+    })
+}
+
+/// Has a C program time its loop `name`: it reads counts, and answers each in nanoseconds.
+#[allow(clippy::zombie_processes, reason = "the program ends with its input, as this one exits")]
+fn in_program(program: &str, name: &str) -> Timer {
+    let mut command = Command::new(program);
+    command.args(["time", name]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let child = command.spawn().expect("xtask has built the program");
+    let mut counts = child.stdin.unwrap();
+    let mut times = BufReader::new(child.stdout.unwrap()).lines();
+    Box::new(move |count| {
+        writeln!(counts, "{count}").unwrap();
+        Duration::from_nanos(times.next().expect("an answer").unwrap().parse().unwrap())
     })
 }

@@ -1,15 +1,15 @@
 /* What the preloaded interposer adds to a call. Run it on two ranks, with a case and the number of rounds.
  *
  * Each round times one batch through the PMPI names, which bypass the interposer, and one through
- * the MPI names. Each rank has a line for each: their difference in nanoseconds per call, and the
- * slowest probe around them. In a ping-pong, only one has, and both ranks' probes count.
+ * the MPI names. It prints the median of their differences, in nanoseconds per call. Both batches
+ * share a launch, since the time of a message depends on where the launch has placed the ranks.
  */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../c/probe.h"
+#include "../c/clock.h"
 
 /* A batch fills at least one chunk of the trace. Else the figure would leave out growing the file. */
 enum { CALLS = 12000, MOST_ROUNDS = 1000 };
@@ -50,32 +50,27 @@ static void broadcast_to_self(const struct functions *mpi) {
     for (int call = 0; call < CALLS; call++) mpi->broadcast(&value, 1, MPI_DOUBLE, 0, MPI_COMM_SELF);
 }
 
+static int compare(const void *a, const void *b) {
+    const double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
 static void measure(void (*batch)(const struct functions *), int rounds) {
     const struct functions ways[] = {{PMPI_Send, PMPI_Recv, PMPI_Irecv, PMPI_Wait, PMPI_Bcast},
                                      {MPI_Send, MPI_Recv, MPI_Irecv, MPI_Wait, MPI_Bcast}};
-    static struct {
-        double added, probe;
-    } own[MOST_ROUNDS], all[2 * MOST_ROUNDS];
-    double before = probe();
+    static double added[MOST_ROUNDS];
     for (int round = 0; round < rounds; round++) {
         for (int turn = 0; turn < 2; turn++) {
             /* Each way goes first in every other round. */
             const int way = (round + turn) % 2;
-            /* Else a ping-pong would wait for the other rank's probe. */
             PMPI_Barrier(MPI_COMM_WORLD);
             const double start = now_ns();
             batch(&ways[way]);
-            own[round].added += (way ? 1 : -1) * (now_ns() - start) / CALLS;
-            const double after = probe();
-            own[round].probe = greater(own[round].probe, greater(before, after));
-            before = after;
+            added[round] += (way ? 1 : -1) * (now_ns() - start) / CALLS;
         }
     }
-    PMPI_Gather(own, 2 * rounds, MPI_DOUBLE, all, 2 * rounds, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-    const int is_joint = batch == ping_pong;
-    for (int line = 0; rank == 0 && line < (is_joint ? rounds : 2 * rounds); line++) {
-        printf("%f %f\n", all[line].added, greater(all[line].probe, all[line + is_joint * rounds].probe));
-    }
+    qsort(added, (size_t)rounds, sizeof *added, compare);
+    if (rank == 0) printf("%f\n", added[rounds / 2]);
 }
 
 int main(int count, char **arguments) {

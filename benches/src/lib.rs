@@ -5,10 +5,8 @@ mod floors;
 mod ours;
 #[cfg(feature = "peers")]
 mod peers;
-mod probe;
 pub mod size;
-
-pub use probe::probe;
+pub mod spaced;
 
 /// Makes a given number of annotations.
 pub type Loop = Box<dyn Fn(u64) + Sync>;

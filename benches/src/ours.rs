@@ -12,6 +12,10 @@ static IO: Category = Category::new(7, "io");
 pub(crate) fn subject(name: &str) -> Option<Loop> {
     Some(match name {
         "literal" => repeat(|_| range!("step")),
+        "200th-thread" => {
+            start_threads(199);
+            repeat(|_| range!("step"))
+        }
         "formatted" => repeat(|i| range!("layer {}", i % 1000)),
         "nested" => repeat(|_| {
             let _outer = range!("outer");
@@ -54,6 +58,20 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
         "fields" => repeat(|i| range!(fields: [id = i, size = 4096], "step")),
         _ => return None,
     })
+}
+
+/// Starts threads that annotate once and then stay alive, so that the caller is the next thread.
+fn start_threads(count: usize) {
+    let (done, all_done) = std::sync::mpsc::channel();
+    for done in std::iter::repeat_n(done, count) {
+        std::thread::spawn(move || {
+            drop((range!("step"), done));
+            loop {
+                std::thread::park();
+            }
+        });
+    }
+    let _: Result<(), _> = all_done.recv();
 }
 
 /// Makes, enters, exits and closes a span, as `#[instrument]` does.

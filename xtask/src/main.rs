@@ -18,11 +18,11 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [ARGS...]        run every test, installing the tools that they need; ARGS go to cargo test
-  bench [CASE...]       measure the overhead beside other libraries; fails if a budget is missed
-      --quick           fewer and shorter rounds, and no cold build
+  bench [CASE...]       measure the overhead beside other libraries; fails if a gate does
+      --quick           shorter samples, and no cold build
       --json            print JSON
       --counts          only the instruction counts, which are exact
-      --budgets         only the rows that have a budget
+      --gates           only the rows that have a gate
       --built           for target/bench/xtask: use the programs beside it, with no cargo
   lint                  check formatting, lints, feature sets and rustdoc
   demo                  record an example, print its summary, and leave its trace and flame graph

@@ -8,7 +8,6 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::cases::{Listener, Quantity, Subject};
-use super::samples::Sample;
 use crate::install;
 use crate::shell::{self, Run, cargo, command};
 
@@ -20,21 +19,20 @@ pub(super) struct Bench {
 
 impl Bench {
     /// Gives nanoseconds, instructions or bytes.
-    pub(super) fn measure(&self, subject: Subject) -> Result<Vec<Sample>> {
+    pub(super) fn measure(&self, subject: Subject) -> Result<f64> {
         fs::create_dir_all(self.scratch())?;
-        let once = |value: Result<f64>| Ok(vec![Sample { value: value?, probe: 0.0 }]);
-        let samples = match subject.quantity {
-            Quantity::Time => self.time(subject, 0),
-            Quantity::Threads(threads) => self.time(subject, threads),
-            Quantity::Instructions => once(self.added_instructions(subject)),
-            Quantity::TraceBytes => once(self.trace_bytes(subject)),
-            Quantity::CodeBytes => once(self.printed(subject, "size")),
-            Quantity::FirstCall => once(self.printed(subject, "first")),
+        let figure = match subject.quantity {
+            Quantity::Time => self.time(subject, None),
+            Quantity::Threads(threads) => self.time(subject, Some(threads)),
+            Quantity::Instructions => self.added_instructions(subject),
+            Quantity::TraceBytes => self.trace_bytes(subject),
+            Quantity::CodeBytes => self.printed(subject, "size"),
+            Quantity::FirstCall => self.first_call(subject),
             Quantity::MpiAdded => self.mpi_added(subject),
-            Quantity::BuildTime => once(self.build_time(subject.name)),
+            Quantity::BuildTime => self.build_time(subject.name),
         };
         fs::remove_dir_all(self.scratch())?;
-        samples.with_context(|| format!("cannot measure {subject:?}"))
+        figure.with_context(|| format!("cannot measure {subject:?}"))
     }
 
     fn scratch(&self) -> PathBuf {
@@ -82,31 +80,38 @@ impl Bench {
         process
     }
 
-    fn time(&self, subject: Subject, threads: usize) -> Result<Vec<Sample>> {
-        // A short sample is more often quiet throughout. But one must outlast the start of threads,
-        // and pay for several chunks of a trace.
-        let has_timeline = subject.listener.keeps_a_timeline();
-        let (samples, warm_up, seconds) = match (has_timeline, threads > 0) {
-            (false, false) => ("50", "0.01", "0.04"),
-            _ if self.quick => ("10", "0.02", "0.05"),
-            (true, false) => ("30", "0.05", "0.15"),
-            (true, true) => ("20", "0.05", "0.1"),
-            (false, true) => ("20", "0.01", "0.1"),
+    /// The median of criterion's samples.
+    fn time(&self, subject: Subject, threads: Option<usize>) -> Result<f64> {
+        // Each sample must be long enough to pay for its share of a trace's growth.
+        let (samples, warm_up, seconds) = match subject.name {
+            _ if self.quick => ("10", "0.05", "0.2"),
+            "spaced" => ("10", "0.2", "20"),
+            _ => ("50", "0.2", "1"),
         };
+        let mut bench = self.command("", "overhead", subject.listener);
         let (program, name) = subject.program("overhead");
-        let mut bench = self.command("", program, subject.listener);
-        if program == "overhead" {
-            bench.env("SUBJECT", name).env("THREADS", threads.to_string()).env("SAMPLES", samples);
-            bench.env("CRITERION_HOME", self.scratch()).args(["--bench", "--noplot"]);
-            bench.args(["--warm-up-time", warm_up, "--measurement-time", seconds]);
-        } else {
-            bench.args([name, samples, seconds]);
+        if program != "overhead" {
+            bench.env("PROGRAM", self.directory.join(program));
         }
-        samples_in(&quietly(&mut bench, subject.listener)?)
+        bench.env("SUBJECT", name).envs(threads.map(|count| ("THREADS", count.to_string())));
+        bench.env("CRITERION_HOME", self.scratch()).args(["--bench", "--noplot"]);
+        bench.args(["--sample-size", samples, "--warm-up-time", warm_up]);
+        quietly(bench.args(["--measurement-time", seconds]), subject.listener)?;
+        let estimates = fs::read(self.scratch().join("overhead/subject/new/estimates.json"))?;
+        let estimates: serde_json::Value = serde_json::from_slice(&estimates)?;
+        estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")
+    }
+
+    /// A process has only one first annotation, so this is the median of several processes.
+    fn first_call(&self, subject: Subject) -> Result<f64> {
+        let mut times =
+            (0..9).map(|_| self.printed(subject, "first")).collect::<Result<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2])
     }
 
     /// Under Open MPI, over shared memory. The program alternates between the two ways itself.
-    fn mpi_added(&self, subject: Subject) -> Result<Vec<Sample>> {
+    fn mpi_added(&self, subject: Subject) -> Result<f64> {
         let mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 \
                       --mca btl self,vader --mca oob_tcp_if_include lo -n 2";
         let mut launch = self.command(mpirun, "pingpong", subject.listener);
@@ -116,7 +121,7 @@ impl Bench {
         let output = quietly(&mut launch, subject.listener)?;
         let has_trace = self.scratch().join("trace").exists();
         ensure!(has_trace == (subject.listener != Listener::Nobody), "the library was not used");
-        samples_in(&output)
+        Ok(output.trim().parse()?)
     }
 
     /// Less those of the empty loop.
@@ -184,17 +189,6 @@ impl Bench {
         cargo("build --quiet --target-dir=target").current_dir(self.scratch()).read()?;
         Ok(start.elapsed().as_nanos() as f64)
     }
-}
-
-/// The samples that a program printed. nsys and criterion print lines of their own.
-fn samples_in(output: &str) -> Result<Vec<Sample>> {
-    let sample = |line: &str| {
-        let (value, probe) = line.split_once(' ')?;
-        Some(Sample { value: value.parse().ok()?, probe: probe.parse().ok()? })
-    };
-    let samples: Vec<_> = output.lines().filter_map(sample).collect();
-    ensure!(!samples.is_empty(), "it printed no time");
-    Ok(samples)
 }
 
 /// Runs to success, and gives stdout. A warning from rangemark is a failure

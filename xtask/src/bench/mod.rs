@@ -1,15 +1,15 @@
-//! `cargo xtask bench`: rangemark's overhead beside its peers', against the budgets.
+//! `cargo xtask bench`: rangemark's overhead beside its peers', with its gates and targets.
 
 mod build;
 mod cases;
 mod measure;
-mod samples;
 mod table;
+
+use std::collections::hash_map::{Entry, HashMap};
 
 use anyhow::{Result, bail, ensure};
 
 use cases::{Case, Quantity};
-use samples::Samples;
 
 #[derive(Default)]
 struct Options<'a> {
@@ -17,8 +17,8 @@ struct Options<'a> {
     json: bool,
     /// Only the instruction counts, which are exact.
     counts: bool,
-    /// Only the rows that have a budget, and so decide whether it passes.
-    budgets: bool,
+    /// Only the rows that have a gate, and so decide whether it passes.
+    gates: bool,
     /// Use the programs beside this executable, as on a machine with no cargo.
     built: bool,
     /// Only cases whose name holds one of these.
@@ -32,7 +32,7 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
             "--quick" => options.quick = true,
             "--json" => options.json = true,
             "--counts" => options.counts = true,
-            "--budgets" => options.budgets = true,
+            "--gates" => options.gates = true,
             "--built" => options.built = true,
             _ if argument.starts_with('-') => bail!("bench has no option {argument}"),
             name => options.names.push(name),
@@ -40,7 +40,7 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     }
     let mut cases = cases::all();
     for case in &mut cases {
-        case.comparisons.retain(|comparison| !options.budgets || comparison.budget.is_some());
+        case.comparisons.retain(|comparison| !options.gates || comparison.gate.is_some());
     }
     cases.retain(|case| !case.comparisons.is_empty() && options.selects(case));
     ensure!(!cases.is_empty(), "no case has {:?} in its name", options.names);
@@ -51,34 +51,21 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     };
     let bench = measure::Bench { directory, quick: options.quick };
 
-    let samples = measure_all(&bench, &cases)?;
-    let rows = table::rows(&cases, &samples);
-    println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
-    samples.report_noise();
-    let missed = rows.iter().filter(|row| row.outcome() == Some(table::Outcome::Miss)).count();
-    ensure!(missed == 0, "budgets missed: {missed}");
-    Ok(())
-}
-
-/// Subjects take turns in rounds, so that a noisy spell hits all alike. One that has seldom found the
-/// machine quiet gets up to six times its launches.
-fn measure_all(bench: &measure::Bench, cases: &[Case]) -> Result<Samples> {
-    let mut samples = Samples::default();
-    for round in 0..if bench.quick { 2 } else { usize::MAX } {
-        let (lacking, mut seen) = (samples.lacking(), Vec::new());
-        for subject in cases.iter().flat_map(Case::subjects) {
-            let due = subject.launches() * if lacking.contains(&subject) { 6 } else { 1 };
-            if round < due && !seen.contains(&subject) {
-                seen.push(subject);
-                samples.add(subject, bench.measure(subject)?);
+    // A case and its peers are measured one after another, so they find the machine alike.
+    let mut figures = HashMap::new();
+    for case in &cases {
+        eprintln!("measuring {}", case.name);
+        for subject in case.subjects() {
+            if let Entry::Vacant(figure) = figures.entry(subject) {
+                figure.insert(bench.measure(subject)?);
             }
         }
-        if seen.is_empty() {
-            break;
-        }
-        eprintln!("round {}: measured {} subjects", round + 1, seen.len());
     }
-    Ok(samples)
+    let rows = table::rows(&cases, &figures);
+    println!("{}", if options.json { table::json(&rows) } else { table::text(&rows) });
+    let failed = rows.iter().filter(|row| row.passes_gate() == Some(false)).count();
+    ensure!(failed == 0, "gates failed: {failed}");
+    Ok(())
 }
 
 impl Options<'_> {
