@@ -5,11 +5,13 @@
 
 use std::ffi::{c_char, c_int};
 use std::fmt::{self, Write};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use rangemark::__private::{self as facade, Misuse, Text};
-use rangemark::Claim;
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation};
+use rangemark::{Claim, Range};
+use rangemark_os::text::Text;
 
 use crate::attributes::{Attributes, described, function_range, located, shows_locations};
 use crate::fields::Field;
@@ -21,13 +23,12 @@ use crate::{intervals, text};
 #[unsafe(no_mangle)]
 static rangemark_idle_: AtomicU8 = AtomicU8::new(0);
 
-/// Defines functions that do nothing, and give zero, while nobody listens. The header then skips
-/// its calls, so these are laid out for when someone does.
+/// Defines functions that do nothing, and give zero, while nobody listens.
 macro_rules! gated {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
-            if facade::is_seldom_idle() {
+            if source::is_idle() {
                 if rangemark_idle_.load(Relaxed) == 0 {
                     rangemark_idle_.store(1, Relaxed);
                 }
@@ -50,34 +51,34 @@ gated! {
     }
 
     fn rangemark_pop() {
-        facade::pop_inline();
+        rangemark::pop();
     }
 
     fn rangemark_open(name: *const c_char) -> u64 {
         // SAFETY: the header's rule.
-        facade::into_number(unsafe { text::annotation(name) }.range())
+        Range::into_raw(unsafe { text::annotation(name) }.range())
     }
 
     fn rangemark_open_with(name: *const c_char, attributes: *const Attributes) -> u64 {
         // SAFETY: the header's rule.
-        facade::into_number(unsafe { described(name, attributes, |annotation| annotation.range()) })
+        Range::into_raw(unsafe { described(name, attributes, |annotation| annotation.range()) })
     }
 
     fn rangemark_push_at_(name: *const c_char, file: *const c_char, function: *const c_char, line: u32) {
         match shows_locations() {
             // SAFETY: the header's rule.
             true => unsafe { located(name, file, function, line, |annotation| annotation.push()) },
-            // SAFETY: likewise.
+            // SAFETY: the header's rule.
             false => unsafe { rangemark_push(name) },
         }
     }
 
     fn rangemark_open_at_(name: *const c_char, file: *const c_char, function: *const c_char, line: u32) -> u64 {
-        let open = |annotation: Annotation<'_>| facade::into_number(annotation.range());
+        let open = |annotation: Annotation<'_>| Range::into_raw(annotation.range());
         match shows_locations() {
             // SAFETY: the header's rule.
             true => unsafe { located(name, file, function, line, open) },
-            // SAFETY: likewise.
+            // SAFETY: the header's rule.
             false => unsafe { rangemark_open(name) },
         }
     }
@@ -89,17 +90,18 @@ gated! {
         attributes: *const Attributes
     ) -> u64 {
         // SAFETY: the header's rule.
-        facade::into_number(unsafe { function_range([name, signature, variable], attributes) })
+        Range::into_raw(unsafe { function_range([name, signature, variable], attributes) })
     }
 
     fn rangemark_record(field: Field) {
         // SAFETY: the header's rule.
-        facade::record_pushed(&|fields| unsafe { field.add_to(fields) });
+        unsafe { field.read(|name, value| source::record(name, value)) };
     }
 
     fn rangemark_record_scope(scope: u64, field: Field) {
+        let range = ManuallyDrop::new(Range::from_raw(scope));
         // SAFETY: the header's rule.
-        facade::record_number(scope, &|fields| unsafe { field.add_to(fields) });
+        unsafe { field.read(|name, value| range.record(name, value)) };
     }
 
     fn rangemark_record_interval(interval: u64, field: Field) {
@@ -179,7 +181,7 @@ fn start(annotation: Annotation<'_>) -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_close(scope: u64) {
-    facade::close_number(scope);
+    drop(Range::from_raw(scope));
 }
 
 #[unsafe(no_mangle)]
@@ -221,12 +223,12 @@ extern "C" fn rangemark_resume() {
 // These two are not gated, since Nsight may wait for a window without listening to annotations.
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_capture_start() {
-    facade::open_window();
+    source::capture_start();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_capture_stop() {
-    facade::close_window();
+    source::capture_stop();
 }
 
 static CLAIMS: Slab<Claim, 1024> = Slab::new();
@@ -237,7 +239,7 @@ unsafe extern "C" fn rangemark_claim(name: *const c_char) -> u64 {
     // SAFETY: the header's rule.
     let name = unsafe { text::string(name, &mut buffer) };
     CLAIMS.insert(|| rangemark::claim(name)).unwrap_or_else(|| {
-        facade::report(Misuse::TooManyOpen, format_args!("claims beyond 1024 are ignored"));
+        source::report(Misuse::TooManyOpen, format_args!("claims beyond 1024 are ignored"));
         0
     })
 }
@@ -245,7 +247,7 @@ unsafe extern "C" fn rangemark_claim(name: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_release(claim: u64) {
     if claim != 0 && CLAIMS.remove(claim).is_none() {
-        facade::report(
+        source::report(
             Misuse::BadHandle,
             format_args!("the release of a claim that is not held is ignored"),
         );

@@ -3,10 +3,11 @@
 
 use std::ffi::c_char;
 
-use rangemark::__private::nvtx_abi;
-use rangemark::__private::{self as facade, DEFAULT, Misuse};
+use rangemark::source::DEFAULT_DOMAIN;
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation};
 use rangemark::{Color, Domain, Fields, Range};
+use rangemark_nvtx_abi as nvtx_abi;
 
 use crate::fields::Field;
 use crate::functions::{Details, Function};
@@ -99,7 +100,7 @@ pub(crate) unsafe fn located<T>(
     let name = unsafe { text::c_str(name) }.to_bytes();
     // SAFETY: likewise.
     let place = unsafe { locations::find(file, function, line) };
-    send(place.map_or(Annotation::new(name), |place| place.annotation(name, &DEFAULT)))
+    send(place.map_or(Annotation::new(name), |place| place.annotation(name, &DEFAULT_DOMAIN)))
 }
 
 /// A listener that has no place for fields has none for a location, and can skip the look-up.
@@ -148,7 +149,7 @@ impl Attributes {
             None => Self::EMPTY,
             Some(0) => {
                 let repair = "attributes of size 0 are left out; start from RANGEMARK_ATTRIBUTES";
-                facade::report(Misuse::BadHandle, format_args!("{repair}"));
+                source::report(Misuse::BadHandle, format_args!("{repair}"));
                 Self::EMPTY
             }
             // SAFETY: it has that size.
@@ -158,7 +159,7 @@ impl Attributes {
 
     #[inline(always)]
     fn domain(&self) -> &'static Domain {
-        DOMAINS.get(self.domain as usize).unwrap_or(&DEFAULT)
+        DOMAINS.get(self.domain as usize).unwrap_or(&DEFAULT_DOMAIN)
     }
 
     #[inline(always)]
@@ -189,7 +190,7 @@ impl Attributes {
             annotation = annotation.color(Color::argb(self.color));
         }
         let as_nvtx = nvtx_abi::Attributes { payload_type, payload, ..nvtx_abi::Attributes::EMPTY };
-        let payload = as_nvtx.get_payload().filter(|_| self.size as usize >= PAYLOAD_END);
+        let payload = crate::payload::of(&as_nvtx).filter(|_| self.size as usize >= PAYLOAD_END);
         send(payload.map_or(annotation, |payload| annotation.payload(payload)))
     }
 }

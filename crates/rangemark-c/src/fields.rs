@@ -3,8 +3,9 @@
 
 use std::ffi::c_char;
 
-use rangemark::__private::{self as facade, Misuse, Text};
+use rangemark::source::{self, Misuse};
 use rangemark::{Fields, Value};
+use rangemark_os::text::Text;
 
 use crate::text;
 
@@ -34,12 +35,15 @@ const TEXT: i32 = 5;
 const MAX_TEXT: usize = 256 + 3;
 
 impl Field {
-    /// Calls `add` with the name and the value, unless the type is unknown.
+    /// Calls `add` with the name and the value, unless no listener shows fields, or the type is unknown.
     ///
     /// # Safety
     ///
     /// The field must be what `rangemark.h` asks for.
     pub(crate) unsafe fn read(self, add: impl FnOnce(&[u8], Value<'_>)) {
+        if !source::shows_fields() {
+            return;
+        }
         // SAFETY: each type but text sets all of the number.
         let number = || unsafe { self.value.number };
         let mut buffer = Text::new();
@@ -52,7 +56,7 @@ impl Field {
             TEXT => Value::Text(buffer.clean(unsafe { self.text() }).as_str()),
             kind => {
                 let repair = format_args!("a field of type {kind} is left out");
-                return facade::report(Misuse::BadHandle, repair);
+                return source::report(Misuse::BadHandle, repair);
             }
         };
         // SAFETY: the caller vouches for the name.

@@ -5,9 +5,10 @@
 
 use std::ptr;
 
-use rangemark::__private::{self as facade, Table, Text};
 use rangemark::Domain;
 use rangemark::source::{self, Location, Site};
+use rangemark_os::table::Table;
+use rangemark_os::text::Text;
 
 use crate::{locations, text};
 
@@ -60,7 +61,12 @@ impl Function<'_> {
                 Some(location) => source::site_at(domain, name, location)?,
                 None => source::site(domain, name)?,
             };
-            Some(Known { signature: facade::keep_bytes(signature)?, line, domain, site })
+            Some(Known {
+                signature: rangemark_os::memory::keep_bytes(signature)?,
+                line,
+                domain,
+                site,
+            })
         });
         known.map(|known| known.site)
     }

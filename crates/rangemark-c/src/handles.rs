@@ -3,8 +3,10 @@
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rangemark::__private::{self as facade, Misuse, Slot, Table};
+use rangemark::source::{self, Misuse};
 use rangemark::{Category, Domain};
+use rangemark_os::once::OnceRef;
+use rangemark_os::table::Table;
 
 /// Each has twice the room that the facade's cap on its kind needs, since a race wastes a number.
 pub(crate) static DOMAINS: Handles<Domain, 2048> = Handles::new();
@@ -13,13 +15,13 @@ pub(crate) static CATEGORIES: Handles<Category, 8192> = Handles::new();
 /// Gives up to `N` values a handle each, from 1.
 pub(crate) struct Handles<T: 'static, const N: usize> {
     by_address: Table<(&'static T, usize), 512>,
-    by_handle: [Slot<T>; N],
+    by_handle: [OnceRef<T>; N],
     count: AtomicUsize,
 }
 
 impl<T: Sync, const N: usize> Handles<T, N> {
     pub(crate) const fn new() -> Self {
-        let by_handle = [const { Slot::new() }; N];
+        let by_handle = [const { OnceRef::new() }; N];
         Self { by_address: Table::new(), by_handle, count: AtomicUsize::new(0) }
     }
 
@@ -37,9 +39,9 @@ impl<T: Sync, const N: usize> Handles<T, N> {
     /// What `handle` stands for. Zero is nothing, and another unknown number counts as misuse.
     #[inline]
     pub(crate) fn get(&self, handle: usize) -> Option<&'static T> {
-        let value = self.by_handle.get(handle.checked_sub(1)?).and_then(Slot::get);
+        let value = self.by_handle.get(handle.checked_sub(1)?).and_then(OnceRef::get);
         if value.is_none() {
-            facade::report(Misuse::BadHandle, format_args!("a domain or category is left out"));
+            source::report(Misuse::BadHandle, format_args!("a domain or category is left out"));
         }
         value
     }

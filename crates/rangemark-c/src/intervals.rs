@@ -1,7 +1,7 @@
 //! The start/end ranges that are open, for the C API and for NVTX programs.
 
-use rangemark::__private::{self as facade, Misuse};
 use rangemark::Interval;
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation};
 
 use crate::slab::Slab;
@@ -14,11 +14,11 @@ const DROPPED: u64 = 1;
 /// Starts a range, and gives an id that is not zero.
 pub(crate) fn start(annotation: Annotation<'_>) -> u64 {
     OPEN.insert(|| annotation.start()).unwrap_or_else(|| {
-        facade::report(
+        source::report(
             Misuse::TooManyOpen,
             format_args!("start/end ranges beyond 65536 are dropped"),
         );
-        facade::own_up(Misuse::TooManyOpen, annotation);
+        annotation.lost(Misuse::TooManyOpen);
         DROPPED
     })
 }
@@ -26,7 +26,7 @@ pub(crate) fn start(annotation: Annotation<'_>) -> u64 {
 /// Lends the range to `add`, which records fields, if any listener shows those.
 pub(crate) fn record(id: u64, add: impl FnOnce(&Interval)) {
     if id > DROPPED && source::shows_fields() && OPEN.update(id, |range| add(range)).is_none() {
-        facade::report(
+        source::report(
             Misuse::BadHandle,
             format_args!("a field of a range that is not open is left out"),
         );
@@ -35,7 +35,7 @@ pub(crate) fn record(id: u64, add: impl FnOnce(&Interval)) {
 
 pub(crate) fn end(id: u64) {
     if id > DROPPED && OPEN.remove(id).is_none() {
-        facade::report(
+        source::report(
             Misuse::BadHandle,
             format_args!("the end of a range that is not open is ignored"),
         );

@@ -18,14 +18,7 @@ mod intervals;
 mod kokkos;
 mod locations;
 mod nvtx;
+mod payload;
 mod slab;
 mod stacks;
 mod text;
-
-/// Another copy of rangemark in the process asks this before it warns that `RANGEMARK_FILTER` matched
-/// no domain, since the filter may be meant for this copy's.
-#[allow(unsafe_code)]
-#[unsafe(export_name = "rangemark_filter_is_settled")]
-extern "C" fn filter_is_settled() -> bool {
-    rangemark::__private::filter_is_settled()
-}

@@ -3,9 +3,12 @@
 
 use std::ffi::{CStr, c_char};
 
-use rangemark::__private::{self as facade, Misuse, Slot, Table, Text};
 use rangemark::Domain;
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation, Location, Site};
+use rangemark_os::once::OnceRef;
+use rangemark_os::table::Table;
+use rangemark_os::text::Text;
 
 static PLACES: Table<Place, 4096> = Table::new();
 
@@ -18,7 +21,7 @@ pub(crate) struct Place {
     function: &'static CStr,
     pub(crate) location: Location,
     /// The first name that was used here. Most places have no other, and a site is faster to send.
-    first: Slot<Site>,
+    first: OnceRef<Site>,
 }
 
 /// Gives `None` for line zero, which means that there is no location.
@@ -54,19 +57,23 @@ pub(crate) unsafe fn find(
         let ((file, clean_file), (function, clean_function)) =
             (len < CAP).then(|| keep(file).zip(keep(function)))??;
         let location = Location::new(clean_file, line, clean_function);
-        Some(Place { file, function, location, first: Slot::new() })
+        Some(Place { file, function, location, first: OnceRef::new() })
     });
     if place.is_none() {
-        facade::report(Misuse::TooManyNames, format_args!("a source location is left out"));
+        source::report(Misuse::TooManyNames, format_args!("a source location is left out"));
     }
     place
 }
 
 /// A copy of `text` as it is, and a clean one.
 fn keep(text: &CStr) -> Option<(&'static CStr, &'static str)> {
-    let text = CStr::from_bytes_with_nul(facade::keep_bytes(text.to_bytes_with_nul())?).ok()?;
+    let text =
+        CStr::from_bytes_with_nul(rangemark_os::memory::keep_bytes(text.to_bytes_with_nul())?)
+            .ok()?;
     let cleaned = || {
-        let copy = facade::keep_bytes(Text::new().clean(text.to_bytes()).as_str().as_bytes())?;
+        let copy = rangemark_os::memory::keep_bytes(
+            Text::new().clean(text.to_bytes()).as_str().as_bytes(),
+        )?;
         str::from_utf8(copy).ok()
     };
     Some((text, text.to_str().ok().or_else(cleaned)?))

@@ -4,25 +4,25 @@
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use rangemark::__private as facade;
+use rangemark_os::free_list::{FreeList, Link};
 
 /// Up to `N` values, a power of two from 2, under ids of `BITS` bits that are never zero. It takes no
 /// lock, and as a static it takes memory only for the places that have been used.
 pub(crate) struct Slab<T, const N: usize, const BITS: u32 = 64> {
     places: [Place<T>; N],
     used: AtomicUsize,
-    /// The first free place, from 1, and above it a count of changes that exposes a stale read.
-    free: AtomicU64,
+    /// The free places, numbered from 1.
+    free: FreeList<32>,
 }
 
 struct Place<T> {
     /// The value's id, or zero while the place is free, or `TAKEN`.
     id: AtomicU64,
     last_id: AtomicU64,
-    next_free: AtomicU32,
+    link: Link,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -38,11 +38,11 @@ impl<T, const N: usize, const BITS: u32> Slab<T, N, BITS> {
             Place {
                 id: AtomicU64::new(0),
                 last_id: AtomicU64::new(0),
-                next_free: AtomicU32::new(0),
+                link: Link::new(),
                 value: UnsafeCell::new(MaybeUninit::zeroed()),
             }
         }; N];
-        Self { places, used: AtomicUsize::new(0), free: AtomicU64::new(0) }
+        Self { places, used: AtomicUsize::new(0), free: FreeList::new() }
     }
 
     /// Keeps what `make` gives. If there is no room, it is not called.
@@ -61,10 +61,7 @@ impl<T, const N: usize, const BITS: u32> Slab<T, N, BITS> {
     pub(crate) fn remove(&self, id: u64) -> Option<T> {
         let (place, value) = self.take(id)?;
         place.id.store(0, Relaxed);
-        let _ = self.free.fetch_update(Release, Relaxed, |head| {
-            place.next_free.store(head as u32, Relaxed);
-            Some(Self::changed(head, (id % N as u64) as u32 + 1))
-        });
+        self.free.push(id % N as u64 + 1, &place.link);
         Some(value)
     }
 
@@ -88,7 +85,7 @@ impl<T, const N: usize, const BITS: u32> Slab<T, N, BITS> {
         let place = &self.places[(id % N as u64) as usize];
         let mut found = Err(0);
         // The wait has a limit, since a fork or a signal may have stopped the thread that has it.
-        facade::wait_for(Duration::from_secs(1), || {
+        rangemark_os::lock::wait_for(Duration::from_secs(1), || {
             if id > TAKEN {
                 found = place.id.compare_exchange(id, TAKEN, Acquire, Relaxed);
             }
@@ -102,17 +99,10 @@ impl<T, const N: usize, const BITS: u32> Slab<T, N, BITS> {
     }
 
     fn vacancy(&self) -> Option<usize> {
-        let first = |head: u64| (head as u32 as usize).checked_sub(1);
-        let freed = self.free.fetch_update(Acquire, Acquire, |head| {
-            Some(Self::changed(head, self.places[first(head)?].next_free.load(Relaxed)))
-        });
-        freed.ok().and_then(first).or_else(|| {
+        let freed = self.free.pop(|number| Some(&self.places.get(number as usize - 1)?.link));
+        freed.map(|number| number as usize - 1).or_else(|| {
             self.used.fetch_update(Relaxed, Relaxed, |used| (used < N).then_some(used + 1)).ok()
         })
-    }
-
-    fn changed(head: u64, first: u32) -> u64 {
-        ((head >> 32) + 1) << 32 | u64::from(first)
     }
 }
 

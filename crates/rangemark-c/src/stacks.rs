@@ -7,9 +7,12 @@ use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use rangemark::__private::{self as facade, Misuse, Pages, ThreadExit, Zeroed};
 use rangemark::source::Annotation;
+use rangemark::source::{self, Misuse};
 use rangemark::{Interval, Range};
+use rangemark_os::hooks::ThreadExit;
+use rangemark_os::memory::Pages;
+use rangemark_os::memory::Zeroed;
 
 const MAX_DEPTH: usize = 16384;
 
@@ -34,7 +37,7 @@ struct Stack {
     intervals: Pages<MaybeUninit<Interval>>,
 }
 
-// SAFETY: that is a free stack with no pages.
+// SAFETY: all zeroes is a valid `Stack`: a free one with no pages.
 unsafe impl Zeroed for Stack {}
 
 thread_local! {
@@ -78,10 +81,10 @@ fn push<T>(
             });
         }
         Some((MAX_DEPTH.., _)) => {
-            facade::report(Misuse::TooDeep, format_args!("dropped; is a pop missing?"));
-            facade::own_up(Misuse::TooDeep, Annotation::new(""));
+            source::report(Misuse::TooDeep, format_args!("dropped; is a pop missing?"));
+            Annotation::new("").lost(Misuse::TooDeep);
         }
-        _ => facade::report_dropped(Misuse::NoMemory, 1),
+        _ => source::report_dropped(Misuse::NoMemory, 1),
     }
     place.map(|(level, _)| level)
 }
@@ -110,11 +113,11 @@ pub(crate) fn pop_after(
         stack.depth = level;
         // SAFETY: each push that had a place wrote it, and this one is now above the depth.
         let range = unsafe { take(&stack.ranges, level) };
-        // SAFETY: likewise.
+        // SAFETY: each push that had a place wrote it, and this one is now above the depth.
         Some(Some((level, range, unsafe { take(&stack.intervals, level) })))
     })?;
     if popped.is_none() {
-        facade::surplus_pop();
+        source::report(Misuse::SurplusPop, format_args!("ignored"));
     }
     let (level, range, interval) = popped?;
     last(range.as_ref(), interval.as_ref());

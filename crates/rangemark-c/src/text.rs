@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_char};
 use std::fmt::{self, Display, Write};
 
 use libc::wchar_t;
-use rangemark::__private::{self as facade, Short, Text};
 use rangemark::source::Annotation;
+use rangemark_os::text::Text;
 
 /// What stands for a name that is null, so that its range still opens.
 pub(crate) const NULL: &CStr = c"(null)";
@@ -14,7 +14,6 @@ pub(crate) const NULL: &CStr = c"(null)";
 /// # Safety
 ///
 /// `text` must be null, or a C string that lasts for `'a`.
-#[inline(always)]
 pub(crate) unsafe fn c_str<'a>(text: *const c_char) -> &'a CStr {
     // SAFETY: the caller vouches for it.
     if text.is_null() { NULL } else { unsafe { CStr::from_ptr(text) } }
@@ -25,15 +24,9 @@ pub(crate) unsafe fn c_str<'a>(text: *const c_char) -> &'a CStr {
 /// # Safety
 ///
 /// As for [`c_str`].
-#[inline(always)]
 pub(crate) unsafe fn annotation<'a>(name: *const c_char) -> Annotation<'a> {
-    let name = if name.is_null() { NULL.as_ptr() } else { name };
     // SAFETY: the caller vouches for it.
-    match unsafe { Short::measure(name) } {
-        Some(name) => facade::named(name),
-        // SAFETY: likewise.
-        None => Annotation::from_c_str(unsafe { CStr::from_ptr(name) }),
-    }
+    Annotation::from_c_str(unsafe { c_str(name) })
 }
 
 /// Like [`c_str`], where null means that there is no name.

@@ -15,12 +15,15 @@ use clap::Args;
 use indicatif::ProgressBar;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use rangemark_format::LEASE_AT;
+use rangemark_format::totals::Kind as NodeKind;
+
 use crate::merge;
 use crate::output::{note_saved, output_file, warn};
 use crate::text::{counted, printable};
-use crate::trace::proto::{Excerpt, Keep, LEASE_AT, Packet, kind};
+use crate::trace::proto::{Excerpt, Keep, Packet, kind};
 use crate::trace::{
-    self, Chunk, Kind, NodeKind, Place, Process, Source, Step, Trace, TraceFile, system_time,
+    self, Chunk, Kind, Place, Process, Source, Step, Trace, TraceFile, system_time,
 };
 
 const LEASE: Duration = Duration::from_secs(1);
@@ -149,9 +152,9 @@ impl Found {
         self.woken().try_for_each(|(path, woken)| {
             let (mut file, mut lease) = (&woken.file, [0; 8]);
             let mut set = || {
-                file.seek(SeekFrom::Start(LEASE_AT))?;
+                file.seek(SeekFrom::Start(LEASE_AT as u64))?;
                 file.read_exact(&mut lease)?;
-                file.seek(SeekFrom::Start(LEASE_AT))?;
+                file.seek(SeekFrom::Start(LEASE_AT as u64))?;
                 file.write_all(&change(u64::from_le_bytes(lease)).to_le_bytes())
             };
             set().with_context(|| format!("cannot write to {}", path.display()))

@@ -3,9 +3,9 @@
 
 use std::ffi::c_int;
 
-use rangemark::__private::loader::Library;
+use rangemark_os::loader::Library;
 
-use crate::traffic::{Count, Layout};
+use crate::traffic::Layout;
 use crate::{Word, symbols};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +36,7 @@ pub(crate) const STANDARD: Constants = Constants {
     proc_null: -3,
     topologies: [211, 212, 213],
     err_arg: 13,
-    status: Layout { length: 8, source: 0, count: None, ignore: 0, byte: 0x247 },
+    status: Layout { length: 8, source: 0, ignore: 0, byte: 0x247 },
 };
 
 const MPICH: Constants = Constants {
@@ -47,13 +47,7 @@ const MPICH: Constants = Constants {
     proc_null: -1,
     topologies: [2, 1, 3],
     err_arg: 12,
-    status: Layout {
-        length: 5,
-        source: 2,
-        count: Some(Count { low: 0, rest: [1, 1] }),
-        ignore: 1,
-        byte: 0x4C00_010D,
-    },
+    status: Layout { length: 5, source: 2, ignore: 1, byte: 0x4C00_010D },
 };
 
 /// The kind of MPI that `library` is.
@@ -69,7 +63,6 @@ pub(crate) fn identify(library: Library) -> Option<(Abi, Constants)> {
 
 fn open_mpi(library: Library) -> Option<Constants> {
     let handle = |name| Some(symbols::variable(library, name)?.as_ptr() as Word);
-    let count = cfg!(target_endian = "little").then_some(Count { low: 4, rest: [3, 5] });
     Some(Constants {
         world: handle(c"ompi_mpi_comm_world")?,
         comm_null: handle(c"ompi_mpi_comm_null")?,
@@ -78,7 +71,7 @@ fn open_mpi(library: Library) -> Option<Constants> {
         proc_null: -2,
         topologies: [1, 2, 3],
         err_arg: 13,
-        status: Layout { length: 6, source: 0, count, ignore: 0, byte: handle(c"ompi_mpi_byte")? },
+        status: Layout { length: 6, source: 0, ignore: 0, byte: handle(c"ompi_mpi_byte")? },
     })
 }
 

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use std::sync::{Mutex, Once, PoisonError};
 
 use rangemark::source;
+use rangemark_format::keys;
 
 use crate::call::{Call, Role};
 
@@ -26,7 +27,7 @@ pub(crate) fn set_level(level: c_int) {
     match (level, *is_paused) {
         (0, false) => {
             // Time between the calls that were recorded is then not all outside MPI.
-            FIRST_PAUSE.call_once(|| source::metadata("mpi.paused", "true"));
+            FIRST_PAUSE.call_once(|| source::metadata(keys::MPI_PAUSED, "true"));
             rangemark::pause();
             *is_paused = true;
         }

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use rangemark::source::{self, Annotation, Site};
+use rangemark::source::{self, Annotation, Role, Site};
 use rangemark::{Category, Color, Domain};
 
 pub(crate) static DOMAIN: Domain = Domain::new("MPI");
-pub(crate) static CATEGORY: Category = Category::new(999, "MPI");
-pub(crate) const COLOR: Color = Color::argb(0xFFFF_AA00);
+static CATEGORY: Category = Category::new(999, "MPI");
+const COLOR: Color = Color::argb(0xFFFF_AA00);
 
 /// The name of an event, which backends register at its first use.
 pub(crate) struct Name {
@@ -21,16 +21,10 @@ impl Name {
     }
 
     pub(crate) fn annotation<'a>(&self) -> Annotation<'a> {
-        styled(match self.site() {
-            Some(site) => Annotation::at(site),
-            None => Annotation::new(self.text).domain(&DOMAIN),
-        })
-    }
-
-    /// It is `None` only if the process has no room for more sites.
-    #[inline(always)]
-    pub(crate) fn site(&self) -> Option<&'static Site> {
-        self.site.get().copied().unwrap_or_else(|| self.first_site())
+        // There is no site only if the process has no room for more.
+        let site = self.site.get().copied().unwrap_or_else(|| self.first_site());
+        let named = site.map_or_else(|| Annotation::new(self.text).domain(&DOMAIN), Annotation::at);
+        named.role(Role::Communication).category(&CATEGORY).color(COLOR)
     }
 
     #[cold]
@@ -38,10 +32,4 @@ impl Name {
         let site = source::site(&DOMAIN, self.text);
         *self.site.get_or_init(|| site)
     }
-}
-
-/// Gives an event MPI's category and colour.
-#[inline(always)]
-pub(crate) fn styled(annotation: Annotation<'_>) -> Annotation<'_> {
-    annotation.category(&CATEGORY).color(COLOR)
 }

@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_int};
 use std::mem::transmute;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::loader::Address;
 use rangemark::source;
+use rangemark_os::loader::Address;
 
 use crate::arguments::{self, Binding};
 use crate::call::Call;
@@ -109,7 +109,7 @@ impl Entry {
         }
         let next = CStr::from_bytes_until_nul(self.symbol.as_bytes()).ok().and_then(symbols::next);
         self.next.set(next);
-        if !source::enabled() {
+        if !source::enabled() && source::is_idle() {
             self.idle.set(next);
         }
         if next.is_none() && self.binding == Binding::LargeC {
@@ -124,7 +124,7 @@ impl Entry {
     unsafe fn fail(&self, words: &[Word]) -> Word {
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
         if !HAS_WARNED.swap(true, Relaxed) {
-            rangemark::__private::warn(format_args!(
+            rangemark_os::stderr::warn(format_args!(
                 "{} fails, because no MPI library in this process defines it. If the program links \
                  librangemark_mpi, link MPI after it with -Wl,--no-as-needed",
                 self.symbol.trim_end_matches('\0')

@@ -3,8 +3,6 @@
 
 use std::ffi::{CStr, c_int};
 
-use rangemark::__private::loader::Library;
-
 /// The device of this thread's CUDA context, if it has one.
 pub(crate) fn cuda() -> Option<u32> {
     current_device("libcuda.so", c"cuCtxGetDevice")
@@ -16,14 +14,14 @@ pub(crate) fn hip() -> Option<u32> {
     type Info = extern "C" fn(c_int, &mut u16) -> c_int;
 
     // Any call would start HIP, but the runtime below it only answers that it is not running.
-    let runtime = Library::named("libhsa-runtime64")?;
+    let runtime = rangemark_os::libraries::named("libhsa-runtime64")?;
     // SAFETY: this is its type for that attribute.
     let info = unsafe { runtime.function::<Info>(c"hsa_system_get_info") }?;
     (info(VERSION_MAJOR, &mut 0) == 0).then(|| current_device("libamdhip64", c"hipGetDevice"))?
 }
 
 fn current_device(library: &str, function: &CStr) -> Option<u32> {
-    let (library, mut device) = (Library::named(library)?, -1);
+    let (library, mut device) = (rangemark_os::libraries::named(library)?, -1);
     // SAFETY: both callers name a function of this type.
     let get = unsafe { library.function::<extern "C" fn(&mut c_int) -> c_int>(function) }?;
     (get(&mut device) == 0).then(|| device.try_into().ok())?

@@ -35,11 +35,3 @@ mod traffic;
 
 /// An argument or a result, of whatever type. For an `int`, the upper half is junk.
 type Word = usize;
-
-/// Another copy of rangemark in the process asks this before it warns that `RANGEMARK_FILTER` matched
-/// no domain, since the filter may be meant for this copy's.
-#[allow(unsafe_code)]
-#[unsafe(export_name = "rangemark_filter_is_settled")]
-extern "C" fn filter_is_settled() -> bool {
-    rangemark::__private::filter_is_settled()
-}

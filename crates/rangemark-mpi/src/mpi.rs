@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::loader::Library;
+use rangemark_os::loader::Library;
 
 use crate::abi::{self, Abi, Constants, STANDARD};
 use crate::traffic::{Groups, Statuses};

@@ -6,15 +6,18 @@
 
 use std::cell::Cell;
 
-use rangemark::{Interval, mark, start};
+use rangemark::Interval;
 
-use crate::domain::{CATEGORY, COLOR, DOMAIN};
+use crate::domain::Name;
 
 /// The polls of a streak that are ranges.
 const SHOWN: u64 = 8;
 /// The most `polling` ranges in a streak, of which the last runs to its end. A poll of a finished
 /// request finds something each time, so a loop over several could make one in every round.
 const WAITS: u8 = 16;
+
+static POLLING: Name = Name::new("polling");
+static LEFT_OUT: Name = Name::new("polls left out");
 
 thread_local! {
     /// Apart from `Polls`, because it has a destructor, which ends the range with its thread.
@@ -60,13 +63,13 @@ impl Polls {
     fn sum_up(&self, rest: u64) {
         self.set_waiting(false);
         self.waits.set(0);
-        mark!(domain: DOMAIN, category: CATEGORY, color: COLOR, payload: rest, "polls left out");
+        LEFT_OUT.annotation().payload(rest).mark();
     }
 
     fn set_waiting(&self, is_waiting: bool) {
         if self.is_waiting.replace(is_waiting) != is_waiting {
             self.waits.update(|waits| waits + u8::from(is_waiting));
-            let start = || start!(domain: DOMAIN, category: CATEGORY, color: COLOR, "polling");
+            let start = || POLLING.annotation().start();
             let _ = WAIT.try_with(|wait| wait.set(is_waiting.then(start)));
         }
     }

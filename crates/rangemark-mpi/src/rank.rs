@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::launcher_rank;
 use rangemark::source;
+use rangemark_format::{keys, launcher};
+use rangemark_os::variables;
 
 use crate::gpu;
 use crate::mpi::Mpi;
@@ -38,9 +39,9 @@ pub(crate) fn describe(moment: Moment) {
     {
         source::name_process(&name);
         rangemark::name_thread(&name);
-        source::metadata("mpi.rank", &rank.to_string());
+        source::metadata(keys::MPI_RANK, &rank.to_string());
         if let Some(size) = size {
-            source::metadata("mpi.size", &size.to_string());
+            source::metadata(keys::MPI_SIZE, &size.to_string());
         }
     }
     if !HAS_GPU.load(Relaxed)
@@ -58,6 +59,7 @@ fn from_mpi() -> Option<(usize, Option<usize>)> {
 }
 
 fn from_launcher() -> Option<(usize, Option<usize>)> {
-    let (rank, size) = launcher_rank(true)?;
+    let mut places = launcher::places(|name| variables::text(name).parse().ok());
+    let launcher::Place { rank, size, .. } = places.find(|place| place.starts_mpi)?;
     Some((rank as usize, size.map(|size| size as usize)))
 }

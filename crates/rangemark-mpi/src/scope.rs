@@ -6,8 +6,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::{get_ahead, may_show_fields};
-use rangemark::Range;
+use rangemark::{Interest, Range, source};
 
 use crate::arguments::{self, Arguments, Binding};
 use crate::call::{Call, Role};
@@ -21,17 +20,11 @@ use crate::{Word, control, range};
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
 static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
-/// The backends [`get_ahead`] after this many calls, which fill most of a chunk of the recorder's.
-/// Ranks that make the same calls then hold each other up once in a stride, however many they are.
-const STRIDE: u32 = 6000;
-
 /// It has no destructor, since programs finalize MPI from exit handlers.
 struct Thread {
     /// In a call. Those inside it are MPI's own, as from its Fortran layer to its C layer.
     is_inside: Cell<bool>,
     calls: Cell<u64>,
-    /// What is left of the stride. Polls do not count, since their number differs from rank to rank.
-    steps: Cell<u32>,
     polls: Polls,
 }
 
@@ -40,7 +33,6 @@ thread_local! {
         Thread {
             is_inside: Cell::new(false),
             calls: Cell::new(0),
-            steps: Cell::new(STRIDE),
             polls: Polls::new(),
         }
     };
@@ -59,11 +51,6 @@ impl Thread {
             Role::Unseen => false,
             _ => {
                 self.polls.end_streak();
-                self.steps.update(|steps| steps - 1);
-                if self.steps.get() == 0 {
-                    self.steps.set(STRIDE);
-                    get_ahead();
-                }
                 !matches!(call.role, Role::Control)
             }
         }
@@ -72,7 +59,8 @@ impl Thread {
     /// Runs at the thread's first call, and then ever more rarely: most ranks have no GPU to find.
     #[cold]
     fn look_around(is_init: bool) {
-        FOLLOWS_MESSAGES.fetch_or(may_show_fields(&DOMAIN), Relaxed);
+        FOLLOWS_MESSAGES
+            .fetch_or(DOMAIN.interest() > Interest::Never && source::shows_fields(), Relaxed);
         if !is_init {
             rank::describe(Moment::Running);
         }
@@ -142,11 +130,8 @@ pub(crate) unsafe fn around<const N: usize>(
         }
     }
     let has_range = is_shown && is_admitted;
-    let range = match transfer.early {
-        _ if !has_range => Range::default(),
-        Some(message) => range::open_for(name, payload, &message),
-        None => range::open(name, payload),
-    };
+    let range =
+        if has_range { range::open(name, payload, transfer.early) } else { Range::default() };
 
     let result = match (traffic, mpi) {
         (Some(traffic), Some(mpi)) if traffic.action == Action::Complete => {
@@ -167,7 +152,7 @@ pub(crate) unsafe fn around<const N: usize>(
         late = transfer.finish(&Parts { traffic, arguments: arguments(mpi) }, code == 0, has_range);
     }
     match late {
-        Some(message) => range::close_for(range, &message),
+        Some(message) => range::close_for(range, message),
         None => drop(range),
     }
     match call.role {

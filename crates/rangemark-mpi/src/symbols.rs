@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use rangemark::__private::loader::{self, Address, Library};
+use rangemark_os::loader::{self, Address, Library};
 
 /// A function of `library`, for a field that has the type that MPI specifies. If there is none, the
 /// caller returns `None`.
@@ -44,7 +44,8 @@ pub(crate) fn next(symbol: &CStr) -> Option<Address> {
         // MPI is out of the global scope if it came with a plug-in, such as mpi4py. Libraries
         // before ours are passed over, since a tool among them would call us again.
         let ours = loader::own_file()?;
-        let later = loader::files().into_iter().skip_while(|file| **file != *ours).skip(1);
+        let later =
+            rangemark_os::libraries::files().into_iter().skip_while(|file| **file != *ours).skip(1);
         later
             .filter_map(|file| defined_in(&file, symbol))
             .find(|address| loader::file_of(address.as_ptr()) != Some(ours))

@@ -1,11 +1,10 @@
 //! What is worked out once for each place that makes spans or events.
 
 use std::ptr;
-use std::sync::atomic::AtomicBool;
 
 use once_cell::race::OnceRef;
-use rangemark::Domain;
-use rangemark::source::{self, Annotation, FieldNames, Location, Site};
+use rangemark::source::{self, Annotation, Location, Site};
+use rangemark::{Domain, Interest};
 use tracing_core::Metadata;
 
 use crate::given::ATTRIBUTES;
@@ -54,9 +53,6 @@ pub(crate) struct Callsite {
     pub(crate) is_named_by_message: bool,
     /// Whether fields decide more than the event's own fields: any of the three above.
     pub(crate) is_shaped_by_fields: bool,
-    /// Whether its spans have all been made with no more than [`Numbers`](crate::numbers::Numbers).
-    pub(crate) makes_numbers: AtomicBool,
-    pub(crate) names: FieldNames,
     /// The site of the first such message. That macro never has another.
     first_named: OnceRef<'static, Site>,
 }
@@ -109,7 +105,7 @@ impl Callsite {
                 return Some((number, known));
             }
         }
-        source::out_of_memory();
+        source::report_dropped(source::Misuse::NoMemory, 1);
         None
     }
 
@@ -137,8 +133,6 @@ impl Callsite {
             labels_with_fields: style.labels_with_fields,
             is_named_by_message,
             is_shaped_by_fields,
-            makes_numbers: AtomicBool::new(!is_shaped_by_fields),
-            names: FieldNames::new(metadata.fields().iter().map(|field| field.name())),
             first_named: OnceRef::new(),
         };
         if metadata.is_span() {
@@ -163,7 +157,13 @@ impl Callsite {
     /// Whether anything would come of reading the values of a span.
     #[inline(always)]
     pub(crate) fn needs_values(&self) -> bool {
-        self.is_shaped_by_fields || source::shows_fields()
+        self.is_shaped_by_fields || self.has_use_for_fields()
+    }
+
+    /// Whether a listener may show the fields of a span. It may be entered after a pause, but on
+    /// standby the wait is too long for every span to pay.
+    pub(crate) fn has_use_for_fields(&self) -> bool {
+        source::shows_fields() && self.domain.interest() >= Interest::Paused
     }
 
     /// Gives an annotation that has no site the domain and location that a site would have.

@@ -6,7 +6,6 @@ use std::mem::ManuallyDrop;
 use rangemark::Range;
 use rangemark::source::Annotation;
 
-use crate::hint::usually;
 use crate::memory;
 use crate::span::{Shown, Span, outdated};
 
@@ -60,7 +59,7 @@ fn with_state<T>(change: impl FnOnce(&mut Vec<Entry>, bool) -> Option<T>) -> Opt
         .try_with(
             #[inline(always)]
             |state| {
-                let mut stack = usually(state.stack.try_borrow_mut().ok())?;
+                let mut stack = state.stack.try_borrow_mut().ok()?;
                 change(&mut stack, state.has_ended.get())
             },
         )

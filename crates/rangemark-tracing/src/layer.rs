@@ -13,7 +13,6 @@ use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 use crate::callsite::Style;
 use crate::entered::{self, Key, SUBSCRIBER};
-use crate::hint::cold_path;
 use crate::span::{Shown, Span};
 use crate::{cache, event, memory};
 
@@ -223,7 +222,6 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
                 cache::set(self.key(id), span);
             }
             _ => {
-                cold_path();
                 self.new_span(attributes, id, context);
             }
         }
@@ -268,7 +266,6 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
     #[inline]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
         if self.with_lifetimes {
-            cold_path();
             self.end_life(&id, context);
         }
     }

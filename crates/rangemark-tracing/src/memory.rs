@@ -4,8 +4,6 @@ use std::cell::Cell;
 
 use rangemark::source;
 
-use crate::hint::cold_path;
-
 thread_local! {
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
     static EXIT: Exit = const { Exit };
@@ -18,7 +16,6 @@ thread_local! {
 #[inline(always)]
 pub(crate) fn unless_busy<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     if IS_BUSY.replace(true) {
-        cold_path();
         return None;
     }
     let result = work();
@@ -36,7 +33,7 @@ pub(crate) fn is_busy() -> bool {
 /// Counts the loss, if `result` is one.
 #[inline(always)]
 pub(crate) fn or_count<T, E>(result: Result<T, E>) -> Option<T> {
-    result.map_err(|_| source::out_of_memory()).ok()
+    result.map_err(|_| source::report_dropped(source::Misuse::NoMemory, 1)).ok()
 }
 
 /// A vector that has room for exactly `len` items.

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use once_cell::race::OnceBox;
+use rangemark_os::free_list::{FreeList, Link};
 
-use crate::hint::{cold_path, usually};
 use crate::kept::Kept;
 use crate::memory;
 
@@ -21,9 +21,8 @@ const MAX_SPARES: usize = 32;
 static PAGES: [OnceBox<[Slot; PAGE_LEN]>; PAGE_COUNT] = [const { OnceBox::new() }; PAGE_COUNT];
 /// The first number that was never used.
 static UNUSED: AtomicU32 = AtomicU32::new(1);
-/// The list of free slots that no thread keeps: its first number, and above that a count of
-/// changes. Without the count, a thread could miss that the first was taken and given back.
-static SHARED: AtomicU64 = AtomicU64::new(0);
+/// The free slots that no thread keeps.
+static SHARED: FreeList<NUMBER_BITS> = FreeList::new();
 
 /// The free slots that a thread keeps.
 struct Spares {
@@ -55,22 +54,21 @@ pub(crate) struct Slot {
     ticket: AtomicU64,
     owners: AtomicU32,
     number: u32,
-    next_free: AtomicU32,
+    link: Link,
 }
 
 impl Slot {
     #[inline(always)]
     fn by_number(number: u32) -> Option<&'static Self> {
         let index = (number as usize).wrapping_sub(1);
-        let page = usually(PAGES.get(index / PAGE_LEN))?;
-        Some(&usually(page.get())?[index % PAGE_LEN])
+        let page = PAGES.get(index / PAGE_LEN)?;
+        Some(&page.get()?[index % PAGE_LEN])
     }
 
     #[inline(always)]
     pub(crate) fn by_ticket(Ticket(ticket): Ticket) -> Option<&'static Self> {
         let slot = Self::by_number(ticket as u32 % (1 << NUMBER_BITS))?;
         if slot.ticket().0 != ticket {
-            cold_path();
             return None;
         }
         Some(slot)
@@ -81,12 +79,11 @@ impl Slot {
         Ticket(self.ticket.load(Relaxed))
     }
 
-    /// An empty slot, with one owner.
+    /// A slot with one owner. It may still hold an earlier span's values.
     #[inline(always)]
     pub(crate) fn take() -> Option<&'static Self> {
         let slot = take_spare().or_else(take_shared_or_unused)?;
         slot.owners.store(1, Relaxed);
-        slot.kept.clear();
         Some(slot)
     }
 
@@ -100,7 +97,6 @@ impl Slot {
     pub(crate) fn remove_owner(&'static self) -> bool {
         // The only owner has nobody to race with, and spares the costly subtraction.
         if self.owners.load(Relaxed) != 1 {
-            cold_path();
             if self.owners.fetch_sub(1, Release) != 1 {
                 return false;
             }
@@ -119,15 +115,8 @@ impl Slot {
 
     #[cold]
     fn share(&self) {
-        let _ = SHARED.fetch_update(Release, Relaxed, |list| {
-            self.next_free.store(list as u32, Relaxed);
-            Some(changed(list, self.number))
-        });
+        SHARED.push(self.number.into(), &self.link);
     }
-}
-
-fn changed(list: u64, first: u32) -> u64 {
-    (list >> 32).wrapping_add(1) << 32 | u64::from(first)
 }
 
 #[inline(always)]
@@ -144,10 +133,13 @@ fn take_shared_or_unused() -> Option<&'static Slot> {
     if memory::watch_exit() {
         SPARES.with(|spares| spares.is_open.set(true));
     }
-    let rest = |list| Some(changed(list, Slot::by_number(list as u32)?.next_free.load(Relaxed)));
-    let number = SHARED.fetch_update(Acquire, Acquire, rest).map(|list| list as u32);
+    let freed = SHARED.pop(|number| Some(&Slot::by_number(number as u32)?.link));
     let next = |number| make_page((number as usize - 1) / PAGE_LEN).map(|()| number + 1);
-    Slot::by_number(number.or_else(|_| UNUSED.fetch_update(Relaxed, Relaxed, next)).ok()?)
+    Slot::by_number(
+        freed
+            .map(|number| number as u32)
+            .or_else(|| UNUSED.fetch_update(Relaxed, Relaxed, next).ok())?,
+    )
 }
 
 fn make_page(page: usize) -> Option<()> {

@@ -13,7 +13,6 @@ use tracing_core::field::Visit;
 use tracing_core::span::{Attributes, Record};
 
 use crate::callsite::{Callsite, Style};
-use crate::hint::usually;
 use crate::memory;
 use crate::slots::{Slot, Ticket};
 use crate::values::Look;
@@ -49,7 +48,11 @@ impl Span {
                 #[inline(always)]
                 || {
                     let slot = callsite.needs_values().then(Slot::take)??;
-                    slot.kept.fill(callsite, record);
+                    if slot.kept.fill(callsite, record).is_none() {
+                        // It still holds an earlier span's values.
+                        slot.remove_owner();
+                        return None;
+                    }
                     Some(HAS_VALUES | slot.ticket().0 << REST)
                 },
             );
@@ -159,12 +162,12 @@ impl Span {
     /// use this span.
     #[inline(always)]
     pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, Shown) {
-        let Some(callsite) = usually(self.callsite()) else { return Default::default() };
-        let slot = usually(self.slot());
+        let Some(callsite) = self.callsite() else { return Default::default() };
+        let slot = self.slot();
         let shown = slot.map(|slot| (slot, slot.kept.version()));
         let add = move |fields: &mut Fields| {
-            if let Some(slot) = slot {
-                slot.kept.copy_to(callsite, fields);
+            if let Some(values) = slot.and_then(|slot| slot.kept.values()) {
+                values.add_to(fields);
             }
         };
         match callsite.site.filter(|_| !callsite.is_shaped_by_fields) {

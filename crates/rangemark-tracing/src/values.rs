@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rangemark::source::{self, Site};
+use rangemark::source::Site;
 use rangemark::{Fields, Value};
 use tracing_core::field::Visit;
 
@@ -51,11 +51,6 @@ impl Item {
     }
 
     #[inline(never)]
-    fn add_any_to(&self, fields: &mut Fields) {
-        fields.add(self.name, self.value());
-    }
-
-    #[inline(never)]
     fn set_text(&mut self, value: Given<'_>, longest: usize) {
         self.text.clear();
         self.number = None;
@@ -70,14 +65,10 @@ impl Item {
 }
 
 impl Values {
-    #[inline(always)]
-    pub(crate) fn clear(&mut self) {
-        self.len = 0;
-    }
-
-    /// Takes the values that `record` visits, when it has none. This runs the program's `Debug` code.
+    /// Replaces the values with those that `record` visits. This runs the program's `Debug` code.
     #[inline(always)]
     pub(crate) fn read(&mut self, callsite: &Callsite, record: impl FnOnce(&mut dyn Visit)) {
+        self.len = 0;
         if callsite.is_shaped_by_fields {
             self.look = Look::default();
             record(&mut given::visitor(|field, value| {
@@ -106,7 +97,7 @@ impl Values {
         } else if callsite.labels_with_fields {
             self.look.has_label = true;
             self.add(name, value, role, LONGEST_NAME);
-        } else if source::shows_fields() {
+        } else if callsite.has_use_for_fields() {
             self.add(name, value, role, LONGEST_FIELD);
         }
     }
@@ -119,18 +110,7 @@ impl Values {
         role: Role,
         longest: usize,
     ) -> Option<&Item> {
-        #[cold]
-        #[inline(never)]
-        fn grow_and_add<'a>(
-            this: &'a mut Values,
-            (name, value, role, longest): (&'static str, Given<'_>, Role, usize),
-        ) -> Option<&'a Item> {
-            this.grow()?;
-            this.add(name, value, role, longest)
-        }
-        if self.len >= self.items.len() {
-            return grow_and_add(self, (name, value, role, longest));
-        }
+        self.grow()?;
         let item = self.items.get_mut(self.len)?;
         self.len += 1;
         (item.name, item.role, item.version) = (name, role, 0);
@@ -176,10 +156,7 @@ impl Values {
     #[inline(always)]
     pub(crate) fn add_to(&self, fields: &mut Fields) {
         for item in self.items().filter(|item| item.role != Role::Payload) {
-            match item.number {
-                Some(whole @ (Value::I64(_) | Value::U64(_))) => fields.add(item.name, whole),
-                _ => item.add_any_to(fields),
-            }
+            fields.add(item.name, item.value());
         }
     }
 

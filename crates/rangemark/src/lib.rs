@@ -40,6 +40,11 @@
 //! | `itt` | [`Itt`], for Intel's VTune |
 //! | `custom` | [`install`], for an [`Annotator`] of your own |
 //! | `macros` | the `#[annotate]` attribute |
+//! | `testing` | `testing::events`, for a library's tests of its own annotations |
+//! | `std` (default) | `String`, `Path` and the like as values of fields |
+//!
+//! With no backend the crate is `no_std`, and needs no allocator. It links `std` only for that last
+//! feature, and never on a bare-metal target.
 //!
 //! # Environment
 //!
@@ -65,12 +70,14 @@
 //!   [`status()`] and reported once.
 //! - Memory is bounded. Names are cut at 4096 bytes, NUL and invalid UTF-8 become U+FFFD, and
 //!   ranges deeper than 16384 are dropped.
+#![cfg_attr(not(any(feature = "__engine", test)), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
     not(all(
         feature = "caliper",
         feature = "itt",
         feature = "kokkos",
+        feature = "macros",
         feature = "nvtx",
         feature = "recorder",
         feature = "roctx",
@@ -78,61 +85,52 @@
     )),
     allow(
         dead_code,
-        unreachable_pub,
         unused_imports,
-        unused_macros,
         reason = "each backend uses its own part of the lower layers"
     )
 )]
 
-// Imports point down this list and never up: macros and __private, api, engine, backend, model, os.
-#[macro_use]
-mod os;
+// With no backend, this serves only to take std's strings and pointers as fields.
+#[cfg(all(feature = "std", not(target_os = "none")))]
+extern crate std;
 
+// Imports point down this list and never up: macros and __private, api, engine, backend, model.
 #[doc(hidden)]
 pub mod __private;
 mod api;
 mod macros;
 
-cfg_if! {
-    if #[cfg(has("__engine"))] {
+cfg_if::cfg_if! {
+    if #[cfg(all(
+        feature = "__engine",
+        any(target_os = "linux", target_os = "macos", all(windows, target_pointer_width = "64"))
+    ))] {
         mod engine;
+        mod backend;
     } else {
         #[path = "engine/hollow.rs"]
         mod engine;
     }
 }
 
-mod backend;
 mod model;
 
 pub use api::calls::{mark, name_device, name_thread, pop, push};
-pub use api::control::{Capture, Claim, capture, claim, flush, pause, resume};
+pub use api::control::{
+    Capture, Claim, Status, capture, claim, flush, install, pause, resume, status,
+};
 pub use api::guard::{Interval, Range};
-#[cfg_attr(docsrs, doc(cfg(feature = "custom")))]
-pub use api::install::install;
 pub use api::source;
-pub use api::status::{Status, status};
-#[cfg_attr(docsrs, doc(cfg(feature = "caliper")))]
-pub use backend::Caliper;
-#[cfg_attr(docsrs, doc(cfg(feature = "itt")))]
-pub use backend::Itt;
-#[cfg_attr(docsrs, doc(cfg(feature = "kokkos")))]
-pub use backend::Kokkos;
-pub use backend::Noop;
-#[cfg_attr(docsrs, doc(cfg(feature = "nvtx")))]
-pub use backend::Nvtx;
-#[cfg_attr(docsrs, doc(cfg(feature = "recorder")))]
-pub use backend::Recorder;
-#[cfg_attr(docsrs, doc(cfg(feature = "roctx")))]
-pub use backend::Roctx;
-pub use model::annotator::{Annotator, InstallError};
-pub use model::category::Category;
+#[cfg(feature = "testing")]
+#[cfg_attr(docsrs, doc(cfg(feature = "testing")))]
+pub use api::testing;
+pub use model::annotator::{Annotator, InstallError, Noop};
+pub use model::attributes::{Category, Payload};
+pub use model::builtins::{Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx};
 pub use model::color::{Color, ParseColorError};
-pub use model::domain::Domain;
+pub use model::domain::{Domain, Interest};
 pub use model::event::Event;
 pub use model::fields::{FieldValue, Fields, Value};
-pub use model::payload::Payload;
 #[cfg(feature = "macros")]
 #[cfg_attr(docsrs, doc(cfg(feature = "macros")))]
 pub use rangemark_macros::annotate;

@@ -48,7 +48,7 @@
 macro_rules! range {
     ($($input:tt)+) => {
         $crate::__annotate!(
-            (is_enabled, range, $crate::__private::silent(), $crate::__private::idle())
+            (Now, range, $crate::__private::silent(), <$crate::Range as ::core::default::Default>::default())
             [] [] [] [] [] $($input)+
         )
     };
@@ -69,7 +69,7 @@ macro_rules! range {
 macro_rules! start {
     ($($input:tt)+) => {
         $crate::__annotate!(
-            (is_enabled, start, $crate::Interval::default(), $crate::Interval::default())
+            (Now, start, $crate::Interval::default(), $crate::Interval::default())
             [] [] [] [] [] $($input)+
         )
     };
@@ -84,7 +84,7 @@ macro_rules! start {
 #[macro_export]
 macro_rules! mark {
     ($($input:tt)+) => {
-        $crate::__annotate!((is_enabled, mark, (), ()) [] [] [] [] [] $($input)+)
+        $crate::__annotate!((Now, mark, (), ()) [] [] [] [] [] $($input)+)
     };
 }
 
@@ -104,14 +104,14 @@ macro_rules! counter {
     };
 }
 
-/// What `#[annotate]` uses for an `async fn`.
+/// What `#[annotate]` uses for an `async fn`. Its arguments are kept, and so may outlast a pause.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __each_poll {
     ($($input:tt)+) => {
         $crate::__annotate!(
             (
-                may_be_enabled,
+                Paused,
                 __each_poll,
                 $crate::__private::EachPoll::NONE,
                 $crate::__private::EachPoll::NONE
@@ -132,7 +132,7 @@ macro_rules! __counter {
         $crate::__counter!([$($seen)* $key: $option,] $($rest)+)
     };
     ([$($seen:tt)+] $value:expr $(,)?) => {
-        $crate::__annotate!((is_enabled, counter, (), ()) [] [] [] [$value] [] $($seen)+)
+        $crate::__annotate!((Now, counter, (), ()) [] [] [] [$value] [] $($seen)+)
     };
     ([$($seen:tt)*] $key:ident = $argument:expr, $($rest:tt)+) => {
         $crate::__counter!([$($seen)* $key = $argument,] $($rest)+)
@@ -146,7 +146,8 @@ macro_rules! __counter {
 }
 
 /// Sorts the options into `[domain] [category] [color] [payload] [fields]`, then expands. `$how`
-/// holds the check before evaluating, the method that sends, and the results if silent and if idle.
+/// holds the least `Interest` for which the arguments are evaluated, the method that sends, and the
+/// results if the annotation is silent and if nobody listens.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __annotate {
@@ -173,7 +174,7 @@ macro_rules! __annotate {
         ))
     };
     ($how:tt [] $($rest:tt)+) => {
-        $crate::__annotate!($how [$crate::__private::DEFAULT] $($rest)+)
+        $crate::__annotate!($how [$crate::source::DEFAULT_DOMAIN] $($rest)+)
     };
     // With no expression to evaluate now, there is no need to ask first.
     ($how:tt $domain:tt $category:tt [] [] $fields:tt $name:expr $(,)?) => {
@@ -183,7 +184,7 @@ macro_rules! __annotate {
         $crate::__annotate!(@expand true, $how $domain $category [] [] $fields @function $function)
     };
     (
-        @expand $plain:literal, ($check:ident, $send:ident, $silent:expr, $idle:expr)
+        @expand $plain:literal, ($least:ident, $send:ident, $silent:expr, $idle:expr)
         [$domain:expr] [$($category:expr)?] [$($color:expr)?] [$($payload:expr)?]
         [$([$($field:tt)*])?] $($name:tt)+
     ) => {
@@ -192,7 +193,7 @@ macro_rules! __annotate {
                 &$domain,
                 $crate::source::Location::new(::core::file!(), ::core::line!(), ::core::module_path!()),
             );
-            if $plain || $crate::__private::$check(&$domain) {
+            if $plain || $crate::__private::wants(&$domain, $crate::Interest::$least) {
                 $crate::__named!(__RANGEMARK $($name)+)
                     $(.category(&$category))?
                     $(.color($color))?

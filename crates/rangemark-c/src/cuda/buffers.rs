@@ -9,7 +9,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, process, ptr, thread};
 
-use rangemark::__private::{self as facade, Misuse, Unnoticed};
+use rangemark::source::{self, Misuse};
+use rangemark_os::errno::SyscallGuard;
 
 use super::cupti::{self, Cupti};
 use super::records::Sender;
@@ -130,7 +131,7 @@ fn read_until_exit(cupti: Cupti) {
         let mut dropped = 0;
         // SAFETY: no context and no stream stand for the whole process.
         if unsafe { (cupti.dropped)(ptr::null_mut(), 0, &mut dropped) } == 0 && dropped > 0 {
-            facade::report_dropped(Misuse::DeviceRecords, dropped);
+            source::report_dropped(Misuse::DeviceRecords, dropped);
         }
         if is_last {
             return enter(Stage::Done);
@@ -153,7 +154,7 @@ fn read(cupti: &Cupti, Filled { buffer, size, used }: Filled, sender: &mut Sende
 /// The thread does the work, so that an exit from inside CUPTI, as by a signal, cannot hang.
 extern "C" fn finish() {
     if OWNER.load(Relaxed) == process::id() {
-        let _unnoticed = Unnoticed::new();
+        let _guard = SyscallGuard::new();
         enter(Stage::Exiting);
         wait_while(Stage::Exiting, PATIENCE);
     }

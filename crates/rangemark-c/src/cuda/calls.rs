@@ -4,8 +4,9 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rangemark::__private as facade;
-use rangemark::source::{self, Annotation, Site};
+use rangemark::Interest;
+use rangemark::source::{self, Annotation, Role, Site};
+use rangemark_format::keys;
 
 use super::CUDA;
 use super::cupti::{Call, Cupti};
@@ -14,8 +15,8 @@ use super::cupti::{Call, Cupti};
 #[derive(Clone, Copy)]
 struct Function {
     site: &'static Site,
-    /// Whether it gives the GPU work.
-    launches: bool,
+    /// The kind of work that it gives the GPU, if any.
+    launches: Option<Role>,
     /// Whether it can wait for the GPU, and so gets a range.
     waits: bool,
 }
@@ -38,12 +39,16 @@ impl Function {
         // Users know `cuMemcpyHtoD_v2_ptds` as `cuMemcpyHtoD`.
         let name = symbol.split('_').next()?;
         let begins = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-        let launches = begins(&["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"])
-            && name != "cuLaunchHostFunc";
+        let launches = match () {
+            _ if name == "cuLaunchHostFunc" => None,
+            _ if begins(&["cuLaunch", "cuGraphLaunch"]) => Some(Role::Kernel),
+            _ if begins(&["cuMemcpy"]) => Some(Role::Copy),
+            _ => begins(&["cuMemset"]).then_some(Role::Set),
+        };
         // Even an asynchronous copy waits, if the host's memory is not pinned.
         let waits =
             name.ends_with("Synchronize") || (begins(&["cuMemcpy"]) && !name.contains("DtoD"));
-        let site = (launches || waits).then(|| source::site(&CUDA, name))??;
+        let site = (launches.is_some() || waits).then(|| source::site(&CUDA, name))??;
         Some(Self { site, launches, waits })
     }
 }
@@ -58,37 +63,39 @@ pub(super) unsafe extern "C" fn on_call(_: *mut c_void, _domain: u32, id: u32, c
     // SAFETY: the caller vouches for it.
     let call = unsafe { &*call };
     let is_before = call.site == 0;
-    if is_before && function.launches {
-        launch(function.site, call.correlation);
+    if let Some(role) = function.launches.filter(|_| is_before) {
+        launch(Annotation::at(function.site).role(role), call.correlation);
     }
     // SAFETY: the word is this call's own.
     match unsafe { call.kept.as_mut() }.filter(|_| function.waits) {
         // It opens after the launch, so that a copy counts for the program's range and not for it.
         Some(range) if is_before => {
-            *range = facade::into_number(Annotation::at(function.site).range());
+            *range = rangemark::Range::into_raw(
+                Annotation::at(function.site).role(Role::DeviceWait).range(),
+            );
         }
-        Some(range) => facade::close_number(*range),
+        Some(range) => drop(rangemark::Range::from_raw(*range)),
         None => {}
     }
 }
 
-fn launch(site: &'static Site, correlation: u32) {
+fn launch(annotation: Annotation<'_>, correlation: u32) {
     static HAS_PAUSED: AtomicBool = AtomicBool::new(false);
     static HAS_SAID_SO: AtomicBool = AtomicBool::new(false);
-    let is_held_back = facade::is_held_back(&CUDA);
-    if is_held_back != Some(false) {
+    let interest = CUDA.interest();
+    if interest != Interest::Now {
         paused_slot(correlation).store(correlation, Relaxed);
         // Standby is no pause: the recorder itself knows of that.
-        if is_held_back == Some(true) && !HAS_PAUSED.load(Relaxed) {
+        if interest == Interest::Paused && !HAS_PAUSED.load(Relaxed) {
             HAS_PAUSED.store(true, Relaxed);
         }
         return;
     }
     // A reader would take the time of the work that was left out for idle time.
     if HAS_PAUSED.load(Relaxed) && !HAS_SAID_SO.swap(true, Relaxed) {
-        source::metadata("cuda.paused", "true");
+        source::metadata(keys::CUDA_PAUSED, "true");
     }
-    Annotation::at(site).launch(launch_id(correlation));
+    annotation.launch(launch_id(correlation));
 }
 
 /// The id of a recent launch, which tells how often CUPTI's 32-bit ids have wrapped around.

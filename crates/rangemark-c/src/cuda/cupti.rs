@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use rangemark::__private::loader::Library;
+use rangemark_os::loader::Library;
 
 /// `CUptiResult`, which is zero for success.
 pub(super) type Status = c_int;

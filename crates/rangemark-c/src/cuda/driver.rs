@@ -2,8 +2,9 @@
 
 use std::ffi::{CStr, c_int};
 
-use rangemark::__private::loader::Library;
 use rangemark::source;
+use rangemark_format::keys::{CUDA_DEVICE, UUID};
+use rangemark_os::loader::Library;
 
 /// # Safety
 ///
@@ -31,13 +32,13 @@ pub(super) fn describe(device: u32) {
         && get(&mut name, 256, device) == 0
         && let Ok(name) = CStr::from_bytes_until_nul(&name)
     {
-        source::metadata(&format!("cuda.device.{device}"), &name.to_string_lossy());
+        source::metadata(&format!("{CUDA_DEVICE}{device}"), &name.to_string_lossy());
     }
     // SAFETY: likewise.
     if let Some(get) = unsafe { function::<GetUuid>(c"cuDeviceGetUuid_v2") }
         && get(&mut uuid, device) == 0
     {
         let uuid = format!("{:032x}", u128::from_be_bytes(uuid));
-        source::metadata(&format!("cuda.device.{device}.uuid"), &uuid);
+        source::metadata(&format!("{CUDA_DEVICE}{device}{UUID}"), &uuid);
     }
 }

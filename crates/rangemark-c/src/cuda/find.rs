@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rangemark::__private::loader::{self, Library};
+use rangemark_os::loader::Library;
 
 use super::cupti::{Cupti, OLDEST_VERSION};
 
@@ -24,7 +24,7 @@ pub(super) fn cupti(driver: Option<u32>) -> Result<(Cupti, u32), String> {
         return Err("the driver is too old; CUDA 11.8 or later is needed".to_owned());
     };
     // Two copies in one process would fight, so the program's own comes first.
-    let library = Library::named("libcupti").or_else(|| {
+    let library = rangemark_os::libraries::named("libcupti").or_else(|| {
         let places = places();
         let paths =
             places.iter().flat_map(|place| suited.clone().map(|release| place.join(release.1)));
@@ -55,7 +55,7 @@ pub(super) fn cupti(driver: Option<u32>) -> Result<(Cupti, u32), String> {
 /// The directories to try, best first. The empty one stands for the loader's own search.
 fn places() -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let loaded = loader::files();
+    let loaded = rangemark_os::libraries::files();
     let loaded = loaded.iter().map(|file| Path::new(OsStr::from_bytes(file.to_bytes())));
 
     // What the program was installed with, since it may load that copy itself later.

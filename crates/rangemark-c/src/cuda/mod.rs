@@ -16,8 +16,9 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::{self as facade, Unnoticed};
-use rangemark::{Domain, source};
+use rangemark::{Domain, Interest, source};
+use rangemark_format::keys;
+use rangemark_os::errno::SyscallGuard;
 
 use self::cupti::{Cupti, kind};
 
@@ -29,14 +30,14 @@ const KINDS: [u32; 4] = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::SET];
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
     static STARTED: AtomicBool = AtomicBool::new(false);
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     // With nobody listening, CUPTI is left free for others. Standby counts, as the driver asks once.
-    if !STARTED.swap(true, Relaxed) && facade::is_listened_to(&CUDA) {
+    if !STARTED.swap(true, Relaxed) && CUDA.interest() > Interest::Never {
         match start() {
-            Ok(version) => source::metadata("cuda.cupti", &version.to_string()),
+            Ok(version) => source::metadata(keys::CUPTI, &version.to_string()),
             Err(cause) => {
-                facade::warn(format_args!("GPU work is not recorded: {cause}"));
-                source::metadata("cuda.error", &cause);
+                rangemark_os::stderr::warn(format_args!("GPU work is not recorded: {cause}"));
+                source::metadata(keys::CUDA_ERROR, &cause);
             }
         }
     }
@@ -87,5 +88,5 @@ fn trace(cupti: Cupti, subscriber: *mut c_void) -> Result<(), String> {
 
 /// The clock of `DeviceWork`, to which CUPTI converts the GPU's times.
 extern "C" fn boot_time() -> u64 {
-    facade::boot_time()
+    rangemark_os::clock::boot_time()
 }

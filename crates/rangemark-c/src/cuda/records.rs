@@ -1,12 +1,12 @@
-//! Turns CUPTI's records into device work. A copy or a set has its bytes as the payload, and a
-//! kernel has no payload.
+//! Turns CUPTI's records into device work. A copy or a set has its bytes as the payload.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-use rangemark::__private::{self as facade, Misuse};
-use rangemark::source::{self, Annotation, DeviceWork, Site};
+use rangemark::source::Misuse;
+use rangemark::source::{self, Annotation, DeviceWork, Role, Site};
+use rangemark_format::keys;
 
 use super::cupti::{Kernel, Transfer, kind};
 use super::{CUDA, calls, driver};
@@ -31,12 +31,12 @@ impl Sender {
         match unsafe { *record } {
             // SAFETY: this is the layout of that kind.
             kind::KERNEL => self.kernel(unsafe { &*record.cast() }),
-            // SAFETY: likewise.
-            kind::COPY => self.transfer::<0>(unsafe { &*record.cast() }, copy_name),
-            // SAFETY: likewise.
-            kind::PEER_COPY => self.transfer::<4>(unsafe { &*record.cast() }, copy_name),
-            // SAFETY: likewise.
-            kind::SET => self.transfer::<0>(unsafe { &*record.cast() }, |_| "set"),
+            // SAFETY: this is the layout of that kind.
+            kind::COPY => self.transfer::<0>(unsafe { &*record.cast() }, Role::Copy),
+            // SAFETY: this is the layout of that kind.
+            kind::PEER_COPY => self.transfer::<4>(unsafe { &*record.cast() }, Role::Copy),
+            // SAFETY: this is the layout of that kind.
+            kind::SET => self.transfer::<0>(unsafe { &*record.cast() }, Role::Set),
             // The program may have asked CUPTI for other kinds.
             _ => {}
         }
@@ -51,7 +51,7 @@ impl Sender {
                     fields.add(name, format_args!("{x},{y},{z}"));
                 }
             };
-            annotation.fields(&add).device_work(work);
+            annotation.role(Role::Kernel).fields(&add).device_work(work);
         };
         // SAFETY: CUPTI keeps the names of kernels until the process ends.
         let mangled = unsafe { text::c_str(name) }.to_bytes();
@@ -69,17 +69,13 @@ impl Sender {
         }
     }
 
-    fn transfer<const PEERS: usize>(
-        &mut self,
-        record: &Transfer<PEERS>,
-        name: fn(u8) -> &'static str,
-    ) {
+    fn transfer<const PEERS: usize>(&mut self, record: &Transfer<PEERS>, role: Role) {
         let &Transfer { direction, bytes, start, end, device, stream, correlation, .. } = record;
         let Some(work) = self.work(device, stream, start..end, correlation) else { return };
-        let name = name(direction);
+        let name = if role == Role::Set { "set" } else { copy_name(direction) };
         let annotation = source::site(&CUDA, name).map_or(Annotation::new(name), Annotation::at);
-        let annotation = annotation.domain(&CUDA).payload(bytes);
-        annotation.fields(&|fields| fields.add("bytes", bytes)).device_work(work);
+        let annotation = annotation.domain(&CUDA).role(role).payload(bytes);
+        annotation.fields(&|fields| fields.add(keys::BYTES, bytes)).device_work(work);
     }
 
     /// The work of a record, unless it is to be left out.
@@ -93,7 +89,7 @@ impl Sender {
         let launch = calls::launch_of(correlation)?;
         // CUPTI could not time it, as when the process exits before the work has finished.
         if times.start == 0 || times.end < times.start {
-            facade::report_dropped(Misuse::DeviceRecords, 1);
+            source::report_dropped(Misuse::DeviceRecords, 1);
             return None;
         }
         if self.described.insert(device) {

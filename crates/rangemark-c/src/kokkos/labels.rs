@@ -4,7 +4,14 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 
-use rangemark::__private::{Slot, Table, Text, Unnoticed, hash, keep, keep_bytes, loader};
+use rangemark_os::errno::SyscallGuard;
+use rangemark_os::loader;
+use rangemark_os::memory::keep;
+use rangemark_os::memory::keep_bytes;
+use rangemark_os::once::OnceRef;
+use rangemark_os::table::Table;
+use rangemark_os::table::hash;
+use rangemark_os::text::Text;
 
 use crate::text::lossy;
 
@@ -53,7 +60,7 @@ impl Kernel {
     }
 
     fn new(name: &[u8]) -> Option<Self> {
-        let _unnoticed = Unnoticed::new();
+        let _guard = SyscallGuard::new();
         let (mut parts, mut text) = (name.splitn(2, |&byte| byte == b'/'), Text::new());
         let functor = Demangled::new(parts.next()?)?;
         let readable = match parts.next() {
@@ -78,7 +85,7 @@ struct Demangled(*mut c_char);
 
 impl Demangled {
     fn new(mangled: &[u8]) -> Option<Self> {
-        static DEMANGLE: Slot<Option<Demangle>> = Slot::new();
+        static DEMANGLE: OnceRef<Option<Demangle>> = OnceRef::new();
         let demangle =
             (*DEMANGLE.get().or_else(|| Some(DEMANGLE.set(keep(find_demangler())?)))?)?;
         let mut bytes = [0; 4097];

@@ -10,7 +10,6 @@ mod sections;
 
 use std::ffi::{c_char, c_int, c_void};
 
-use rangemark::__private as facade;
 use rangemark::source::{self, Annotation};
 use rangemark::{Category, Domain};
 
@@ -47,7 +46,7 @@ unsafe fn named<'a>(kind: &'static Category, name: *const c_char) -> Annotation<
 extern "C" fn kokkosp_init_library(_sequence: c_int, version: u64, _: u32, _: *const c_void) {
     source::metadata(
         "Kokkos Tools interface",
-        facade::Text::new().format(&format_args!("{version}")).as_str(),
+        rangemark_os::text::Text::new().format(&format_args!("{version}")).as_str(),
     );
 }
 
@@ -70,7 +69,7 @@ macro_rules! kernels {
                 // SAFETY: Kokkos's rule.
                 let name = labels::readable(unsafe { text::c_str(name) }.to_bytes());
                 let kernel = of_kind(&$kind, Annotation::new(name)).payload(device);
-                *id = facade::into_number(kernel.range());
+                *id = rangemark::Range::into_raw(kernel.range());
             }
         }
 
@@ -78,7 +77,7 @@ macro_rules! kernels {
         extern "C" fn $end(id: u64) {
             if id != 0 {
                 wait_for_devices();
-                facade::close_number(id);
+                drop(rangemark::Range::from_raw(id));
             }
         }
     )+};
@@ -98,7 +97,7 @@ unsafe extern "C" fn kokkosp_begin_fence(name: *const c_char, device: u32, id: O
     *id = match KOKKOS.is_enabled() && !is_for_a_tool(name) {
         true => {
             let fence = of_kind(&FENCE, Annotation::from_c_str(name)).payload(device);
-            facade::into_number(fence.range())
+            rangemark::Range::into_raw(fence.range())
         }
         false => 0,
     };
@@ -106,7 +105,7 @@ unsafe extern "C" fn kokkosp_begin_fence(name: *const c_char, device: u32, id: O
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_end_fence(id: u64) {
-    facade::close_number(id);
+    drop(rangemark::Range::from_raw(id));
 }
 
 #[unsafe(no_mangle)]

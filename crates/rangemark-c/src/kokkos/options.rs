@@ -6,8 +6,6 @@ use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private as facade;
-
 use crate::text;
 
 const HELP: &str = "\
@@ -36,17 +34,17 @@ unsafe extern "C" fn kokkosp_parse_args(count: c_int, arguments: *const *const c
     }
     // SAFETY: there are that many.
     let arguments = unsafe { std::slice::from_raw_parts(arguments, count.max(0) as usize) };
-    let mut buffer = facade::Text::new();
+    let mut buffer = rangemark_os::text::Text::new();
     for (index, &argument) in arguments.iter().enumerate() {
         // SAFETY: Kokkos's rule.
         match unsafe { text::string(argument, &mut buffer) } {
             "--fence" => FENCES_KERNELS.store(true, Relaxed),
             "--status" if HAS_SPOKEN[0].swap(true, Relaxed) => {}
-            "--status" => facade::print(format_args!("{}", rangemark::status())),
+            "--status" => rangemark_os::stderr::print(format_args!("{}", rangemark::status())),
             // The program's name comes first, unless the arguments are from the variable.
             program if index == 0 && !program.starts_with('-') => {}
             _ if HAS_SPOKEN[1].swap(true, Relaxed) => {}
-            other => facade::warn(format_args!(
+            other => rangemark_os::stderr::warn(format_args!(
                 "the Kokkos tool has no option {other:?}. Use --fence or --status"
             )),
         }
@@ -68,7 +66,7 @@ unsafe extern "C" fn kokkosp_request_tool_settings(count: u32, fencing: *mut boo
     let is_wanted = match wanted.trim() {
         "" => false,
         number => number.parse::<i64>().map(|number| number != 0).unwrap_or_else(|_| {
-            facade::warn(format_args!(
+            rangemark_os::stderr::warn(format_args!(
                 "KOKKOS_TOOLS_GLOBALFENCES={wanted:?} is not understood, so 0 applies. Use 1 or 0"
             ));
             false

@@ -2,9 +2,10 @@
 
 use std::ffi::c_char;
 
-use rangemark::__private::{self as facade, Misuse, Unnoticed};
 use rangemark::Interval;
 use rangemark::source::Annotation;
+use rangemark::source::{self, Misuse};
+use rangemark_os::errno::SyscallGuard;
 
 use super::{SECTION, of_kind};
 use crate::slab::Slab;
@@ -35,7 +36,7 @@ pub(super) fn stop_all() {
 /// Zero is the id of a section that found no room, which was reported then.
 fn check_section<T>(id: u32, found: Option<T>) {
     if found.is_none() && id != 0 {
-        facade::report(
+        source::report(
             Misuse::BadHandle,
             format_args!("a Kokkos section that does not exist is ignored"),
         );
@@ -47,14 +48,14 @@ unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: Opt
     let Some(id) = id else { return };
     // SAFETY: Kokkos's rule.
     let given = unsafe { text::c_str(name) }.to_bytes();
-    let (_unnoticed, mut name) = (Unnoticed::new(), Vec::new());
+    let (_guard, mut name) = (SyscallGuard::new(), Vec::new());
     if name.try_reserve_exact(given.len()).is_err() {
         *id = 0;
-        return facade::report_dropped(Misuse::NoMemory, 1);
+        return source::report_dropped(Misuse::NoMemory, 1);
     }
     name.extend_from_slice(given);
     *id = SECTIONS.insert(|| Section { name, running: Interval::default() }).unwrap_or_else(|| {
-        facade::report(
+        source::report(
             Misuse::TooManyOpen,
             format_args!("Kokkos sections beyond 16384 are dropped"),
         );
@@ -65,7 +66,7 @@ unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: Opt
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_start_profile_section(id: u32) {
     if id == 0 {
-        facade::own_up(Misuse::TooManyOpen, of_kind(&SECTION, Annotation::new("")));
+        of_kind(&SECTION, Annotation::new("")).lost(Misuse::TooManyOpen);
     }
     check_section(id, SECTIONS.update(id.into(), Section::start));
 }

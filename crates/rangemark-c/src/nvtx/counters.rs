@@ -1,9 +1,9 @@
 //! An NVTX program's counters. Each number in a group is a counter of its own, `GROUP.ENTRY`.
 
-use rangemark::__private::nvtx_abi::extension as abi;
-use rangemark::__private::{self as facade, Misuse};
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation};
 use rangemark::{Payload, Value};
+use rangemark_nvtx_abi::extension as abi;
 
 use super::decode::decode;
 use super::layout::{Kept, Role, Type};
@@ -66,7 +66,7 @@ pub(super) unsafe fn sample_bytes(domain: DomainHandle, id: u64, start: *const u
     if !bytes.is_some_and(|bytes| decode(counter.kind, bytes, &mut visit)) || is_lost {
         let name = *counter.name;
         let repair = format_args!("values of the counter \"{name}\" are left out");
-        facade::report(Misuse::BadPayload, repair);
+        source::report(Misuse::BadPayload, repair);
     }
 }
 
@@ -94,7 +94,7 @@ fn find(domain: DomainHandle, id: u64) -> Option<&'static Counter> {
     let counter = source::enabled().then(|| IDS.get(domain, id))?;
     if counter.is_none() {
         let repair = format_args!("the samples of a counter that is not registered are left out");
-        facade::report(Misuse::BadHandle, repair);
+        source::report(Misuse::BadHandle, repair);
     }
     counter
 }

@@ -3,8 +3,8 @@
 
 use std::fmt::{self, Display, Write};
 
-use rangemark::__private::Text;
 use rangemark::Value;
+use rangemark_os::text::Text;
 
 use super::layout::{Entry, Enum, MAX_ENTRIES, Role, Shape, Struct, Type};
 use super::{memory, strings};

@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
 
-use rangemark::__private::Text;
-use rangemark::__private::nvtx_abi::{self as abi, Attributes};
 use rangemark::source::Annotation;
 use rangemark::{Color, Fields};
+use rangemark_nvtx_abi::{self as abi, Attributes};
+use rangemark_os::text::Text;
 
 use super::payloads::Payloads;
 use super::strings::Registered;
@@ -75,7 +75,7 @@ unsafe fn translated<T>(
         if event.color_type == abi::COLOR_ARGB {
             annotation = annotation.color(Color::argb(event.color));
         }
-        send(event.get_payload().map_or(annotation, |payload| annotation.payload(payload)))
+        send(crate::payload::of(&event).map_or(annotation, |payload| annotation.payload(payload)))
     };
     let annotation = match event.message_type {
         // SAFETY: the message has this type.

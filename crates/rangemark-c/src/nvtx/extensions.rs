@@ -4,10 +4,10 @@
 
 use std::ffi::{c_int, c_void};
 
-use rangemark::__private::nvtx_abi::Attributes;
-use rangemark::__private::nvtx_abi::extension::*;
-use rangemark::__private::{self as facade, Misuse};
 use rangemark::source;
+use rangemark::source::Misuse;
+use rangemark_nvtx_abi::Attributes;
+use rangemark_nvtx_abi::extension::*;
 
 use super::events::{self, with_payloads};
 use super::payloads::Payloads;
@@ -77,7 +77,7 @@ functions! { payload_functions:
         end_with(id, Payloads::new(domain, data, count));
     // The answer must not change with a pause or on standby, or a program could skip a push and not its pop.
     DOMAIN_IS_ENABLED(domain: DomainHandle) -> u8 =
-        (source::enabled() && facade::is_listened_to(names::domain(domain))).into();
+        (source::enabled() && names::domain(domain).interest() > rangemark::Interest::Never).into();
     EVENT_SUBMIT() -> () = drop_deferred();
     EVENT_BATCH_SUBMIT() -> () = drop_deferred();
 }
@@ -101,5 +101,5 @@ fn end_with(id: u64, payloads: Payloads<'_>) {
 
 /// Backends take an event's time themselves, so one that has its own cannot be put in its place.
 fn drop_deferred() {
-    facade::report_dropped(Misuse::DeferredEvents, 1);
+    source::report_dropped(Misuse::DeferredEvents, 1);
 }

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::ptr;
 
 use fastrand::Rng;
-use rangemark::__private::nvtx_abi::extension as abi;
+use rangemark_nvtx_abi::extension as abi;
 
 use super::decode::decode;
 use super::schemas::{find, register, register_enum};

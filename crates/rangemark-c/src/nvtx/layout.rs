@@ -6,7 +6,7 @@
 use std::ops::Deref;
 use std::ptr;
 
-use rangemark::__private::nvtx_abi::extension::TYPE_LAYOUTS;
+use rangemark_nvtx_abi::extension::TYPE_LAYOUTS;
 
 /// The most entries in a schema.
 pub(super) const MAX_ENTRIES: usize = 64;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use rangemark::__private::Unnoticed;
+use rangemark_os::errno::SyscallGuard;
 
 /// No system has smaller pages.
 const PAGE: usize = 4096;
@@ -15,7 +15,7 @@ pub(super) fn read(address: usize, room: &mut [u8]) -> Option<&[u8]> {
     let first = room.len().min(PAGE - address % PAGE);
     let from = [part(address, first), part(address.wrapping_add(first), room.len() - first)];
     let to = part(room.as_mut_ptr() as usize, room.len());
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     // SAFETY: it writes only to `room`.
     let len = unsafe {
         libc::process_vm_readv(std::process::id() as libc::pid_t, &to, 1, from.as_ptr(), 2, 0)

@@ -21,8 +21,8 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 
 use libc::wchar_t;
-use rangemark::__private::Text;
-use rangemark::__private::nvtx_abi::{self as abi, Attributes, Callbacks, Function, VersionInfo};
+use rangemark_nvtx_abi::{self as abi, Attributes, Callbacks, Function, VersionInfo};
+use rangemark_os::text::Text;
 
 use self::events::{described, pop, push};
 use crate::{intervals, text};

@@ -2,9 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use rangemark::__private::nvtx_abi as abi;
-use rangemark::__private::{DEFAULT, Slot, Table, Text};
+use rangemark::source::DEFAULT_DOMAIN;
 use rangemark::{Category, Domain, source};
+use rangemark_nvtx_abi as abi;
+use rangemark_os::once::OnceRef;
+use rangemark_os::table::Table;
+use rangemark_os::text::Text;
 
 use super::DomainHandle;
 use super::strings::Registered;
@@ -12,7 +15,7 @@ use crate::handles::DOMAINS;
 use crate::text;
 
 /// By domain and number.
-static CATEGORIES: Table<(u64, Slot<Category>), 1024> = Table::new();
+static CATEGORIES: Table<(u64, OnceRef<Category>), 1024> = Table::new();
 
 /// Equal names get one handle, which is never null.
 pub(super) fn create_domain(name: &[u8]) -> DomainHandle {
@@ -21,7 +24,7 @@ pub(super) fn create_domain(name: &[u8]) -> DomainHandle {
 
 #[inline]
 pub(super) fn domain(handle: DomainHandle) -> &'static Domain {
-    DOMAINS.get(handle).unwrap_or(&DEFAULT)
+    DOMAINS.get(handle).unwrap_or(&DEFAULT_DOMAIN)
 }
 
 pub(super) fn name_category(domain: DomainHandle, id: u32, name: &[u8]) {
@@ -31,7 +34,7 @@ pub(super) fn name_category(domain: DomainHandle, id: u32, name: &[u8]) {
         && let Some((_, named)) = CATEGORIES.intern(
             key,
             |known| known.0 == key,
-            |len| (len < 8192).then(|| (key, Slot::new())),
+            |len| (len < 8192).then(|| (key, OnceRef::new())),
         )
     {
         named.replace(category);

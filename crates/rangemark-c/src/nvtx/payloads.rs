@@ -2,10 +2,11 @@
 
 use std::ffi::CStr;
 
-use rangemark::__private::nvtx_abi::extension::{Data, PAYLOAD_STRUCTURED};
-use rangemark::__private::nvtx_abi::{self as abi, Attributes};
-use rangemark::__private::{self as facade, Misuse, Text};
+use rangemark::source::Misuse;
 use rangemark::{Value, source};
+use rangemark_nvtx_abi::extension::{Data, PAYLOAD_STRUCTURED};
+use rangemark_nvtx_abi::{self as abi, Attributes};
+use rangemark_os::text::Text;
 
 use super::decode::{Visit, decode};
 use super::layout::{Role, Type};
@@ -82,7 +83,7 @@ impl<'a> Payloads<'a> {
     fn each_or_report(self, visit: Visit<'_>) {
         if !self.each(|_| true, visit) {
             let domain = super::names::domain(self.domain).name();
-            facade::report(
+            source::report(
                 Misuse::BadPayload,
                 format_args!(
                     "in the domain \"{domain}\", a schema is unknown, damaged, too large or not supported, so fields are left out"

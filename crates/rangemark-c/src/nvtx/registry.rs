@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::__private::{self as facade, Table, Text};
+use rangemark_os::table::Table;
+use rangemark_os::text::Text;
 
 use super::DomainHandle;
 use super::layout::Kept;
@@ -32,9 +33,13 @@ pub(super) fn keep_name(name: &[u8]) -> Option<Kept<&'static str>> {
     static NAMES: Table<&str, 1024> = Table::new();
     let mut buffer = Text::new();
     let name = buffer.clean(name).as_str();
-    let copy =
-        |len| str::from_utf8((len < CAP).then(|| facade::keep_bytes(name.as_bytes()))??).ok();
-    NAMES.intern(facade::hash(name.as_bytes()).into(), |known| *known == name, copy).map(Kept)
+    let copy = |len| {
+        str::from_utf8((len < CAP).then(|| rangemark_os::memory::keep_bytes(name.as_bytes()))??)
+            .ok()
+    };
+    NAMES
+        .intern(rangemark_os::table::hash(name.as_bytes()).into(), |known| *known == name, copy)
+        .map(Kept)
 }
 
 /// Values by their domain and id. Unlike a pointer, an id from the program can be checked.

@@ -1,6 +1,6 @@
 //! Registering a program's schemas and enums. Nothing that they say is trusted.
 
-use rangemark::__private::nvtx_abi::extension as abi;
+use rangemark_nvtx_abi::extension as abi;
 
 use super::DomainHandle;
 use super::layout::{Entry, Enum, Kept, MAX_ENTRIES, Role, Shape, Struct, Type, Variant};

@@ -3,9 +3,10 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use rangemark::__private::{self as facade, Misuse, Table};
 use rangemark::Domain;
+use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation, Site};
+use rangemark_os::table::Table;
 
 static STRINGS: Table<Registered, 16384> = Table::new();
 static BY_ADDRESS: Table<&Registered, 16384> = Table::new();
@@ -27,15 +28,17 @@ impl Registered {
 /// Gives the same handle for the same text in the same domain, or null if there is no memory.
 pub(super) fn register(domain: &'static Domain, text: &CStr) -> Option<&'static Registered> {
     let is = |known: &Registered| known.text == text && ptr::eq(known.domain, domain);
-    let registered = STRINGS.intern(facade::hash(text.to_bytes()).into(), is, |_| {
-        let text = CStr::from_bytes_with_nul(facade::keep_bytes(text.to_bytes_with_nul())?).ok()?;
+    let registered = STRINGS.intern(rangemark_os::table::hash(text.to_bytes()).into(), is, |_| {
+        let text =
+            CStr::from_bytes_with_nul(rangemark_os::memory::keep_bytes(text.to_bytes_with_nul())?)
+                .ok()?;
         Some(Registered { text, domain, site: source::site(domain, text.to_bytes()) })
     });
     let registered = registered.and_then(|new| {
         BY_ADDRESS.intern(address(new) as u64, |&known| ptr::eq(known, new), |_| Some(new)).copied()
     });
     if registered.is_none() {
-        facade::report(Misuse::NoMemory, format_args!("a registered string becomes \"(null)\""));
+        source::report(Misuse::NoMemory, format_args!("a registered string becomes \"(null)\""));
     }
     registered
 }

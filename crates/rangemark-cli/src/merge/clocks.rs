@@ -9,7 +9,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::output;
-use crate::trace::{Event, Kind, MPI_DOMAIN, Place, Process, Step, Trace, Value};
+use crate::trace::{Event, Kind, Place, Process, Step, Trace, Value};
 
 /// Clocks drift apart, so each stretch of this length gets a correction of its own.
 const STRETCH_NS: i128 = 1_000_000_000;
@@ -219,7 +219,7 @@ impl Finder {
 
 /// The interposer gives a payload only to barriers on `MPI_COMM_WORLD`.
 fn is_world_barrier(event: &Event) -> bool {
-    event.domain == MPI_DOMAIN
+    event.role == Some(rangemark_format::Role::Communication)
         && event.name == Some("MPI_Barrier")
         && event.payload().and_then(Value::whole) == Some(0)
 }

@@ -18,7 +18,7 @@ use self::identities::Identities;
 use crate::output;
 use crate::profile::{Profile, Query};
 use crate::text::counted;
-use crate::trace::proto::{self, Clock, Header, OPENING, Packet, VERSION, clock, field};
+use crate::trace::proto::{self, Clock, Header, OPENING, Packet, clock, field};
 use crate::trace::{Records, Source, Trace};
 
 const READ_SIZE: usize = 256 << 10;
@@ -85,7 +85,6 @@ impl Merger<'_> {
         let start_ns = shift.apply(source.header.start_ns);
         let system_ns = self.clocks.system_time(start_ns);
         let header = Header {
-            version: VERSION,
             start_ns,
             system_ns,
             end_ns: source.header.end_ns.map(|time| shift.apply(time)),

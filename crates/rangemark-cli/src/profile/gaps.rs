@@ -38,10 +38,9 @@ impl Profile {
         ))
     }
 
-    pub(super) fn drop_cause(&self) -> &str {
-        let notice = self.processes.iter().find_map(|process| process.drop_cause.as_deref());
-        // The recorder's notice has the form "events dropped: CAUSE".
-        notice.and_then(|notice| notice.split_once(": ")).map_or("unknown", |both| both.1)
+    pub(super) fn drop_cause(&self) -> String {
+        let cause = self.processes.iter().find_map(|process| process.drop_cause.as_ref());
+        cause.map_or_else(|| "unknown".to_owned(), ToString::to_string)
     }
 
     /// Whether all ranks are there with complete totals, whatever other processes lack.
@@ -69,7 +68,11 @@ impl Profile {
 
     fn missing_ranks(&self) -> Option<String> {
         let sizes = self.rank_times().filter_map(|(_, process)| {
-            process.metadata.get(if process.is_mpi_rank() { "mpi.size" } else { "size" })
+            process.metadata.get(if process.is_mpi_rank() {
+                rangemark_format::keys::MPI_SIZE
+            } else {
+                rangemark_format::keys::SIZE
+            })
         });
         let size = sizes.filter_map(|size| size.parse::<u64>().ok()).max()?;
         let seen = self.ranks().len();

@@ -52,9 +52,11 @@ impl Call {
     fn with(mut self, event: &Event) -> Self {
         for (key, value) in event.fields() {
             match key {
-                "peer" => self.peer = value.whole().and_then(|peer| peer.try_into().ok()),
-                "bytes" => self.bytes = value.whole(),
-                "sent" => self.is_sent = value == Value::Flag(true),
+                rangemark_format::keys::PEER => {
+                    self.peer = value.whole().and_then(|peer| peer.try_into().ok())
+                }
+                rangemark_format::keys::BYTES => self.bytes = value.whole(),
+                rangemark_format::keys::SENT => self.is_sent = value == Value::Flag(true),
                 _ => {}
             }
         }

@@ -105,7 +105,7 @@ pub(crate) struct ProcessSummary {
     /// The events that its rows lack. The dropped ones may be in its totals.
     pub(crate) uncounted_events: u64,
     pub(crate) timeline: Timeline,
-    pub(crate) drop_cause: Option<String>,
+    pub(crate) drop_cause: Option<crate::trace::Cause>,
     pub(crate) metadata: BTreeMap<String, String>,
     /// Whether its rows count every event. Without that there is no verdict, and no `diff`.
     #[serde(skip)]

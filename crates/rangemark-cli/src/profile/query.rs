@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::numbers;
 use crate::trace::{Named, Process};
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +31,7 @@ pub(crate) enum Fold {
     Never,
     /// As `Many`, but only if the profile has no room for every name.
     PastLimits,
-    /// If more than [`numbers::FEW`] are alike.
+    /// If more than a few are alike.
     #[default]
     Many,
     /// If two are alike.
@@ -59,7 +58,8 @@ impl Query {
             || wanted.strip_suffix(']')?.strip_suffix(named.domain)?.strip_suffix(" [");
         let is_match = |wanted: &str| {
             let Some(name) = named.name else { return false };
-            name == wanted || (wanted.contains('#') && numbers::matches(wanted, name))
+            name == wanted
+                || (wanted.contains('#') && rangemark_format::names::matches(wanted, name))
         };
         is_match(wanted) || without_domain().is_some_and(is_match)
     }

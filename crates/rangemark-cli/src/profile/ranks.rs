@@ -93,12 +93,12 @@ impl Profile {
 impl ProcessSummary {
     /// Whether it may have been on standby between its events. A capture is of one window.
     pub(crate) fn has_breaks(&self) -> bool {
-        self.was_on_standby && self.metadata.contains_key("standby.breaks")
+        self.was_on_standby && self.metadata.contains_key(rangemark_format::keys::STANDBY_BREAKS)
     }
 
     /// Whether MPI gave it its rank, and not just the launcher's variables.
     pub(crate) fn is_mpi_rank(&self) -> bool {
-        self.metadata.contains_key("mpi.rank")
+        self.metadata.contains_key(rangemark_format::keys::MPI_RANK)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Either way: say with [`Sums::saw`] that a thread was active, walk down its call paths with
 //! [`Sums::enter`], and [`Sums::add`] to them. Then [`Sums::finish`].
 
+use rangemark_format::Loss;
 use rustc_hash::FxHashMap;
 
 use super::numbers::hash;
@@ -12,10 +13,10 @@ use super::{
     Ending, GpuUse, Group, Grouping, Label, NodeId, ProcessSummary, Profile, Query, ThreadSummary,
     Timeline, Times, Values,
 };
-use crate::trace::{Details, Named, Process};
+use crate::trace::{Cause, Details, Named, Process};
 
-/// The notice for a capture that has lost events. The recorder gave none, since it only went round.
-const OVERFULL: &str = "events dropped: the window did not fit in RANGEMARK_TRACE_LIMIT";
+/// Why a capture has lost events. The recorder gave no cause, since it only went round.
+const OVERFULL: &str = "the window did not fit in RANGEMARK_TRACE_LIMIT";
 
 pub(super) struct Sums<'a> {
     pub(super) profile: Profile,
@@ -216,7 +217,10 @@ impl<'a> Sums<'a> {
             dropped_events: process.dropped_events(),
             uncounted_events: self.uncounted_events,
             timeline,
-            drop_cause: details.drop_cause.or_else(|| is_overfull.then(|| OVERFULL.to_owned())),
+            drop_cause: details.drop_cause.or_else(|| {
+                is_overfull
+                    .then(|| Cause { loss: Loss::SizeLimit, detail: Some(OVERFULL.to_owned()) })
+            }),
             metadata: details.metadata,
             has_whole_totals: self.has_whole_totals,
             has_whole_timeline: self.has_whole_timeline,

@@ -1,8 +1,8 @@
 //! Pairs the begins and ends in one process's timeline, and hands the ranges to [`Sums`].
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
+use rangemark_format::{Role, launch};
 use rustc_hash::FxHashMap;
 
 use super::gpu::{Inside, Tracker};
@@ -12,7 +12,7 @@ use super::slowest::{Single, Slowest};
 use super::stats::{add, add_bytes};
 use super::sums::Sums;
 use super::{NodeId, Values};
-use crate::trace::{CUDA_DOMAIN, Details, Event, Kind, MPI_DOMAIN, Place, Process, Step};
+use crate::trace::{Details, Event, Kind, Place, Process, Step};
 
 /// A range that has begun.
 #[derive(Debug)]
@@ -22,8 +22,8 @@ struct Open {
     start: u64,
     /// The time of the ranges that have ended directly inside it.
     inner: u64,
-    /// Whether it is a call of CUDA, and so no range of the program's.
-    is_cuda: bool,
+    /// Whether it is a wait for a GPU, which owns no launch.
+    is_wait: bool,
     /// What is known of its messages, if it is an MPI call.
     call: Option<Call>,
     /// Its name and fields, kept only if the slowest ranges were asked for.
@@ -80,10 +80,10 @@ impl<'a> Tally<'a> {
                     gpu.moved(event.time, event.thread, self.threads[event.thread].inside());
                 }
             }
-            Step::Launch(launch) => {
+            Step::Launch(made) => {
                 let (gpu, sums) = self.gpu();
-                gpu.launch(&launch, sums);
-                self.note(launch.thread, launch.time);
+                gpu.launch(&made, sums);
+                self.note(made.thread, made.time);
             }
             Step::Work(work) => {
                 let (gpu, sums) = self.gpu();
@@ -154,7 +154,7 @@ impl<'a> Tally<'a> {
             _ if !(is_in_window && is_wanted) => {}
             Kind::Mark => {
                 closer.sums.add_marks(event.thread, event.named(), 1);
-                if event.domain == MPI_DOMAIN {
+                if event.role == Some(Role::Communication) {
                     let around = thread.stack.last_mut().and_then(|range| range.call.as_mut());
                     closer.traffic.add_mark(event, around);
                 }
@@ -242,13 +242,12 @@ impl<'a> Tally<'a> {
 impl Thread {
     /// The program's ranges that it is in, if there are any.
     fn inside(&self) -> Option<Inside> {
-        let stacks = self.domain_stacks.values().chain([&self.stack]);
-        let mut latest = [None; 4];
-        for range in stacks.filter_map(|stack| stack.iter().rfind(|range| !range.is_cuda)) {
-            latest[3] = Some((range.start, range.node));
-            latest.sort_unstable_by_key(|&range| Reverse(range));
-        }
-        latest[0].map(|_| std::array::from_fn(|place| latest[place]?.1))
+        let innermost = |stack: &Vec<Open>| {
+            stack.iter().rfind(|range| !range.is_wait).map(|range| (range.start, range.node))
+        };
+        let [latest, next] = launch::latest_two(self.domain_stacks.values().filter_map(innermost));
+        let inside = launch::inside(innermost(&self.stack), latest, next.map(|range| range.1))?;
+        Some(inside.map(Option::flatten))
     }
 
     #[inline]
@@ -263,13 +262,14 @@ impl Thread {
 impl Closer<'_> {
     #[inline]
     fn open(&mut self, event: &Event, node: Option<NodeId>) -> Open {
-        let call = (event.domain == MPI_DOMAIN).then(|| Call::new(event, &mut self.sums.ending));
+        let call = (event.role == Some(Role::Communication))
+            .then(|| Call::new(event, &mut self.sums.ending));
         let single = node.and_then(|_| self.slowest.candidate(event));
         Open {
             node,
             start: event.time,
             inner: 0,
-            is_cuda: event.domain == CUDA_DOMAIN,
+            is_wait: event.role == Some(Role::DeviceWait),
             call,
             single,
         }

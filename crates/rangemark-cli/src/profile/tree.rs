@@ -9,8 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::numbers::hash;
 use super::{Label, Labels, Times};
 
-/// Ranges nested deeper than this share one row.
-pub(crate) const MOST_LEVELS: usize = 64;
+pub(crate) use rangemark_format::totals::MOST_LEVELS;
 
 /// A node's number is higher than its parent's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

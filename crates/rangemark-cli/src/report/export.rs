@@ -194,7 +194,10 @@ pub(super) fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         report.profile.gaps().into_iter().map(|gap| Row(row!(kind: "incomplete", name: gap)));
     let lossy = report.profile.processes.iter().filter(|process| process.dropped_events > 0);
     let dropped = lossy.map(|process| {
-        let (cause, count) = (process.drop_cause.as_deref(), process.dropped_events);
+        let (cause, count) = (
+            process.drop_cause.as_ref().map(|cause| format!("events dropped: {cause}")),
+            process.dropped_events,
+        );
         Row([row!(kind: "dropped", name: cause, count: count), identity(process)].concat())
     });
     let rows = report.sections().flat_map(|(_, rows)| rows);

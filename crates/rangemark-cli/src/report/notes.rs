@@ -53,8 +53,14 @@ pub(super) fn warnings(profile: &Profile) -> Vec<String> {
         warnings.push(format!("These figures are incomplete. {}", gaps.join(" ")));
     }
     for (key, warning) in [
-        ("mpi.paused", "The time for which MPI_Pcontrol paused counts as outside MPI."),
-        ("cuda.paused", "The GPU counts as idle while it did work that was launched in a pause."),
+        (
+            rangemark_format::keys::MPI_PAUSED,
+            "The time for which MPI_Pcontrol paused counts as outside MPI.",
+        ),
+        (
+            rangemark_format::keys::CUDA_PAUSED,
+            "The GPU counts as idle while it did work that was launched in a pause.",
+        ),
     ] {
         if profile.processes.iter().any(|process| process.metadata.contains_key(key)) {
             warnings.push(warning.to_owned());

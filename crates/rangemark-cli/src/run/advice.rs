@@ -89,14 +89,14 @@ pub(super) fn on_gaps(options: &Run, profile: &Profile) {
         let mut keys = profile.processes.iter().flat_map(|process| process.metadata.keys());
         keys.any(|key| key.starts_with(prefix))
     };
-    if !options.cuda && has("cuda") && !has("cuda.cupti") {
+    if !options.cuda && has(rangemark_format::keys::CUDA) && !has(rangemark_format::keys::CUPTI) {
         warn(
             "the program used CUDA, and these times are the host's: a range that launches work \
              may end before the GPU begins it. For the GPU's times, add --cuda",
         );
     }
     // If the program did load the driver, then librangemark or `run` has said what went wrong.
-    if options.cuda && !has("cuda") {
+    if options.cuda && !has(rangemark_format::keys::CUDA) {
         warn(format_args!("no GPU work was recorded. {}", cuda()));
     }
     if options.kokkos && !has("Kokkos") {

@@ -1,6 +1,9 @@
 //! Which rank of which job this is, when a launcher starts one `run` for each.
 
+use std::ffi::CStr;
 use std::path::Path;
+
+use rangemark_format::{keys, launcher};
 
 use crate::os;
 use crate::output::Content;
@@ -9,15 +12,10 @@ use crate::tools::setting;
 use crate::trace::Trace;
 use crate::trace::proto::Worker;
 
-/// Where launchers put the rank, the innermost first.
-const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-
 pub(super) fn this_worker() -> Option<Worker> {
-    let text = |variable| setting(variable)?.into_string().ok();
-    // A batch script has the variables of task 0, though it is no task.
-    let is_script = text("SLURM_JOB_ID").is_some() && text("SLURM_STEP_ID").is_none();
-    let mut ranks = RANKS.into_iter().filter(|&variable| !is_script || variable != "SLURM_PROCID");
-    let rank = ranks.find_map(|variable| text(variable)?.trim().parse().ok())?;
+    let text = |variable: &str| setting(variable)?.into_string().ok();
+    let number = |variable: &CStr| text(variable.to_str().ok()?)?.trim().parse().ok();
+    let rank = launcher::places(number).next()?.rank;
     let step = || Some(format!("{}.{}", text("SLURM_JOB_ID")?, text("SLURM_STEP_ID")?));
     let job = text("PMIX_NAMESPACE").or_else(step).unwrap_or_else(|| os::parent_id().to_string());
     Some(Worker { job, rank })
@@ -38,7 +36,7 @@ pub(super) fn expect_no_other_ranks(profile: &mut Profile) {
     let Some(own) = this_worker() else { return };
     if profile.processes.iter().filter_map(|process| process.rank).all(|rank| rank == own.rank) {
         for process in &mut profile.processes {
-            process.metadata.retain(|key, _| !["size", "mpi.size"].contains(&key.as_str()));
+            process.metadata.retain(|key, _| ![keys::SIZE, keys::MPI_SIZE].contains(&key.as_str()));
         }
     }
 }

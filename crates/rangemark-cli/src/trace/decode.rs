@@ -16,6 +16,9 @@ const TIMESTAMP: u8 = number(8);
 const SEQUENCE: u8 = number(10);
 const EVENT: u8 = number(11) | WireType::LengthDelimited as u8;
 
+/// The two bytes of the key of field 2004.
+const ROLE: (u8, u8) = (0x80 | number((2004 % 16) as u8), (2004 / 16) as u8);
+
 const DOMAIN: u8 = number(3);
 const KIND: u8 = number(9);
 const INTERNED_NAME: u8 = number(10);
@@ -45,6 +48,7 @@ pub(super) fn packet(
                 event(body, packet.event.get_or_insert_default(), spare)?;
                 bytes = rest;
             }
+            [low, high, ..] if (low, high) == ROLE => packet.role = varint(&mut bytes, 2)? as u32,
             _ => bytes = any_field(bytes, packet)?,
         }
     }
@@ -123,7 +127,9 @@ mod tests {
                 ..TrackEvent::default()
             };
             let (timestamp, sequence) = (any(), any().unwrap_or(0) as u32);
-            let packet = Packet { timestamp, sequence, event: Some(event), ..Packet::default() };
+            let role = any().unwrap_or(0) as u32;
+            let packet =
+                Packet { timestamp, sequence, role, event: Some(event), ..Packet::default() };
             let mut bytes = packet.encode_to_vec();
             if round % 2 == 0 {
                 let at = random.usize(..bytes.len());

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::rc::Rc;
 
+use rangemark_format::Role;
 use rustc_hash::FxHashMap;
 
-use super::proto::{self, Annotation, Location, TrackEvent};
+use super::proto::{Annotation, Location, TrackEvent};
 
 /// One event. A name is `None` if it was not kept.
 #[derive(Debug)]
@@ -16,6 +17,7 @@ pub(crate) struct Event<'a> {
     pub(crate) kind: Kind,
     pub(crate) name: Option<&'a str>,
     pub(crate) domain: &'a str,
+    pub(crate) role: Option<Role>,
     pub(super) raw: &'a TrackEvent,
     pub(super) locations: &'a FxHashMap<u64, Location>,
     pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
@@ -45,6 +47,7 @@ pub(crate) enum Place {
 pub(crate) struct Named<'a> {
     pub(crate) name: Option<&'a str>,
     pub(crate) domain: &'a str,
+    pub(crate) role: Option<Role>,
     pub(crate) sort: Sort,
 }
 
@@ -77,11 +80,11 @@ impl<'a> Event<'a> {
             Kind::Mark => Sort::RunTimeMark,
             _ => Sort::RunTimeRange,
         };
-        Named { name: self.name, domain: self.domain, sort }
+        Named { name: self.name, domain: self.domain, role: self.role, sort }
     }
 
     pub(crate) fn payload(&self) -> Option<Value<'a>> {
-        Value::of(self.raw.annotations.iter().find(|annotation| annotation.name == proto::PAYLOAD)?)
+        Value::of(self.raw.payload()?)
     }
 
     /// The fields. Those of an end were recorded while the range was open.

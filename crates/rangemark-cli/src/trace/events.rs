@@ -11,11 +11,12 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
+use rangemark_format::{Loss, Role, keys};
 use rustc_hash::FxHashMap;
 
 use super::gpu::{Ahead, Launch, Work};
 use super::proto::{self, Location, Packet, TrackDescriptor, kind, track};
-use super::{Chunk, Event, Input, Kind, Name, Place, Process, Records, Source};
+use super::{Cause, Chunk, Event, Input, Kind, Name, Place, Process, Records, Source, upgrade};
 
 /// The read buffers of all of a process's sequences, together.
 const BUFFERS: usize = 4 << 20;
@@ -38,8 +39,8 @@ pub(crate) struct Details {
     pub(crate) name: Name,
     pub(crate) threads: Vec<Thread>,
     pub(crate) metadata: BTreeMap<String, String>,
-    /// The recorder's own words for why it dropped events.
-    pub(crate) drop_cause: Option<String>,
+    /// Why the recorder dropped events.
+    pub(crate) drop_cause: Option<Cause>,
     /// When it said so.
     pub(crate) drop_time: Option<u64>,
     /// The time since which a flight recorder has every thread's events, unless it has them all.
@@ -57,7 +58,7 @@ pub(crate) struct Thread {
 
 impl Details {
     pub(crate) fn rank(&self) -> Option<u32> {
-        self.metadata.get("mpi.rank").or(self.metadata.get("rank"))?.parse().ok()
+        self.metadata.get(keys::MPI_RANK).or(self.metadata.get(keys::RANK))?.parse().ok()
     }
 
     /// The index of the thread `tid` of the totals. Zero stands for those that share their rows.
@@ -112,7 +113,12 @@ impl Process {
         let mut details = Details::default();
         let (mut sequences, mut waiting) = (Vec::new(), BinaryHeap::new());
         for ((index, _), chunks) in chunks {
-            let mut sequence = Sequence::new(&inputs[index], chunks, read_size);
+            let mut sequence = Sequence::new(
+                &inputs[index],
+                chunks,
+                read_size,
+                self.sources[index].header.version,
+            );
             if let Some(time) = sequence.advance(&mut details, progress)? {
                 waiting.push(Reverse((time, sequences.len())));
                 sequences.push(sequence);
@@ -137,6 +143,8 @@ impl Process {
 /// A sequence of packets, stopped at an event.
 struct Sequence<'a> {
     records: Records<'a>,
+    /// Whether its format stores roles and causes of loss.
+    is_typed: bool,
     /// The chunks still to read, last first.
     chunks: Vec<&'a Chunk>,
     packet: Packet,
@@ -154,8 +162,9 @@ struct Sequence<'a> {
 }
 
 impl<'a> Sequence<'a> {
-    fn new(input: &'a Input<'a>, chunks: Vec<&'a Chunk>, read_size: usize) -> Self {
+    fn new(input: &'a Input<'a>, chunks: Vec<&'a Chunk>, read_size: usize, version: u32) -> Self {
         Self {
+            is_typed: version >= upgrade::TYPED,
             records: Records::new(input, 0..0, read_size),
             chunks,
             packet: Packet::default(),
@@ -191,7 +200,13 @@ impl<'a> Sequence<'a> {
                     let interned = event.interned_name.and_then(|id| self.names.get(&id)).cloned();
                     let name = interned.or_else(|| event.name.as_deref().map(Rc::from));
                     let time = self.packet.timestamp.unwrap_or(0);
-                    self.ahead.add(event, time, name, self.thread.unwrap_or(0));
+                    let role = Role::from_number(self.packet.role.into());
+                    let role = if self.is_typed {
+                        role
+                    } else {
+                        Some(upgrade::role_of_work(event.payload().is_some()))
+                    };
+                    self.ahead.add(event, time, (name, role), self.thread.unwrap_or(0));
                 }
                 Some(event) if event.is_flow_anchor() && event.launch().is_none() => {
                     self.absorb(details);
@@ -199,8 +214,11 @@ impl<'a> Sequence<'a> {
                 Some(_) if self.thread.is_some() => self.is_at_event = true,
                 // The recorder's own sequence has no thread, and no other event than this.
                 Some(notice) => {
-                    (details.drop_cause, details.drop_time) =
-                        (notice.name.take(), self.packet.timestamp);
+                    details.drop_cause = match Loss::from_number(self.packet.loss.into()) {
+                        Some(loss) => Some(Cause { loss, detail: self.packet.loss_detail.take() }),
+                        None => notice.name.as_deref().map(upgrade::cause),
+                    };
+                    details.drop_time = self.packet.timestamp;
                 }
                 None => self.absorb(details),
             }
@@ -222,7 +240,7 @@ impl<'a> Sequence<'a> {
         let event = self.event(details)?;
         visit(match event.raw.launch() {
             Some(id) => {
-                let is_of_kernels = event.name.is_some_and(|name| name.contains("Launch"));
+                let is_of_kernels = !matches!(event.role, Some(Role::Copy | Role::Set));
                 Step::Launch(Launch { time, thread: event.thread, id, is_of_kernels })
             }
             None => Step::Event(&event),
@@ -292,7 +310,12 @@ impl<'a> Sequence<'a> {
             }
             _ => return Err(damaged("unknown kind of event")),
         };
+        let role = match raw.launch() {
+            _ if self.is_typed => Role::from_number(self.packet.role.into()),
+            Some(_) => name.map(upgrade::role_of_launch),
+            None => upgrade::role_of_range(domain),
+        };
         let Self { time, ref locations, ref field_names, .. } = *self;
-        Ok(Event { time, thread, kind, name, domain, raw, locations, field_names })
+        Ok(Event { time, thread, kind, name, domain, role, raw, locations, field_names })
     }
 }

@@ -7,7 +7,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use super::proto::{self, TrackDescriptor, TrackEvent, kind};
+use rangemark_format::Role;
+
+use super::proto::{TrackDescriptor, TrackEvent, kind};
 use crate::recent::Recent;
 
 /// Work that is written later than this much other work is given out of order.
@@ -61,18 +63,18 @@ impl Ahead {
         &mut self,
         event: &TrackEvent,
         time: u64,
-        name: Option<Rc<str>>,
+        (name, role): (Option<Rc<str>>, Option<Role>),
         writer: usize,
     ) {
         if event.kind == kind::BEGIN {
-            let payload = event.annotations.iter().find(|it| it.name == proto::PAYLOAD);
+            let bytes = || event.payload().and_then(|payload| payload.unsigned).unwrap_or(0);
             let device = event.track.and_then(|track| self.devices.get(track));
             self.begun = Some(Work {
                 start: time,
                 end: time,
                 device: device.copied().unwrap_or(0),
                 launch: event.flows.first().copied(),
-                bytes: payload.and_then(|payload| payload.unsigned),
+                bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
                 writer,
                 name: name.unwrap_or_default(),
             });

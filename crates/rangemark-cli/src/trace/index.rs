@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
+use rangemark_format::{FORMAT, VERSION};
 
-use super::proto::{self, FORMAT, Header, Keep, OPENING, VERSION, field};
+use super::proto::{self, Header, Keep, OPENING, field};
 use super::{Chunk, Input, Records, Source, TraceFile, system_time};
 
 /// Small, since the index skips from the start of one chunk to the next.

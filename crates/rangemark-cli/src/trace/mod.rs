@@ -9,12 +9,14 @@ mod events;
 mod files;
 mod gpu;
 mod index;
+mod loss;
 mod names;
 pub(crate) mod proto;
 mod records;
 mod spool;
 mod still;
 mod totals;
+mod upgrade;
 mod whole;
 
 use std::ops::Range;
@@ -27,16 +29,12 @@ pub(crate) use self::event::{Event, Kind, Named, Place, Sort, Value};
 pub(crate) use self::events::{Details, Step};
 pub(crate) use self::files::{Skipped, TraceFile, is_name_of_trace, peek, traces_in};
 pub(crate) use self::gpu::{Launch, Work};
+pub(crate) use self::loss::Cause;
 pub(crate) use self::names::Name;
 use self::proto::Keep;
 pub(crate) use self::records::{Input, Records};
-pub(crate) use self::totals::{Node, NodeKind};
+pub(crate) use self::totals::Node;
 pub(crate) use self::whole::Whole;
-
-/// The domain of the MPI interposer's ranges.
-pub(crate) const MPI_DOMAIN: &str = "MPI";
-/// The domain of the ranges in which a thread waits for a GPU.
-pub(crate) const CUDA_DOMAIN: &str = "CUDA";
 
 /// The index of some trace files.
 #[derive(Debug, Default)]

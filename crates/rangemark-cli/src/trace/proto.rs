@@ -5,9 +5,6 @@ use prost::Message;
 
 use super::Whole;
 
-/// The newest format that this release reads, and the one that it writes.
-pub(crate) const VERSION: u32 = 2;
-
 /// The top-level fields. Perfetto knows only packets, and skips the rest.
 pub(crate) mod field {
     pub(crate) const PACKET: u32 = 1;
@@ -19,12 +16,6 @@ pub(crate) mod field {
 
 /// The empty packet before each header. Perfetto tells a file's type by its first byte.
 pub(crate) const OPENING: [u8; 4] = [0x0a, 0x02, 0x50, 0x01];
-
-/// The value of [`Header::format`].
-pub(crate) const FORMAT: &str = "rangemark";
-
-/// Where in the recorder's file the lease of a capture window is.
-pub(crate) const LEASE_AT: u64 = 112;
 
 /// The bit of [`Packet::flags`] that starts a sequence, and its clock.
 pub(crate) const STATE_CLEARED: u32 = 1;
@@ -190,6 +181,14 @@ pub(crate) struct Packet {
     pub(crate) defaults: Option<Box<Defaults>>,
     #[prost(message, optional, boxed, tag = "60")]
     pub(crate) track: Option<Box<Whole<TrackDescriptor>>>,
+    /// Ours: the event's `Role`, or zero.
+    #[prost(uint32, tag = "2004")]
+    pub(crate) role: u32,
+    /// Ours, on the notice that events are dropped: the `Loss`, and the system's own words for it.
+    #[prost(uint32, tag = "2005")]
+    pub(crate) loss: u32,
+    #[prost(string, optional, tag = "2006")]
+    pub(crate) loss_detail: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -224,6 +223,10 @@ impl TrackEvent {
     #[inline]
     pub(crate) fn launch(&self) -> Option<u64> {
         self.flows.first().copied().filter(|_| self.kind == kind::INSTANT && self.track.is_none())
+    }
+
+    pub(crate) fn payload(&self) -> Option<&Annotation> {
+        self.annotations.iter().find(|annotation| annotation.name == PAYLOAD)
     }
 
     /// Whether this is no mark of the program's, and only holds an end of an arrow in Perfetto.

@@ -4,32 +4,22 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::{Input, Named, Process, Sort, Source};
+use rangemark_format::Role;
+use rangemark_format::totals::{self as layout, Head, Kind, Naming};
 
-/// The bytes of a block before its first node. The last eight are the header's start time as it
-/// was written, from which a reader can tell how far `merge` has moved the clock.
-const BLOCK_HEAD: usize = 12;
-const NODE_WORDS: usize = 11;
+use super::{Input, Named, Process, Sort, Source, upgrade};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum NodeKind {
-    /// The root of a thread's tree.
-    Thread,
-    Range,
-    Stacked,
-    Interval,
-    Mark,
-    Counter,
-    /// What a GPU did for the launches inside the parent.
-    DeviceWork,
-    /// The same, launched by another thread that had no range open.
-    InferredWork,
-}
+/// The bytes of a block's body before its first node. The last eight are the header's start time as
+/// it was written, from which a reader can tell how far `merge` has moved the clock.
+const BLOCK_HEAD: usize = 8 * layout::BLOCK_HEAD - 4;
 
 /// What one writer counted for one path. Times are on the clock of the process's events.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    pub(crate) kind: NodeKind,
+    pub(crate) kind: Kind,
+    pub(crate) role: Option<Role>,
+    /// False if the node is for all names that found no room.
+    has_name: bool,
     /// A hash of the path. It equals `parent` for a range directly inside another of its name.
     pub(crate) id: u64,
     pub(crate) parent: u64,
@@ -43,7 +33,8 @@ pub(crate) struct Node {
     pub(crate) max: u64,
     /// The time of the latest event. For a thread, that of the first.
     pub(crate) time: u64,
-    /// The sum of the starts of the open ranges, a counter's latest value, or a thread's id.
+    /// The sum of the starts of the open ranges, a counter's latest value, a thread's id, or the
+    /// further path of an `AlsoInside`.
     pub(crate) extra: u64,
     pub(crate) amount: Option<u64>,
 }
@@ -59,28 +50,36 @@ impl Node {
 
     pub(crate) fn named(&self) -> Named<'_> {
         let sort = match self.kind {
-            NodeKind::Counter => Sort::Counter,
-            NodeKind::Mark => Sort::RunTimeMark,
+            Kind::Counter => Sort::Counter,
+            Kind::Mark => Sort::RunTimeMark,
             _ => Sort::RunTimeRange,
         };
-        let is_other = self.name == "(other names)" && self.domain.is_empty();
-        Named { name: (!is_other).then_some(&self.name), domain: &self.domain, sort }
+        Named {
+            name: self.has_name.then_some(&self.name),
+            domain: &self.domain,
+            role: self.role,
+            sort,
+        }
     }
 
-    /// The node at the start of `bytes`, and the rest. Its times are moved by `shift`.
-    fn decode(bytes: &[u8], shift: u64) -> Option<(Self, &[u8])> {
-        use NodeKind::*;
-        let (words, _) = bytes.as_chunks();
-        let words: [u64; NODE_WORDS] = words.first_chunk()?.map(u64::from_le_bytes);
-        let [head, id, parent, begun, finished, sum, min, max, last, extra, amount] = words;
-        let kinds = [Thread, Range, Stacked, Interval, Mark, Counter, DeviceWork, InferredWork];
-        let kind = *kinds.get(usize::from(head as u8).checked_sub(1)?)?;
-        let [name, domain] = [16, 32].map(|at| usize::from((head >> at) as u16));
-        let (text, rest) =
-            bytes[8 * NODE_WORDS..].split_at_checked((name + domain).next_multiple_of(8))?;
-        let [name, domain] = [&text[..name], &text[name..][..domain]]
+    /// The node at the start of `bytes`, in a trace of this `version`, and the rest of the bytes.
+    /// Its times are moved by `shift`.
+    fn decode(bytes: &[u8], shift: u64, version: u32) -> Option<(Self, &[u8])> {
+        use Kind::*;
+        let words = bytes.as_chunks().0.first_chunk::<{ layout::WORDS }>()?.map(u64::from_le_bytes);
+        let mut head = Head::unpack(words[layout::HEAD])?;
+        let (node, rest) = bytes.split_at_checked(8 * head.node_words())?;
+        let (name, domain) = node[8 * layout::WORDS..].split_at(head.name_len.into());
+        let [name, domain] = [name, &domain[..head.domain_len.into()]]
             .map(|text| String::from_utf8_lossy(text).into_owned());
-        let time = if kind == Thread { min } else { last }.wrapping_add(shift);
+        let amount = words[layout::AMOUNT].checked_sub(1);
+        if version < upgrade::TYPED {
+            head = upgrade::head(head, (&name, &domain), amount.is_some());
+        }
+        let (kind, extra) = (head.kind, words[layout::EXTRA]);
+        let (begun, finished) = (words[layout::BEGUN], words[layout::FINISHED]);
+        let time =
+            words[if kind == Thread { layout::MIN } else { layout::LAST }].wrapping_add(shift);
         let open = begun.saturating_sub(finished);
         let extra = match kind {
             // Only the outermost can be open, and it was the latest to begin.
@@ -88,18 +87,19 @@ impl Node {
             Stacked | Interval => extra.wrapping_add(open.wrapping_mul(shift)),
             _ => extra,
         };
-        let amount = amount.checked_sub(1);
         let node = Self {
             kind,
-            id,
-            parent,
+            role: head.role,
+            has_name: head.naming != Naming::Other,
+            id: words[layout::ID],
+            parent: words[layout::PARENT],
             name,
             domain,
             begun,
             finished,
-            sum,
-            min,
-            max,
+            sum: words[layout::SUM],
+            min: words[layout::MIN],
+            max: words[layout::MAX],
             time,
             extra,
             amount,
@@ -119,7 +119,8 @@ impl Source {
         let start = head.last_chunk().copied().map_or(0, u64::from_le_bytes);
         let mut nodes = Vec::new();
         while rest.first().is_some_and(|&kind| kind != 0) {
-            let decoded = Node::decode(rest, self.header.start_ns.wrapping_sub(start));
+            let decoded =
+                Node::decode(rest, self.header.start_ns.wrapping_sub(start), self.header.version);
             let (node, after) = decoded.ok_or_else(|| input.damaged(span.start, "bad totals"))?;
             nodes.push(node);
             rest = after;
@@ -130,7 +131,7 @@ impl Source {
 }
 
 impl Process {
-    /// The nodes that have counted anything, and the roots.
+    /// The nodes that have counted anything, and those that only give others their place.
     pub(crate) fn totals(&self) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         for source in &self.sources {
@@ -139,7 +140,7 @@ impl Process {
                 nodes.append(&mut source.block(&input, span)?.1);
             }
         }
-        nodes.retain(|node| node.begun > 0 || node.kind == NodeKind::Thread);
+        nodes.retain(|node| node.begun > 0 || matches!(node.kind, Kind::Thread | Kind::AlsoInside));
         Ok(nodes)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use rangemark::Fields;
+use rangemark::{Fields, Value};
+use rangemark_format::keys;
 
 use crate::domain::Name;
 
@@ -30,20 +31,25 @@ impl Message {
     /// For a call whose payload is the size of a buffer, and must not be taken for bytes moved.
     pub(super) const NONE: Self = Self { peer: UNKNOWN, tag: UNKNOWN, bytes: 0, is_sent: false };
 
-    #[inline(always)]
-    pub(crate) fn add_to(self, fields: &mut Fields) {
-        if let Ok(peer) = u32::try_from(self.peer) {
-            fields.add("peer", peer);
-        }
-        if let Ok(tag) = u32::try_from(self.tag) {
-            fields.add("tag", tag);
-        }
-        if let Ok(bytes) = u64::try_from(self.bytes) {
-            fields.add("bytes", bytes);
+    /// Calls `add` with each thing that is known.
+    pub(crate) fn each_field(self, mut add: impl FnMut(&str, Value<'_>)) {
+        let numbers = [
+            (keys::PEER, self.peer.into()),
+            (keys::TAG, self.tag.into()),
+            (keys::BYTES, self.bytes),
+        ];
+        for (name, number) in numbers {
+            if let Ok(number) = u64::try_from(number) {
+                add(name, Value::U64(number));
+            }
         }
         if self.is_sent {
-            fields.add("sent", true);
+            add(keys::SENT, Value::Bool(true));
         }
+    }
+
+    pub(crate) fn add_to(self, fields: &mut Fields) {
+        self.each_field(|name, value| fields.add(name, value));
     }
 
     /// What a range still lacks, if it had the fields `early` when it opened.

@@ -23,7 +23,7 @@ use self::pending::{Key, Pending, Table};
 use self::places::Place;
 pub(crate) use self::places::{Action, Traffic};
 use self::receives::{Receive, Receives};
-pub(crate) use self::status::{Count, Layout, Status, Statuses};
+pub(crate) use self::status::{Layout, Status, Statuses};
 use crate::Word;
 use crate::arguments::Arguments;
 use crate::mpi::Kind;

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rangemark::__private::loader::Library;
+use rangemark_os::loader::Library;
 
 use super::message::UNKNOWN;
 use crate::Word;

@@ -3,7 +3,7 @@
 
 use std::ffi::c_int;
 
-use rangemark::__private::loader::Library;
+use rangemark_os::loader::Library;
 
 use crate::arguments::{self, Binding};
 use crate::{Word, symbols};
@@ -20,21 +20,10 @@ pub(crate) struct Layout {
     pub(crate) length: usize,
     /// Which of them is the source. The next is the tag.
     pub(crate) source: usize,
-    /// `None` where the ABI leaves that to each MPI.
-    pub(crate) count: Option<Count>,
     /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE` in C.
     pub(crate) ignore: Word,
     /// `MPI_BYTE`.
     pub(crate) byte: Word,
-}
-
-/// Which of a status's private integers count its bytes. To ask MPI takes several times as long.
-#[derive(Clone, Copy)]
-pub(crate) struct Count {
-    /// The low half of their number.
-    pub(crate) low: usize,
-    /// The high half, and whether the receive was cancelled. If either is set, MPI is asked.
-    pub(crate) rest: [usize; 2],
 }
 
 pub(crate) struct Statuses {
@@ -95,7 +84,7 @@ impl Statuses {
         (binding, array, index): (Binding, Word, usize),
         is_request: bool,
     ) -> Option<Received> {
-        let Layout { length, source, count, .. } = self.layout;
+        let Layout { length, source, .. } = self.layout;
         let mut status = (array != 0)
             .then(|| arguments::pointer::<c_int>(array).wrapping_add(index * length))?;
         // Fortran's may be less aligned than C wants, so MPI gets a copy.
@@ -110,11 +99,8 @@ impl Statuses {
         let int = |at| unsafe { status.wrapping_add(at).read_unaligned() };
         let (source, tag) = (int(source), int(source + 1));
         (source >= 0).then_some(())?;
-        let bytes = match count {
-            Some(Count { low, rest: [a, b] }) if int(a) | int(b) == 0 => (int(low) as u32).into(),
-            // SAFETY: this is a status that MPI has written.
-            _ => unsafe { self.ask_for_bytes(status, is_request) }?,
-        };
+        // SAFETY: this is a status that MPI has written.
+        let bytes = unsafe { self.ask_for_bytes(status, is_request) }?;
         Some(Received { source, tag, bytes })
     }
 

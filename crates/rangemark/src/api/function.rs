@@ -3,18 +3,19 @@
 //! An attribute on a method does not see the `impl` around it. But the compiler's name for a type
 //! that is declared in the method's body does, so the owner is read from that, once.
 
+use rangemark_os::once::OnceRef;
+use rangemark_os::text::Text;
+
 use super::source;
 use crate::model::Annotation;
 use crate::model::annotation::RawName;
-use crate::model::name::Text;
 use crate::model::site::{Callsite, Site};
-use crate::os::once::Slot;
 
 /// The static behind each annotated function that was not given a name.
 #[derive(Debug)]
 pub struct Function {
     /// Holds the whole name, from the first call on.
-    named: Slot<Site>,
+    named: OnceRef<Site>,
     bare_name: &'static str,
     /// Whether that is certain: it is in an annotated `impl`, or its signature has `self` or `Self`.
     is_method: bool,
@@ -29,22 +30,24 @@ impl Function {
         is_method: bool,
         inner_path: fn() -> &'static str,
     ) -> Self {
-        Self { named: Slot::new(), bare_name, is_method, inner_path }
+        Self { named: OnceRef::new(), bare_name, is_method, inner_path }
     }
 
     #[doc(hidden)]
     #[inline(always)]
     pub fn annotation<'a>(&self, callsite: &'static Callsite) -> Annotation<'a> {
-        let named = self.named.get_or_try(|| self.find_name(callsite));
+        let named = self.named.get().or_else(|| self.find_name(callsite));
         callsite.named(RawName::Literal(callsite, named.map_or(self.bare_name, Site::name)))
     }
 
+    #[cold]
     fn find_name(&self, callsite: &Callsite) -> Option<&'static Site> {
         let owner = owner((self.inner_path)(), callsite.location.module(), self.is_method);
         let (owner, colons) = owner.map_or(("", ""), |owner| (owner, "::"));
         let mut text = Text::new();
         let name = text.format(&format_args!("{owner}{colons}{}", self.bare_name));
-        source::site(callsite.domain, name.as_str())
+        // Threads that race here all get the same site.
+        source::site(callsite.domain, name.as_str()).inspect(|site| self.named.replace(site))
     }
 }
 

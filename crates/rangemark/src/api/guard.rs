@@ -1,8 +1,9 @@
 //! The values that close a range when they are dropped.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::engine;
 use crate::model::fields::FieldValue;
@@ -20,7 +21,7 @@ use crate::model::fields::FieldValue;
 #[derive(Default)]
 #[must_use = "the range closes when this is dropped: bind it, as in `let _range = ..`"]
 pub struct Range {
-    pub(crate) opened: Option<engine::Opened>,
+    opened: Option<engine::Opened>,
     not_send: PhantomData<*const ()>,
 }
 
@@ -29,7 +30,7 @@ impl UnwindSafe for Range {}
 impl RefUnwindSafe for Range {}
 
 impl Range {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(opened: Option<engine::Opened>) -> Self {
         Self { opened, not_send: PhantomData }
     }
@@ -41,11 +42,25 @@ impl Range {
     /// let request = rangemark::range!(fields: [id = 777], "handle");
     /// request.record("status", 500);
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn record(&self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
         if let Some(opened) = self.opened {
             engine::record(opened, &|fields| fields.add(name, &value));
         }
+    }
+
+    /// Turns the guard into a number, for another language to hold. The range stays open. Zero
+    /// stands for no range.
+    #[inline]
+    pub fn into_raw(self) -> u64 {
+        ManuallyDrop::new(self).opened.map_or(0, engine::Opened::number)
+    }
+
+    /// The guard that [`into_raw`](Self::into_raw) gave `number` for, on this thread. Any other
+    /// number is safe too: whichever range it closes, the backends stay balanced.
+    #[inline]
+    pub fn from_raw(number: u64) -> Self {
+        Self::new(engine::Opened::from_number(number))
     }
 }
 
@@ -56,7 +71,7 @@ impl fmt::Debug for Range {
 }
 
 impl Drop for Range {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if let Some(opened) = self.opened {
             engine::close(opened);
@@ -71,13 +86,8 @@ impl Drop for Range {
 pub struct Interval(pub(super) Option<engine::Started>);
 
 impl Interval {
-    #[inline(always)]
-    pub(crate) fn new(started: Option<engine::Started>) -> Self {
-        Self(started)
-    }
-
     /// Adds a field, as [`Range::record`] does.
-    #[inline(always)]
+    #[inline]
     pub fn record(&self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
         if let Some(started) = &self.0 {
             engine::record_started(started, &|fields| fields.add(name, &value));
@@ -86,9 +96,9 @@ impl Interval {
 }
 
 impl Drop for Interval {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        if let Some(started) = self.0.take() {
+        if let Some(started) = &mut self.0 {
             engine::end(started);
         }
     }

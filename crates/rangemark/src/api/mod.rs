@@ -2,10 +2,11 @@
 
 pub(crate) mod calls;
 pub(crate) mod control;
+#[cfg(feature = "macros")]
 pub(crate) mod each_poll;
+#[cfg(feature = "macros")]
 pub(crate) mod function;
 pub(crate) mod guard;
-pub(crate) mod install;
-mod send;
 pub mod source;
-pub(crate) mod status;
+#[cfg(feature = "testing")]
+pub mod testing;

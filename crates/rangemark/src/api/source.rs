@@ -17,25 +17,35 @@
 //! rangemark::pop();
 //! ```
 
+use core::fmt::Arguments;
+
+use rangemark_os::text;
+
 use crate::engine;
-use crate::model::domain::DEFAULT;
-use crate::model::intern::{self, Refusal};
-use crate::model::misuse::Misuse;
+use crate::model::fields::FieldValue;
 use crate::model::{Category, Color, Domain};
-use crate::os::show;
 
 pub use crate::model::annotation::Annotation;
-pub use crate::model::device::DeviceWork;
-pub use crate::model::field_names::FieldNames;
+pub use crate::model::attributes::Role;
+pub use crate::model::domain::DEFAULT_DOMAIN;
+pub use crate::model::event::DeviceWork;
+pub use crate::model::misuse::Misuse;
 pub use crate::model::site::{Location, Site};
 
 /// Whether any backend has a listener. Once true, it stays true.
 ///
 /// It is true during a pause as well, since a push must then still be counted for its pop to
-/// match. [`Domain::is_enabled`] tells whether an event would be delivered.
-#[inline(always)]
+/// match. [`Domain::interest`] tells whether an event would be delivered.
+#[inline]
 pub fn enabled() -> bool {
-    engine::has_listener()
+    engine::enabled()
+}
+
+/// Whether start-up is done and has found no listener. This is the macros' check: one relaxed load.
+/// Unlike [`enabled`] it never starts up, so its `false` says only that an annotation must be sent.
+#[inline]
+pub fn is_idle() -> bool {
+    engine::is_idle()
 }
 
 /// Whether any listener can show fields. A source that must copy them to keep them can ask first.
@@ -58,9 +68,7 @@ pub fn when_enabled(callback: fn()) {
 /// A process can have 1024 domains, static ones included. Further names get the default domain.
 #[inline]
 pub fn domain(name: &(impl AsRef<[u8]> + ?Sized)) -> &'static Domain {
-    let name = name.as_ref();
-    let fallback = || if engine::COMPILED { intern::default_domain() } else { &DEFAULT };
-    interned(name, || intern::domain(name)).unwrap_or_else(fallback)
+    engine::intern::domain(name.as_ref())
 }
 
 /// The category called `name`, with the number `id`. For `None`, a number from 2^30 upwards is
@@ -69,7 +77,7 @@ pub fn domain(name: &(impl AsRef<[u8]> + ?Sized)) -> &'static Domain {
 /// A process can have 4096 categories, static ones included. Further ones give `None`.
 #[inline]
 pub fn category(id: Option<u32>, name: &(impl AsRef<[u8]> + ?Sized)) -> Option<&'static Category> {
-    interned(name.as_ref(), || intern::category(id, name.as_ref()))
+    engine::intern::category(id, name.as_ref())
 }
 
 /// The call site called `name` in `domain`, for [`Annotation::at`]. Use it for names from a fixed
@@ -79,7 +87,7 @@ pub fn category(id: Option<u32>, name: &(impl AsRef<[u8]> + ?Sized)) -> Option<&
 /// [`Annotation::new`] for those.
 #[inline]
 pub fn site(domain: &'static Domain, name: &(impl AsRef<[u8]> + ?Sized)) -> Option<&'static Site> {
-    interned(name.as_ref(), || intern::site(domain.interned(), name.as_ref()))
+    engine::intern::site(domain, name.as_ref(), None)
 }
 
 /// Like [`site`], for a name that is written at one place in the source code.
@@ -89,22 +97,15 @@ pub fn site_at(
     name: &(impl AsRef<[u8]> + ?Sized),
     location: &'static Location,
 ) -> Option<&'static Site> {
-    let site = site(domain, name)?;
-    interned(name.as_ref(), || intern::located(site, location))
-}
-
-#[inline]
-fn interned<T>(name: &[u8], intern: impl FnOnce() -> Result<T, Refusal>) -> Option<T> {
-    let result = engine::COMPILED.then(intern)?;
-    result.map_err(|refusal| enabled().then(|| refusal.report(name))).ok()
+    engine::intern::site(domain, name.as_ref(), Some(location))
 }
 
 /// Parses a colour where no error can be returned: an unknown `name` gives white, and counts as
 /// misuse.
 pub fn color(name: &(impl AsRef<[u8]> + ?Sized)) -> Color {
     let name = name.as_ref();
-    std::str::from_utf8(name).ok().and_then(Color::parse).unwrap_or_else(|| {
-        let name = show::lossy(name);
+    core::str::from_utf8(name).ok().and_then(Color::parse).unwrap_or_else(|| {
+        let name = text::lossy(name);
         engine::report(
             Misuse::UnknownColor,
             format_args!("\"{name}\" is not a CSS name or #rrggbb, so white is used"),
@@ -113,11 +114,39 @@ pub fn color(name: &(impl AsRef<[u8]> + ?Sized)) -> Color {
     })
 }
 
-/// Counts an event that a source had to drop, or send in part, because it had no memory for it. The
-/// status and the trace then own up to the loss.
+/// Adds a field to the range of this thread's latest unmatched [`push`](crate::push), as
+/// [`Range::record`](crate::Range::record) does for a guard.
+#[inline]
+pub fn record(name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
+    if !engine::is_idle() {
+        engine::record_pushed(&|fields| fields.add(name, &value));
+    }
+}
+
+/// Opens a [capture window](crate::capture) that has no guard.
+#[inline]
+pub fn capture_start() {
+    engine::open_window();
+}
+
+/// Closes a window of [`capture_start`]. With none open, it only counts the misuse.
+#[inline]
+pub fn capture_stop() {
+    engine::close_window();
+}
+
+/// Counts a mistake that only the source can see, if anyone listens, and warns of the first of its
+/// kind. `repair` says what the source did about it.
 #[cold]
-pub fn out_of_memory() {
-    engine::report_dropped(Misuse::NoMemory, 1);
+pub fn report(kind: Misuse, repair: Arguments<'_>) {
+    engine::report(kind, repair);
+}
+
+/// Counts `events` that the source had to drop, if anyone listens. The status and the trace then
+/// say that they are incomplete.
+#[cold]
+pub fn report_dropped(cause: Misuse, events: usize) {
+    engine::report_dropped(cause, events);
 }
 
 /// Names the thread whose kernel id (as from `gettid`) is `tid`, which may be this one.

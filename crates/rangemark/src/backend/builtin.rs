@@ -1,60 +1,89 @@
-//! What a built-in backend has beyond `Annotator`, and how all of them find their listeners.
+//! What a built-in backend has beyond `Annotator`, and the list of them.
 
 use std::fmt::{Arguments, Display};
 
-use super::BUILTINS;
-use super::selection::Selection;
-use super::set::{AtomicSet, Set};
-use crate::model::Annotator;
-use crate::model::handles::Listed;
-use crate::model::misuse::Misuse;
-use crate::model::name::Text;
-use crate::os::once::Slot;
-use crate::os::{memory, show, stderr};
+use rangemark_os::{memory, stderr, text};
 
-pub(crate) trait Builtin: Annotator + Listed {
+use super::set::Set;
+use crate::model::builtins::{Builtin, Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx};
+use crate::model::{Annotator, Misuse};
+
+pub(crate) trait Backend: Annotator {
     /// Looks for a listener, once. `connected` is the built-in backends that have found one so far.
-    fn connect(connected: Set) -> Connection;
+    fn connect(&self, connected: Set) -> Connection;
 
     /// Whether the backend wants events only at times, and says when with `is_asleep`.
-    fn has_standby() -> bool {
+    fn has_standby(&self) -> bool {
         false
     }
 
     /// Whether it wants no events now. It is asked before each event, if any backend has a standby.
-    fn is_asleep() -> bool {
+    fn is_asleep(&self) -> bool {
+        false
+    }
+
+    /// Whether its tool passes the events on to the profiler of `vendor`, such as `nvtx`.
+    fn forwards_to(&self, _vendor: &str) -> bool {
         false
     }
 
     /// The facade had to drop `events`. This may interrupt any of the backend's other methods.
-    fn dropped(_cause: Misuse, _events: u64) {}
-
-    /// This is a good moment for slow work that the thread's next events would need.
-    fn get_ahead() {}
+    fn dropped(&self, _cause: Misuse, _events: u64) {}
 
     /// A capture window has opened or closed. Unlike `capture_start`, this comes with no listener
     /// too, for a profiler that waits for a window but takes no annotations.
-    fn windows_changed(_is_any_open: fn() -> bool) {}
+    fn windows_changed(&self, _is_any_open: fn() -> bool) {}
 }
 
 /// A line of the list of built-in backends.
-pub(crate) struct Entry {
+pub(crate) struct Listed {
     pub(crate) name: &'static str,
+    pub(crate) has_feature: bool,
+    pub(crate) backend: &'static dyn Backend,
+    /// The same backend. Rust 1.85 cannot get this reference from the other.
     pub(crate) annotator: &'static dyn Annotator,
-    pub(crate) dropped: fn(Misuse, u64),
-    pub(crate) get_ahead: fn(),
-    pub(crate) windows_changed: fn(fn() -> bool),
-    pub(crate) has_standby: fn() -> bool,
-    pub(crate) is_asleep: fn() -> bool,
-    pub(super) is_compiled: bool,
-    pub(super) connect: fn(Set) -> Connection,
 }
+
+/// Each is at its [`Builtin::INDEX`].
+pub(crate) static BUILTINS: [Listed; 6] = [
+    listed(0, &Recorder(()), cfg!(feature = "recorder")),
+    listed(1, &Caliper(()), cfg!(feature = "caliper")),
+    listed(2, &Roctx(()), cfg!(feature = "roctx")),
+    listed(3, &Itt(()), cfg!(feature = "itt")),
+    listed(4, &Nvtx(()), cfg!(feature = "nvtx")),
+    listed(5, &Kokkos(()), cfg!(feature = "kokkos")),
+];
+
+const fn listed<B: Backend + Builtin>(
+    index: usize,
+    backend: &'static B,
+    has_feature: bool,
+) -> Listed {
+    assert!(index == B::INDEX);
+    Listed { name: B::NAME, has_feature, backend, annotator: backend }
+}
+
+/// Stands in for a backend that this build lacks, by its features or by its platform.
+#[allow(unused_macros, reason = "a build may have every backend")]
+macro_rules! absent {
+    ($type:ident) => {
+        crate::model::annotator::ignore_everything!(crate::model::builtins::$type);
+
+        impl builtin::Backend for crate::model::builtins::$type {
+            fn connect(&self, _: set::Set) -> builtin::Connection {
+                builtin::Connection::absent::<Self>()
+            }
+        }
+    };
+}
+#[allow(unused_imports, reason = "a build may have every backend")]
+pub(super) use absent;
 
 /// Whether a backend found a listener, and the words for it in `status()`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Connection {
-    is_on: bool,
-    reason: &'static str,
+    pub(crate) is_on: bool,
+    pub(crate) reason: &'static str,
 }
 
 impl Connection {
@@ -62,9 +91,8 @@ impl Connection {
         Self { is_on: true, ..Self::off(reason) }
     }
 
-    pub(super) fn off(reason: Arguments<'_>) -> Self {
-        let kept = || Some(Text::new().format(&reason).keep()?.as_str());
-        Self { is_on: false, reason: reason.as_str().or_else(kept).unwrap_or("no memory left") }
+    pub(crate) fn off(reason: Arguments<'_>) -> Self {
+        Self { is_on: false, reason: memory::keep_formatted(reason).unwrap_or("no memory left") }
     }
 
     /// Off although the user asked for it, which is worth a warning.
@@ -72,11 +100,27 @@ impl Connection {
         stderr::warn(reason);
         Self::off(reason)
     }
+
+    /// Off because this build lacks the backend `B`.
+    pub(super) fn absent<B: Builtin>() -> Self {
+        match BUILTINS[B::INDEX].has_feature {
+            true => Self::off(format_args!("not available on this platform")),
+            false => Self::off(format_args!("{}", missing(B::NAME))),
+        }
+    }
+}
+
+/// The reason for the backend of `vendor` to stay off, if one that is `connected` would send its
+/// profiler the same ranges. Only Caliper does that.
+pub(super) fn fed_by_another(connected: Set, vendor: &str) -> Option<Connection> {
+    let is_fed = connected.indices().any(|index| BUILTINS[index].backend.forwards_to(vendor));
+    is_fed
+        .then(|| Connection::off(format_args!("Caliper gets the ranges, and forwards them there")))
 }
 
 /// Why the backend of `feature` is not there, and what the user can do about it.
 pub(crate) fn missing(feature: &str) -> impl Display + '_ {
-    show::with(move |f| match feature {
+    text::from_fn(move |f| match feature {
         _ if !cfg!(feature = "__library") => {
             write!(f, "not compiled in; enable the `{feature}` feature")
         }
@@ -85,46 +129,4 @@ pub(crate) fn missing(feature: &str) -> impl Display + '_ {
         ),
         _ => f.write_str("only for Rust programs"),
     })
-}
-
-static CONNECTIONS: [Slot<Connection>; BUILTINS.len()] = [const { Slot::new() }; BUILTINS.len()];
-
-/// What the backend at `index` found, once it has looked.
-pub(crate) fn reason(index: usize) -> Option<&'static str> {
-    CONNECTIONS[index].get().map(|connection| connection.reason)
-}
-
-/// Has the backends own up to `events` that were dropped before they got them.
-#[cold]
-pub(crate) fn own_up(cause: Misuse, events: u64) {
-    BUILTINS.iter().for_each(|builtin| (builtin.dropped)(cause, events));
-}
-
-/// Connects the backends that are selected, in order, and gives those that found a listener.
-pub(crate) fn connect_all(selection: Selection) -> Set {
-    // A child that was forked in the middle of this carries on from where its parent was.
-    static BEGUN: AtomicSet = AtomicSet::new();
-
-    let mut connected = Set::EMPTY;
-    for (index, builtin) in BUILTINS.iter().enumerate() {
-        let backend = Set::only(index);
-        if !selection.allowed().overlaps(backend) {
-            continue;
-        }
-        if matches!(selection, Selection::List(_)) && !builtin.is_compiled {
-            let name = builtin.name;
-            stderr::warn(format_args!("RANGEMARK names {name}, which is {}", missing(name)));
-        }
-        let connection = CONNECTIONS[index].get_or_try(|| {
-            memory::keep(match BEGUN.add(backend).overlaps(backend) {
-                // The tool may be half set up, with locks held by a thread that is gone.
-                true => Connection::off(format_args!("a fork interrupted its start-up")),
-                false => (builtin.connect)(connected),
-            })
-        });
-        if connection.is_some_and(|connection| connection.is_on) {
-            connected = connected | backend;
-        }
-    }
-    connected
 }

@@ -5,9 +5,9 @@
 
 use std::ffi::CStr;
 
-use crate::model::misuse::Misuse;
-use crate::os::memory::Pages;
-use crate::os::process;
+use crate::model::Misuse;
+use rangemark_os::memory::Pages;
+use rangemark_os::thread;
 
 /// A tool's stack of ranges for this thread.
 pub(super) trait Stack {
@@ -69,7 +69,7 @@ impl Nesting {
     pub(super) fn start(&mut self, name: &CStr, tool: &impl Stack) -> u64 {
         if self.last_id == 0 {
             // No two threads have the same ids, so an end on the wrong thread closes nothing.
-            self.last_id = STACKED | (u64::from(process::thread_id() % (1 << 22)) << 34);
+            self.last_id = STACKED | (u64::from(thread::id() % (1 << 22)) << 34);
         }
         self.last_id += 1;
         if self.len < MAX_STACKED {

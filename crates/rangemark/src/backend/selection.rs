@@ -1,11 +1,11 @@
 //! The variable `RANGEMARK`, which selects among the backends.
 
-use super::BUILTINS;
+use super::builtin::BUILTINS;
 use super::set::Set;
-use crate::model::handles::Listed;
-use crate::model::variables::{self, is_any, items, parse_switch};
-use crate::os::once::Slot;
-use crate::os::{memory, show, stderr};
+use crate::model::builtins::Builtin;
+use rangemark_os::once::OnceRef;
+use rangemark_os::variables::{self, is_any, items, parse_switch};
+use rangemark_os::{memory, stderr, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Selection {
@@ -18,7 +18,7 @@ pub(crate) enum Selection {
 impl Selection {
     /// Reads the variable on first use, and warns if it makes no sense.
     pub(crate) fn get() -> Self {
-        static SELECTION: Slot<Selection> = Slot::new();
+        static SELECTION: OnceRef<Selection> = OnceRef::new();
         if let Some(&selection) = SELECTION.get() {
             return selection;
         }
@@ -28,7 +28,8 @@ impl Selection {
         let Some(ours) = memory::keep(selection) else { return selection };
         // If threads raced here, only the winner speaks.
         if std::ptr::eq(SELECTION.set(ours), ours) && parsed.is_none() {
-            let names = show::with(|f| BUILTINS.iter().try_for_each(|b| write!(f, "{}, ", b.name)));
+            let names =
+                text::from_fn(|f| BUILTINS.iter().try_for_each(|b| write!(f, "{}, ", b.name)));
             stderr::warn(format_args!(
                 "RANGEMARK={text:?} is not understood, so auto applies. Use auto, on, off, or a \
                  list of {names}custom"
@@ -78,7 +79,7 @@ pub(crate) fn named(name: &str) -> Option<Set> {
 
 /// Whether `RANGEMARK` lists the backend `B`, or `None` if it leaves the choice open. This can be
 /// asked before start-up, and settles nothing.
-pub(super) fn lists<B: Listed>() -> Option<bool> {
+pub(super) fn lists<B: Builtin>() -> Option<bool> {
     match Selection::parse(variables::text(c"RANGEMARK"))? {
         Selection::Auto | Selection::On => None,
         selection => Some(selection.allowed().has::<B>()),

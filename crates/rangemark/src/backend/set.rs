@@ -1,10 +1,11 @@
 //! A set of backends, small enough to share a word with the rest of the gate.
 
+use std::num::NonZeroU32;
 use std::ops::{BitAnd, BitOr, Sub};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::model::annotator::MAX_INSTALLED;
-use crate::model::handles::{Listed, MAX_BUILTINS};
+use crate::model::builtins::{Builtin, MAX_BUILTINS};
 
 /// How many backends there can be. The built-in ones have the first bits.
 pub(crate) const MAX_BACKENDS: usize = MAX_BUILTINS + MAX_INSTALLED;
@@ -14,9 +15,8 @@ pub(crate) struct Set(pub(crate) u32);
 
 impl Set {
     pub(crate) const EMPTY: Self = Self(0);
-    pub(crate) const ALL: Self = Self((1 << MAX_BACKENDS) - 1);
-    pub(crate) const BUILTIN: Self = Self((1 << MAX_BUILTINS) - 1);
-    pub(crate) const INSTALLED: Self = Self(Self::ALL.0 & !Self::BUILTIN.0);
+    pub(crate) const ALL: Self = Self::first(MAX_BACKENDS);
+    pub(crate) const INSTALLED: Self = Self(Self::ALL.0 & !Self::first(MAX_BUILTINS).0);
     /// Stands in for the listeners until start-up has found them.
     pub(crate) const UNSTARTED: Self = Self::only(MAX_BACKENDS);
 
@@ -24,41 +24,33 @@ impl Set {
         Self(1 << index)
     }
 
-    /// The annotator that was installed after `index` others.
-    pub(crate) const fn installed(index: usize) -> Self {
-        Self::only(MAX_BUILTINS + index)
+    /// The backends whose index is below `count`.
+    pub(crate) const fn first(count: usize) -> Self {
+        Self((1 << count) - 1)
     }
 
-    #[inline(always)]
-    pub(crate) const fn of<B: Listed>() -> Self {
-        Self::only(B::INDEX)
+    pub(crate) fn has<B: Builtin>(self) -> bool {
+        self.overlaps(Self::only(B::INDEX))
     }
 
-    #[inline(always)]
-    pub(crate) fn has<B: Listed>(self) -> bool {
-        self.overlaps(Self::of::<B>())
+    /// The index of each backend, in the order in which they are called.
+    pub(crate) fn indices(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let index = NonZeroU32::new(rest)?.trailing_zeros();
+            rest &= rest - 1;
+            Some(index as usize)
+        })
     }
 
-    /// Each backend as a set of its own, in the order in which they are called.
-    #[inline(always)]
-    pub(crate) fn members(self) -> impl Iterator<Item = Self> {
-        let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(|rest| Self(rest & rest.wrapping_neg()))
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_empty(self) -> bool {
         self.0 == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn overlaps(self, other: Self) -> bool {
-        !(self & other).is_empty()
+        self.0 & other.0 != 0
     }
 }
 
@@ -70,7 +62,7 @@ impl AtomicSet {
         Self(AtomicU32::new(0))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&self) -> Set {
         Set(self.0.load(Relaxed))
     }
@@ -84,7 +76,6 @@ impl AtomicSet {
 impl BitAnd for Set {
     type Output = Self;
 
-    #[inline(always)]
     fn bitand(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
@@ -93,7 +84,6 @@ impl BitAnd for Set {
 impl BitOr for Set {
     type Output = Self;
 
-    #[inline(always)]
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -102,7 +92,6 @@ impl BitOr for Set {
 impl Sub for Set {
     type Output = Self;
 
-    #[inline(always)]
     fn sub(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }

@@ -1,166 +1,137 @@
-//! The steps that all events share: from an annotation to the event that backends get.
+//! The steps that all events share: who gets an annotation, and the event that they get for it.
 
-use super::dispatch;
-use super::gate::{Gate, SHOWING_FIELDS};
+use super::gate::Gate;
+use super::listeners::{self, SHOWING_FIELDS};
 use super::thread::{Busy, Scratch, State, Thread};
-use super::{naming, startup};
+use super::{intern, naming, startup};
 use crate::backend::set::Set;
 use crate::model::annotation::RawName;
-use crate::model::misuse::Misuse;
-use crate::model::name::Text;
-use crate::model::{Annotation, Domain, Event, Fields, Site};
-use crate::os::cold_path;
+use crate::model::domain::DEFAULT_DOMAIN;
+use crate::model::site::Details;
+use crate::model::{Annotation, Domain, Event, Input, Interest, Misuse, Site};
 
-/// The interned domain of `annotation`, if it can go to `to` with no more ado. If not, the caller
-/// leaves the thread, calls [`prepare`], and tries again.
-#[inline(always)]
-pub(super) fn admit(
-    thread: &Busy,
-    annotation: &Annotation<'_>,
-    to: Set,
-) -> Option<&'static Domain> {
-    let passing = |domain: &&Domain| domain.passes_filter();
-    let domain = match annotation.name {
-        RawName::Admitted(site) => Some(site.domain),
-        RawName::Site(site) => Some(site.domain).filter(passing),
-        _ => annotation.domain.if_interned().filter(passing),
-    };
-    let admitted = domain.filter(|_| thread.unintroduced(to).is_empty());
-    if admitted.is_none() {
-        cold_path();
-    }
-    admitted
-}
-
-/// Does what a first event needs: start-up, interning, introductions. Says whether to try again.
-#[cold]
-pub(super) fn prepare(domain: &Domain) -> bool {
-    if !may_be_enabled(domain) {
-        return false;
-    }
-    let recipients = Gate::load().recipients();
-    Thread::current().enter().is_some_and(|mut thread| naming::introduce(&mut thread, recipients))
-}
-
-/// Whether an event in `domain` would reach a backend now.
-#[inline(always)]
-pub(crate) fn is_enabled(domain: &Domain) -> bool {
-    #[inline(never)]
-    fn first_use_or_silenced(domain: &Domain) -> bool {
-        !Gate::load().recipients().is_empty() && is_kept(domain)
-    }
-    /// A function of its own, so that the caller needs no stack frame to find that nobody gets events.
-    #[inline(never)]
-    fn is_kept(domain: &Domain) -> bool {
-        is_listened_to(domain) && !Gate::load().recipients().is_empty()
-    }
-    let gate = Gate::load();
-    // A plain gate's word is its listeners, and the compiler makes one comparison of these two.
-    let is_open = gate.pack() != 0 && gate.is_plain();
-    if is_open && domain.passes_filter() {
-        return true;
-    }
-    cold_path();
-    first_use_or_silenced(domain)
-}
-
-/// Whether anyone listens who is not asleep on standby, and the filter keeps `domain`.
+/// Whether anyone wants the events of `domain`. It starts up if need be.
 #[inline]
-pub(crate) fn may_be_enabled(domain: &Domain) -> bool {
-    is_listened_to(domain) && !Gate::load().awake().is_empty()
-}
-
-/// Whether a pause or a claim holds back events in `domain`, or `None` if nobody would get them
-/// anyway. It looks once, since a capture window can open between two looks.
-pub fn is_held_back(domain: &Domain) -> Option<bool> {
-    let gate = is_listened_to(domain).then(Gate::load)?;
-    let awake = gate.awake();
-    (!awake.is_empty()).then(|| gate.pauses > 0 || !gate.unclaimed().overlaps(awake))
-}
-
-/// Whether anyone listens, and the filter keeps `domain`. A pause, a claim or standby does not change
-/// that, so it is the question for whatever is decided once.
-#[inline]
-pub fn is_listened_to(domain: &Domain) -> bool {
-    if startup::has_listener() {
-        return domain.interned().passes_filter();
+pub(crate) fn interest(domain: &Domain) -> Interest {
+    #[cold]
+    fn in_any_case(domain: &Domain) -> Interest {
+        // One look at the gate, since a capture window can open between two.
+        let Some((_, gate)) = listened_to(domain) else { return Interest::Never };
+        match gate.awake() {
+            Set::EMPTY => Interest::Standby,
+            awake if gate.pauses > 0 || !gate.unclaimed().overlaps(awake) => Interest::Paused,
+            _ => Interest::Now,
+        }
     }
-    if !Gate::load().is_started() && Thread::current().enter().is_some() {
-        dispatch::count_dropped(Misuse::SlowStart, 1);
+    match (Gate::if_open(), domain.unfiltered.get()) {
+        (Some(listeners), Some(_)) if !listeners.is_empty() => Interest::Now,
+        _ => in_any_case(domain),
     }
-    false
 }
 
 #[inline]
 pub(crate) fn shows_fields() -> bool {
-    #[cold]
-    fn in_any_case() -> bool {
-        startup::has_listener() && SHOWING_FIELDS.get().overlaps(Gate::load().awake())
+    startup::enabled() && !SHOWING_FIELDS.get().is_empty()
+}
+
+/// The interned `domain` and the gate, if anyone listens and the filter keeps the domain.
+pub(super) fn listened_to(domain: &Domain) -> Option<(&'static Domain, Gate)> {
+    if startup::enabled() {
+        return Some((intern::copy_of(domain).unfiltered.get()?, Gate::load()));
     }
-    let gate = Gate::load();
-    if gate.is_plain() { SHOWING_FIELDS.get().overlaps(gate.listeners) } else { in_any_case() }
+    // The wait for another thread's start-up has run out. A busy thread is inside its own start-up.
+    if !Gate::load().is_started() && Thread::current().enter().is_some() {
+        listeners::count_dropped(Misuse::SlowStart, 1);
+    }
+    None
 }
 
-/// Whether a listener shows the fields of `domain`, be it only once it wakes from standby.
-pub fn may_show_fields(domain: &Domain) -> bool {
-    is_listened_to(domain) && !SHOWING_FIELDS.get().is_empty()
+/// An annotation that has been let in. Its thread is busy until this is dropped.
+pub(super) struct Admitted {
+    pub(super) thread: Busy,
+    /// The interned domain.
+    pub(super) domain: &'static Domain,
+    /// The backends that get the event, each of which knows the thread. There may be none.
+    pub(super) to: Set,
 }
 
-/// What the backends `to` get for an admitted `annotation`. It gives `None` if there are none.
-#[inline(always)]
-pub(super) fn event<'a>(
-    State { scratch, last_site, .. }: &'a mut State,
+impl<'a> Input<'a> {
+    pub(super) fn domain(self) -> &'static Domain {
+        match self {
+            Self::Site(site) => site.details.domain,
+            Self::Any(annotation) => annotation.domain,
+        }
+    }
+
+    /// Finds the recipients, and marks the thread busy. It gives `None` if that is busy already.
+    #[inline(always)]
+    pub(super) fn admit(self) -> Option<Admitted> {
+        #[cold]
+        fn in_any_case(domain: &Domain) -> (&'static Domain, Set) {
+            listened_to(domain)
+                .map_or((&DEFAULT_DOMAIN, Set::EMPTY), |(domain, gate)| (domain, gate.recipients()))
+        }
+        let (domain, to) = match (self.domain().unfiltered.get(), Gate::if_open()) {
+            (Some(domain), Some(listeners)) => (domain, listeners),
+            _ => in_any_case(self.domain()),
+        };
+        Admitted::new(domain, to)
+    }
+}
+
+impl Admitted {
+    #[inline(always)]
+    pub(super) fn new(domain: &'static Domain, to: Set) -> Option<Self> {
+        let mut thread = Thread::current().enter_for_event()?;
+        let is_known = thread.unintroduced(to).is_empty() || naming::introduce(&mut thread, to);
+        Some(Self { thread, domain, to: if is_known { to } else { Set::EMPTY } })
+    }
+
+    /// Calls `send` with the event for `input`, unless nobody gets it. The name of one that
+    /// `is_range` stays in the thread's scratch space, as a clue for a surplus pop.
+    #[inline(always)]
+    pub(super) fn with_event<T>(
+        &mut self,
+        input: Input<'_>,
+        is_range: bool,
+        send: impl FnOnce(&Event<'_>) -> T,
+    ) -> Option<T> {
+        if self.to.is_empty() {
+            return None;
+        }
+        let State { scratch, last_site, .. } = &mut *self.thread;
+        let built;
+        let event = match input {
+            Input::Site(site) => Event { site: Some(site), details: &site.details },
+            Input::Any(annotation) => {
+                built = build(annotation, (self.domain, self.to), scratch.first_mut()?, is_range);
+                Event { site: built.0, details: &built.1 }
+            }
+        };
+        if is_range {
+            *last_site = event.site;
+        }
+        Some(send(&event))
+    }
+}
+
+/// Evaluates, cleans and interns what `annotation` has, for the backends `to`.
+fn build<'a>(
     annotation: &Annotation<'_>,
     (domain, to): (&'static Domain, Set),
+    Scratch { range_name, other_name, fields, .. }: &'a mut Scratch,
     is_range: bool,
-) -> Option<Event<'a>> {
-    if to.is_empty() {
-        return None;
-    }
-    let (text, room) = scratch
-        .first_mut()
-        .map(|Scratch { range_name, other_name, fields, .. }| {
-            (if is_range { range_name } else { other_name }, fields)
-        })
-        .unzip();
-    let fields = match annotation.fields {
-        Some(add) if to.overlaps(SHOWING_FIELDS.get()) => add.evaluate(room?),
-        _ => None,
+) -> (Option<&'static Site>, Details<'a>) {
+    let site = match annotation.name {
+        RawName::Site(site) => Some(site),
+        RawName::Literal(callsite, literal) => callsite.site.get_or_try(move || {
+            intern::site(callsite.domain, literal.as_bytes(), Some(&callsite.location))
+        }),
+        RawName::Bytes(_) | RawName::Format(_) => None,
     };
-    let category = annotation.category.and_then(|category| category.interned());
-    let event = annotation.event(domain, category, text, fields)?;
-    if is_range {
-        *last_site = event.site;
-    }
-    Some(event)
-}
-
-/// The annotation's site, if it has one by now, and that passes the filter.
-#[inline(always)]
-pub(super) fn site(annotation: &Annotation<'_>) -> Option<&'static Site> {
-    match annotation.name {
-        // It is set only when an event is sent.
-        RawName::Literal(callsite, _) => callsite.site.get(),
-        RawName::Site(site) if site.domain.passes_filter() => Some(site),
-        RawName::Site(_) => {
-            cold_path();
-            None
-        }
-        _ => None,
-    }
-}
-
-/// The formatted name and the fields of an annotation that has to outlive its arguments.
-pub(crate) fn evaluate(annotation: &Annotation<'_>) -> (String, Option<Box<Fields>>) {
-    let _busy = Thread::current().enter();
-    let name = match &annotation.name {
-        RawName::Format(name) => Text::new().format(name).as_str().to_owned(),
-        _ => String::new(),
-    };
-    let fields = annotation.fields.filter(|_| !SHOWING_FIELDS.get().is_empty()).map(|add| {
-        let mut fields = Box::default();
-        add.evaluate(&mut fields);
-        fields
-    });
-    (name, fields)
+    let text = if is_range { range_name } else { other_name };
+    let fields = to.overlaps(SHOWING_FIELDS.get()).then_some(fields);
+    let mut details = Details { domain, ..annotation.details(site, text, fields) };
+    details.attributes.category = details.attributes.category.and_then(intern::copy_of_category);
+    (site, details)
 }

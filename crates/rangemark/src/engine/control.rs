@@ -2,17 +2,18 @@
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use super::dispatch::{INSTALLED, each};
+use rangemark_os::errno::{ErrnoGuard, SyscallGuard};
+use rangemark_os::lock::Lock;
+
 use super::gate::Gate;
+use super::listeners::{BACKENDS, each};
 use super::startup;
 use crate::backend::BUILTINS;
 use crate::backend::selection::Selection;
 use crate::backend::set::Set;
-use crate::model::Annotator;
-use crate::model::annotator::{InstallError, MAX_INSTALLED};
-use crate::model::misuse::Misuse;
-use crate::os::Unnoticed;
-use crate::os::lock::Lock;
+use crate::model::annotator::{InstallError, MAX_INSTALLED, forward_methods};
+use crate::model::builtins::MAX_BUILTINS;
+use crate::model::{Annotator, DeviceWork, Domain, Event, Fields, Misuse, misuse};
 
 pub(crate) fn pause() {
     Gate::update(|gate| Some(Gate { pauses: gate.pauses.saturating_add(1), ..gate }));
@@ -25,58 +26,50 @@ pub(crate) fn resume() {
 }
 
 pub(crate) fn flush() {
-    if let Some(_busy) = startup::enter_if_listened_to() {
-        let _unnoticed = Unnoticed::new();
-        each!(Gate::load().listeners, |backend| backend.flush());
+    if let Some(_busy) = startup::enter_if_enabled() {
+        let _guard = SyscallGuard::new();
+        each(Gate::load().listeners, |backend| backend.flush());
     }
 }
 
-/// Has the backends do now the slow work that this thread's next events would need. It is for a
-/// source that knows a moment at which the threads that wait for this one do the same.
-#[cold]
-pub fn get_ahead() {
-    if let Some(_busy) = startup::enter_if_listened_to() {
-        let _unnoticed = Unnoticed::new();
-        BUILTINS.iter().for_each(|builtin| (builtin.get_ahead)());
-    }
-}
-
-pub(crate) fn install(annotator: Box<dyn Annotator>) -> Result<(), InstallError> {
+/// Adds a backend. If it `is_forced`, it listens whatever `RANGEMARK` says.
+pub(crate) fn install(
+    annotator: impl Annotator + 'static,
+    is_forced: bool,
+) -> Result<(), InstallError> {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let take = |count| (count < MAX_INSTALLED).then_some(count + 1);
-    let index = COUNT.fetch_update(Relaxed, Relaxed, take).map_err(|_| InstallError::TooMany)?;
-    let annotator = INSTALLED[index].get_or_init(|| annotator);
-    let backend = Set::installed(index) & Selection::get().allowed();
-    if !backend.is_empty() {
-        startup::enrol(backend, annotator);
-        Gate::update(|gate| Some(Gate { listeners: gate.listeners | backend, ..gate }));
+    let count = COUNT.fetch_update(Relaxed, Relaxed, take).map_err(|_| InstallError::TooMany)?;
+    let annotator: &dyn Annotator = Box::leak(Box::new(Contained(annotator)));
+    let (index, annotator) = (MAX_BUILTINS + count, &*Box::leak(Box::new(annotator)));
+    BACKENDS[index].replace(annotator);
+    if is_forced || Selection::get().allowed().overlaps(Set::only(index)) {
+        startup::enrol(index, *annotator);
+        Gate::update(|gate| Some(Gate { listeners: gate.listeners | Set::only(index), ..gate }));
     }
-    startup::has_listener();
+    startup::enabled();
     startup::wake();
     Ok(())
 }
 
-/// A capture window. They nest, and the backends hear only of the outermost.
-#[derive(Debug)]
-pub(crate) struct Capture(());
+/// An installed annotator. Unlike the built-in backends, it may panic or change `errno`.
+struct Contained<A>(A);
 
+macro_rules! contained {
+    ($wrapper:ident, $($call:tt)+) => {{
+        let _errno = ErrnoGuard::new();
+        misuse::contain(|| $wrapper.0.$($call)+)
+    }};
+}
+
+impl<A: Annotator> Annotator for Contained<A> {
+    forward_methods!(contained);
+}
+
+/// How many capture windows are open. They nest, and the backends hear only of the outermost.
 static WINDOWS: AtomicUsize = AtomicUsize::new(0);
 
-impl Capture {
-    pub(crate) fn new() -> Self {
-        open_window();
-        Self(())
-    }
-}
-
-impl Drop for Capture {
-    fn drop(&mut self) {
-        close_window();
-    }
-}
-
-/// Opens a capture window that has no guard.
-pub fn open_window() {
+pub(crate) fn open_window() {
     WINDOWS.fetch_add(1, Relaxed);
     // Nsight is slow to start and stop, so the listeners' window lies inside its own.
     tell_builtins_of_windows();
@@ -84,7 +77,7 @@ pub fn open_window() {
 }
 
 /// Closes a capture window, if one is open.
-pub fn close_window() {
+pub(crate) fn close_window() {
     if WINDOWS.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_err() {
         return startup::report(Misuse::SurplusStop, format_args!("ignored"));
     }
@@ -95,7 +88,7 @@ pub fn close_window() {
 fn tell_builtins_of_windows() {
     for (index, builtin) in BUILTINS.iter().enumerate() {
         if Selection::get().allowed().overlaps(Set::only(index)) {
-            (builtin.windows_changed)(|| WINDOWS.load(Relaxed) > 0);
+            builtin.backend.windows_changed(|| WINDOWS.load(Relaxed) > 0);
         }
     }
 }
@@ -106,10 +99,10 @@ fn tell_backends_of_windows() {
     /// The backends that got the last start, and no stop since. The lock guards it.
     static CAPTURING: AtomicU32 = AtomicU32::new(0);
 
-    let Some(_busy) = startup::enter_if_listened_to() else { return };
-    let (_unnoticed, _held) = (Unnoticed::new(), LOCK.acquire());
+    let Some(_busy) = startup::enter_if_enabled() else { return };
+    let (_guard, _held) = (SyscallGuard::new(), LOCK.acquire());
     let wanted = if WINDOWS.load(Relaxed) > 0 { Gate::load().listeners } else { Set::EMPTY };
     let before = Set(CAPTURING.swap(wanted.0, Relaxed));
-    each!(wanted - before, |backend| backend.capture_start());
-    each!(before - wanted, |backend| backend.capture_stop());
+    each(wanted - before, |backend| backend.capture_start());
+    each(before - wanted, |backend| backend.capture_stop());
 }

@@ -5,22 +5,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::backend::BUILTINS;
-use crate::backend::set::{AtomicSet, Set};
-use crate::os::cold_path;
+use crate::backend::set::Set;
 
-/// The low half is the listeners. Above it are the pauses and then the claims, 16 bits each.
-/// The top bit of the claims is [`STANDBY`].
+/// The low half is the listeners. Above it are 16 bits of pauses, 15 of claims, and one for standby.
 static WORD: AtomicU64 = AtomicU64::new(Set::UNSTARTED.0 as u64);
 
-/// Some listener is on standby, and must be asked whether it wants each event. It is kept among
-/// the claims so that the usual case has nothing more to test.
-pub(super) const STANDBY: u16 = 1 << 15;
-
-/// The backends that stand down for a claim, and those that are given fields. A backend is added
-/// to these before it is added to the listeners, so whoever sees it there sees it here.
-pub(super) static YIELDING: AtomicSet = AtomicSet::new();
-pub(super) static SHOWING_FIELDS: AtomicSet = AtomicSet::new();
+const MOST_CLAIMS: u16 = u16::MAX >> 1;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Gate {
@@ -28,13 +18,24 @@ pub(super) struct Gate {
     pub(super) listeners: Set,
     pub(super) pauses: u16,
     pub(super) claims: u16,
+    /// Some listener is on standby, and must be asked whether it wants each event.
+    pub(super) has_standby: bool,
 }
 
 impl Gate {
     /// Acquire, to see what start-up wrote for the listeners.
-    #[inline(always)]
+    #[inline]
     pub(super) fn load() -> Self {
         Self::unpack(WORD.load(Ordering::Acquire))
+    }
+
+    /// The listeners, if each of them gets every event, as is usual: start-up is done, and there is
+    /// no pause, claim or standby. The bits of all those lie above the listeners', so one
+    /// comparison tells.
+    #[inline]
+    pub(super) fn if_open() -> Option<Set> {
+        let word = WORD.load(Ordering::Acquire);
+        (word < Set::UNSTARTED.0.into()).then_some(Set(word as u32))
     }
 
     /// Applies `change`, unless it gives `None`, and says whether it did.
@@ -43,78 +44,28 @@ impl Gate {
         WORD.fetch_update(Ordering::AcqRel, Ordering::Acquire, apply).is_ok()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_started(self) -> bool {
         !self.listeners.overlaps(Set::UNSTARTED)
     }
 
-    /// Whether it is started, and neither paused, claimed nor on standby. The bits of all those are
-    /// above the listeners', so it takes one comparison.
-    #[inline(always)]
-    pub(super) fn is_plain(self) -> bool {
-        self.pack() < Set::UNSTARTED.0.into()
-    }
-
-    /// The listeners that no claim has silenced.
-    #[inline(always)]
-    pub(super) fn unclaimed(self) -> Set {
-        if self.claims & !STANDBY > 0 {
-            cold_path();
-            return self.listeners - YIELDING.get();
-        }
-        self.listeners
-    }
-
-    /// The backends that get events. Before start-up, it includes `Set::UNSTARTED`.
-    #[inline(always)]
-    pub(super) fn recipients(self) -> Set {
-        if self.pack() >> 32 == 0 {
-            return self.listeners;
-        }
-        cold_path();
-        self.narrowed()
-    }
-
-    /// The same with no shortcut, for a caller that expects standby.
-    #[inline(always)]
-    pub(super) fn narrowed(self) -> Set {
-        if self.pauses > 0 {
-            cold_path();
-            return self.listeners & Set::UNSTARTED;
-        }
-        self.unclaimed() & self.awake()
-    }
-
-    /// The listeners, but for those on standby that want no events now.
-    #[inline(always)]
-    pub(super) fn awake(self) -> Set {
-        let mut awake = self.listeners;
-        for (index, builtin) in BUILTINS.iter().enumerate() {
-            if self.claims & STANDBY != 0 && (builtin.is_asleep)() {
-                awake = awake - Set::only(index);
-            }
-        }
-        awake
-    }
-
     /// With one more claim, if the count has room.
     pub(super) fn claimed(self) -> Option<Self> {
-        (self.claims | STANDBY < u16::MAX).then(|| Self { claims: self.claims + 1, ..self })
+        (self.claims < MOST_CLAIMS).then(|| Self { claims: self.claims + 1, ..self })
     }
 
-    #[inline(always)]
-    pub(super) fn pack(self) -> u64 {
-        (u64::from(self.claims) << 48)
-            | (u64::from(self.pauses) << 32)
-            | u64::from(self.listeners.0)
+    fn pack(self) -> u64 {
+        let counts = (u64::from(self.claims) << 16) | u64::from(self.pauses);
+        (u64::from(self.has_standby) << 63) | (counts << 32) | u64::from(self.listeners.0)
     }
 
-    #[inline(always)]
+    #[inline]
     fn unpack(word: u64) -> Self {
         Self {
             listeners: Set(word as u32),
             pauses: (word >> 32) as u16,
-            claims: (word >> 48) as u16,
+            claims: (word >> 48) as u16 & MOST_CLAIMS,
+            has_standby: word >> 63 != 0,
         }
     }
 }

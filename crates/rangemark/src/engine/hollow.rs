@@ -1,51 +1,16 @@
 //! The engine of a build with no backend: the same names as `mod.rs`, and nothing behind them.
 
-use std::fmt::{self, Arguments};
+use core::fmt::{self, Arguments};
 
-use crate::model::annotator::InstallError;
-use crate::model::device::DeviceWork;
-use crate::model::misuse::Misuse;
-use crate::model::{Annotation, Annotator, Domain, Fields};
+use crate::model::annotator::{InstallError, ignore_everything};
+use crate::model::builtins::{Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx};
+use crate::model::{Annotation, Annotator, DeviceWork, Domain, Fields, Input, Interest, Misuse};
 
 pub(crate) const COMPILED: bool = false;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Opened {}
+ignore_everything!(Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx);
 
-pub(crate) enum Kind {
-    Bare,
-    Guarded,
-}
-
-pub(crate) enum Instant {
-    Mark,
-    Counter,
-    Launch(u64),
-}
-
-#[derive(Debug)]
-pub(crate) enum Started {}
-
-#[derive(Debug)]
-pub(crate) struct Claim;
-
-impl Claim {
-    #[inline(always)]
-    pub(crate) fn new(_: &str) -> Self {
-        Self
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Capture;
-
-impl Capture {
-    #[inline(always)]
-    pub(crate) fn new() -> Self {
-        Self
-    }
-}
-
+/// Defines functions that do nothing but give a constant.
 macro_rules! inert {
     ($($name:ident($($type:ty),*) $(-> $result:ty = $value:expr)?;)+) => {$(
         #[inline(always)]
@@ -57,40 +22,88 @@ macro_rules! inert {
 
 inert! {
     is_idle() -> bool = true;
-    has_listener() -> bool = false;
-    is_enabled(&Domain) -> bool = false;
-    may_be_enabled(&Domain) -> bool = false;
-    evaluate(&Annotation<'_>) -> (String, Option<Box<Fields>>) = Default::default();
-    open(Annotation<'_>, Kind) -> Option<Opened> = None;
-    open_silent(Kind) -> Option<Opened> = None;
+    enabled() -> bool = false;
+    interest(&Domain) -> Interest = Interest::Never;
+    shows_fields() -> bool = false;
+    open(Input<'_>, Kind) -> Option<Opened> = None;
+    open_silent() -> Option<Opened> = None;
     record(Opened, &dyn Fn(&mut Fields));
+    record_pushed(&dyn Fn(&mut Fields));
     close(Opened);
     pop();
-    start(Annotation<'_>, Option<&Started>) -> Option<Started> = None;
+    start(Input<'_>, Option<&Started>) -> Option<Started> = None;
     record_started(&Started, &dyn Fn(&mut Fields));
-    end(Started);
-    instant(Annotation<'_>, Instant);
-    device_work(&Annotation<'_>, &DeviceWork);
-    shows_fields() -> bool = false;
+    end(&mut Started);
+    mark(Input<'_>);
+    counter(Input<'_>);
+    launch(Input<'_>, u64);
+    device_work(Input<'_>, &DeviceWork);
     name_thread(&str);
     name_other_thread(u32, &str);
     describe(&str, &str, impl Fn(&dyn Annotator, &str, &str));
     when_enabled(fn());
     report(Misuse, Arguments<'_>);
     report_dropped(Misuse, usize);
+    tell_of_loss(Misuse, usize);
     pause();
     resume();
+    open_window();
+    close_window();
     flush();
-    install(Box<dyn Annotator>) -> Result<(), InstallError> = Err(InstallError::NotCompiled);
+    install(impl Annotator, bool) -> Result<(), InstallError> = Err(InstallError::NotCompiled);
+}
+
+pub(crate) mod intern {
+    use crate::model::domain::DEFAULT_DOMAIN;
+    use crate::model::{Category, Domain, Location, Site};
+
+    inert! {
+        domain(&[u8]) -> &'static Domain = &DEFAULT_DOMAIN;
+        category(Option<u32>, &[u8]) -> Option<&'static Category> = None;
+        site(&Domain, &[u8], Option<&Location>) -> Option<&'static Site> = None;
+    }
+}
+
+pub(crate) enum Kind {
+    Bare,
+    Guarded,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Opened {}
+
+impl Opened {
+    inert! {
+        from_number(u64) -> Option<Self> = None;
+        number(Self) -> u64 = 0;
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Started {}
+
+#[derive(Debug)]
+pub(crate) enum Saved {}
+
+impl Saved {
+    inert! {
+        new(&Annotation<'_>) -> Option<Self> = None;
+        open(&Self) -> Option<Opened> = None;
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Claim;
+
+impl Claim {
+    inert!(new(&str) -> Self = Self;);
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot;
 
 impl Snapshot {
-    pub(crate) fn now() -> Self {
-        Self
-    }
+    inert!(now() -> Self = Self;);
 
     pub(crate) fn is_on(&self, _: &str) -> bool {
         false
@@ -103,11 +116,12 @@ impl Snapshot {
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if crate::os::IS_SUPPORTED {
+        // With a backend's feature, only the platform can have led here.
+        f.write_str(if cfg!(feature = "__engine") {
+            "rangemark: off: its backends need Linux, macOS or 64-bit Windows."
+        } else {
             "rangemark: off: no backend is compiled in. Enable one of the features nvtx, roctx, \
              recorder, caliper, kokkos, itt or custom."
-        } else {
-            "rangemark: off: its backends need Linux, macOS or 64-bit Windows."
         })
     }
 }

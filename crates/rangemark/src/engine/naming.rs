@@ -2,16 +2,17 @@
 //!
 //! These describe the run and are not events, so a pause does not hold them back.
 
-use super::dispatch::{self, each};
+use rangemark_os::errno::SyscallGuard;
+use rangemark_os::text::Text;
+use rangemark_os::{loader, thread};
+
 use super::gate::{self, Gate};
+use super::listeners::{self, each};
 use super::startup;
 use super::thread::Busy;
-use crate::backend::peers;
+use crate::backend::copies;
 use crate::backend::set::Set;
-use crate::model::Annotator;
-use crate::model::misuse::Misuse;
-use crate::model::name::Text;
-use crate::os::{Unnoticed, loader, process};
+use crate::model::{Annotator, Misuse};
 
 /// Readies this thread for events to `backends`: it gets its scratch space, and they get its name.
 /// If there is no memory for that, the caller's event is counted as dropped and this gives false.
@@ -21,7 +22,7 @@ pub(super) fn introduce(thread: &mut Busy, backends: Set) -> bool {
     if new.is_empty() {
         return true;
     }
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     if !map_scratch(thread) {
         return false;
     }
@@ -30,7 +31,7 @@ pub(super) fn introduce(thread: &mut Busy, backends: Set) -> bool {
     let is_named = thread.is_named;
     let text = &mut thread.scratch[0].thread_name;
     if let Some(to) = if is_named { Some(new) } else { find_own_name(text, new) } {
-        each!(to, |backend| backend.name_thread(text.as_str()));
+        each(to, |backend| backend.name_thread(text.as_str()));
     }
     true
 }
@@ -39,7 +40,7 @@ fn map_scratch(thread: &mut Busy) -> bool {
     thread.watch_exit();
     let is_mapped = thread.scratch.reserve(1);
     if !is_mapped {
-        dispatch::count_dropped(Misuse::NoMemory, 1);
+        listeners::count_dropped(Misuse::NoMemory, 1);
     }
     is_mapped
 }
@@ -49,9 +50,9 @@ fn map_scratch(thread: &mut Busy) -> bool {
 /// Only std knows a name of more than 15 bytes. But on a thread that it did not start, asking std
 /// allocates, and aborts if it cannot. So it is asked only where it is sure to know.
 fn find_own_name(text: &mut Text, backends: Set) -> Option<Set> {
-    let std_knows = process::is_rust_thread() && loader::is_in_program(introduce as *const _);
-    match process::given_thread_name(&mut [0; 17]) {
-        None if std_knows && process::is_main_thread() && !peers::another_copy_names_main() => {
+    let std_knows = thread::is_from_rust() && loader::is_in_program(introduce as *const _);
+    match thread::given_name(&mut [0; 17]) {
+        None if std_knows && thread::is_main() && !copies::another_copy_names_main() => {
             text.clean(b"main");
             Some(backends)
         }
@@ -61,7 +62,7 @@ fn find_own_name(text: &mut Text, backends: Set) -> Option<Set> {
             let current = std::panic::catch_unwind(std::thread::current).ok()?;
             let name = current.name()?;
             text.clean(name.as_bytes());
-            (name != "main" || !peers::another_copy_names_main()).then_some(backends)
+            (name != "main" || !copies::another_copy_names_main()).then_some(backends)
         }
         // Profilers read the kernel's name by themselves, and may have been given a better one.
         Some(name) => {
@@ -72,7 +73,7 @@ fn find_own_name(text: &mut Text, backends: Set) -> Option<Set> {
 }
 
 pub(crate) fn name_thread(name: &str) {
-    let Some(mut thread) = startup::enter_if_listened_to() else { return };
+    let Some(mut thread) = startup::enter_if_enabled() else { return };
     if map_scratch(&mut thread) {
         thread.scratch[0].thread_name.clean(name.as_bytes());
         thread.is_named = true;
@@ -83,7 +84,7 @@ pub(crate) fn name_thread(name: &str) {
 }
 
 pub(crate) fn name_other_thread(tid: u32, name: &str) {
-    if tid == process::thread_id() {
+    if tid == thread::id() {
         return name_thread(name);
     }
     describe(name, "", |backend, name, _| backend.name_other_thread(tid, name));
@@ -94,14 +95,14 @@ pub(crate) fn name_other_thread(tid: u32, name: &str) {
 pub(crate) fn describe(first: &str, second: &str, tell: impl Fn(&dyn Annotator, &str, &str)) {
     #[inline(never)]
     fn to_each(first: &str, second: &str, tell: &dyn Fn(&dyn Annotator, &str, &str)) {
-        let Some(mut thread) = startup::enter_if_listened_to() else { return };
-        let (_unnoticed, to) = (Unnoticed::new(), Gate::load().unclaimed());
+        let Some(mut thread) = startup::enter_if_enabled() else { return };
+        let (_guard, to) = (SyscallGuard::new(), Gate::load().unclaimed());
         thread.visited = thread.visited | to;
         thread.watch_exit();
         let mut texts = [Text::new(), Text::new()];
         let [one, two] = &mut texts;
         let (first, second) = (one.clean(first.as_bytes()), two.clean(second.as_bytes()));
-        each!(to, |backend| tell(backend, first.as_str(), second.as_str()));
+        each(to, |backend| tell(backend, first.as_str(), second.as_str()));
     }
     if !gate::is_idle() {
         to_each(first, second, &tell);

@@ -4,38 +4,39 @@ use std::fmt::Arguments;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::dispatch::{self, each};
-use super::gate::{Gate, SHOWING_FIELDS, STANDBY, YIELDING};
-use super::status::Snapshot;
+use rangemark_os::errno::SyscallGuard;
+use rangemark_os::lock::{self, Lock};
+use rangemark_os::once::OnceRef;
+use rangemark_os::{hooks, loader, memory, stderr, text, variables};
+
+use super::filter::Filter;
+use super::gate::Gate;
+use super::listeners::{self, BACKENDS, SHOWING_FIELDS, YIELDING, each};
+use super::status::{CONNECTIONS, Snapshot};
 use super::thread::{self, Busy, Thread};
+use crate::backend::builtin::{self, Connection};
 use crate::backend::selection::Selection;
-use crate::backend::set::Set;
-use crate::backend::{BUILTINS, builtin, peers};
-use crate::model::filter::Filter;
-use crate::model::misuse::{self, Misuse};
-use crate::model::{Annotator, variables};
-use crate::os::lock::{self, Lock};
-use crate::os::once::Slot;
-use crate::os::{Unnoticed, hooks, loader, memory, stderr};
+use crate::backend::set::{AtomicSet, Set};
+use crate::backend::{BUILTINS, caliper_claim, copies};
+use crate::model::{Annotator, Misuse, Site};
 
 /// Starts up if need be, and says whether any backend has a listener.
 #[inline]
-pub(crate) fn has_listener() -> bool {
+pub(crate) fn enabled() -> bool {
     let gate = Gate::load();
     if gate.is_started() { !gate.listeners.is_empty() } else { start() }
 }
 
 /// Starts up if need be, and marks the thread busy, unless it is already or nobody listens.
-pub(super) fn enter_if_listened_to() -> Option<Busy> {
-    has_listener().then(|| Thread::current().enter())?
+pub(super) fn enter_if_enabled() -> Option<Busy> {
+    enabled().then(|| Thread::current().enter())?
 }
 
 /// Runs start-up, or waits a while for the thread that does, and says whether anyone listens.
 #[cold]
-#[inline(never)]
 fn start() -> bool {
     static LOCK: Lock = Lock::new();
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     // The thread is busy meanwhile, so what a tool's initialiser annotates does not come back here.
     let held = Thread::current().enter().and_then(|busy| Some((LOCK.acquire()?, busy)));
     if held.is_some() && !Gate::load().is_started() {
@@ -52,29 +53,54 @@ fn connect() {
     Filter::get();
     let logs = variables::switch(c"RANGEMARK_LOG", false);
 
-    let found = builtin::connect_all(selection);
-    let mut standby = 0;
-    for (index, builtin) in BUILTINS.iter().enumerate() {
-        if found.overlaps(Set::only(index)) {
-            enrol(Set::only(index), builtin.annotator);
-            standby |= if (builtin.has_standby)() { STANDBY } else { 0 };
-        }
+    let found = connect_builtins(selection);
+    let mut has_standby = false;
+    for index in found.indices() {
+        BACKENDS[index].replace(&BUILTINS[index].annotator);
+        enrol(index, BUILTINS[index].annotator);
+        has_standby |= BUILTINS[index].backend.has_standby();
     }
     let listeners = (found | Gate::load().listeners) - Set::UNSTARTED;
     let yielding = listeners & YIELDING.get();
-    let is_claimed = !yielding.is_empty() && peers::claim(listeners == yielding);
+    let is_claimed = !yielding.is_empty() && caliper_claim::hold(listeners == yielding);
     Gate::update(|gate| {
         let gate = gate.claimed().filter(|_| is_claimed).unwrap_or(gate);
         let listeners = (gate.listeners | found) - Set::UNSTARTED;
-        Some(Gate { listeners, claims: gate.claims | standby, ..gate })
+        Some(Gate { listeners, has_standby, ..gate })
     });
     if logs {
         stderr::print(format_args!("{}", Snapshot::now()));
     }
 }
 
+/// Connects the backends that are selected, in order, and gives those that found a listener.
+fn connect_builtins(selection: Selection) -> Set {
+    // A child that was forked in the middle of this carries on from where its parent was.
+    static BEGUN: AtomicSet = AtomicSet::new();
+
+    let mut connected = Set::EMPTY;
+    for index in (selection.allowed() & Set::first(BUILTINS.len())).indices() {
+        let (builtin, backend) = (&BUILTINS[index], Set::only(index));
+        if matches!(selection, Selection::List(_)) && !builtin.has_feature {
+            let (name, why) = (builtin.name, builtin::missing(builtin.name));
+            stderr::warn(format_args!("RANGEMARK names {name}, which is {why}"));
+        }
+        let connection = CONNECTIONS[index].get_or_try(|| {
+            memory::keep(match BEGUN.add(backend).overlaps(backend) {
+                // The tool may be half set up, with locks held by a thread that is gone.
+                true => Connection::off(format_args!("a fork interrupted its start-up")),
+                false => builtin.backend.connect(connected),
+            })
+        });
+        if connection.is_some_and(|connection| connection.is_on) {
+            connected = connected | backend;
+        }
+    }
+    connected
+}
+
 /// Asks a backend what it wants, before it is added to the listeners.
-pub(super) fn enrol(backend: Set, annotator: &dyn Annotator) {
+pub(super) fn enrol(index: usize, annotator: &dyn Annotator) {
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
     static FIELDS_ARE_ON: AtomicBool = AtomicBool::new(true);
     if IS_FIRST.swap(false, SeqCst) {
@@ -83,24 +109,22 @@ pub(super) fn enrol(backend: Set, annotator: &dyn Annotator) {
         hooks::after_fork(thread::on_fork);
         hooks::last_at_exit(&(at_exit as fn()));
     }
-    misuse::contain(|| {
-        if annotator.yields_to_claims() && !Selection::get().ignores_claims() {
-            YIELDING.add(backend);
-        }
-        if annotator.shows_fields() && FIELDS_ARE_ON.load(SeqCst) {
-            SHOWING_FIELDS.add(backend);
-        }
-    });
+    if annotator.yields_to_claims() && !Selection::get().ignores_claims() {
+        YIELDING.add(Set::only(index));
+    }
+    if annotator.shows_fields() && FIELDS_ARE_ON.load(SeqCst) {
+        SHOWING_FIELDS.add(Set::only(index));
+    }
 }
 
 fn at_exit() {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     match Thread::current().enter() {
         None => Thread::current().count_refused(),
         Some(_) if thread::IS_SILENT_CHILD.load(SeqCst) => {}
         Some(_busy) => {
-            each!(Gate::load().listeners - Set::UNSTARTED, |backend| backend.flush());
-            Filter::get().warn_if_unused(peers::filter_is_settled_elsewhere);
+            each(Gate::load().listeners - Set::UNSTARTED, |backend| backend.flush());
+            Filter::get().warn_if_unused(copies::filter_is_settled_elsewhere);
         }
     }
 }
@@ -109,23 +133,21 @@ fn at_exit() {
 struct Waiter {
     callback: fn(),
     is_waiting: AtomicBool,
-    next: Slot<Waiter>,
+    next: OnceRef<Waiter>,
 }
 
-static WAITERS: Slot<Waiter> = Slot::new();
+static WAITERS: OnceRef<Waiter> = OnceRef::new();
 
 pub(crate) fn when_enabled(callback: fn()) {
     // A profiler can take seconds to start on another thread. Waiting a while for it lets the
     // callback run here, before the caller goes on, and not in that thread's first annotation.
     let is_busy = Thread::current().enter().is_none();
-    lock::wait_for(Duration::from_secs(4), || {
-        is_busy || has_listener() || Gate::load().is_started()
-    });
+    lock::wait_for(Duration::from_secs(4), || is_busy || enabled() || Gate::load().is_started());
 
-    let waiter = Waiter { callback, is_waiting: AtomicBool::new(true), next: Slot::new() };
+    let waiter = Waiter { callback, is_waiting: AtomicBool::new(true), next: OnceRef::new() };
     let Some(ours) = memory::keep(waiter) else {
         // With no memory to wait in, it is now or never.
-        return has_listener().then(callback).unwrap_or(());
+        return enabled().then(callback).unwrap_or(());
     };
     let mut last = WAITERS.set(ours);
     while !std::ptr::eq(last, ours) {
@@ -138,24 +160,36 @@ pub(crate) fn when_enabled(callback: fn()) {
 pub(super) fn wake() {
     // Of a thread that adds a waiter and one that adds a listener, one must see what the other did.
     std::sync::atomic::fence(SeqCst);
-    if Gate::load().is_started() && has_listener() {
+    if Gate::load().is_started() && enabled() {
         let waiters = std::iter::successors(WAITERS.get(), |waiter| waiter.next.get());
         waiters.filter(|w| w.is_waiting.swap(false, SeqCst)).for_each(|w| (w.callback)());
     }
 }
 
-/// Counts a mistake that only a source can see, if anyone listens. `repair` says what was done.
+/// Counts a mistake, if anyone listens. `repair` says what was done about it.
 #[cold]
-pub fn report(kind: Misuse, repair: Arguments<'_>) {
-    if has_listener() {
-        kind.report(repair);
+pub(crate) fn report(kind: Misuse, repair: Arguments<'_>) {
+    if !enabled() {
+        return;
+    }
+    // The last range's name is the best clue to where a surplus pop is.
+    let thread = (kind == Misuse::SurplusPop).then(|| Thread::current().enter()).flatten();
+    let last = thread.as_ref().and_then(|thread| {
+        let in_scratch = || Some(thread.scratch.first()?.range_name.as_str());
+        thread.last_site.map(Site::name).or_else(in_scratch).filter(|name| !name.is_empty())
+    });
+    match last.map(|name| text::cut(name, 200)) {
+        Some(name) => {
+            kind.report(format_args!("{repair}; the last range on this thread was {name:?}"))
+        }
+        None => kind.report(repair),
     }
 }
 
 /// Counts `events` that a source had to drop, if anyone listens.
 #[cold]
-pub fn report_dropped(cause: Misuse, events: usize) {
-    if has_listener() {
-        dispatch::count_dropped(cause, events);
+pub(crate) fn report_dropped(cause: Misuse, events: usize) {
+    if enabled() {
+        listeners::count_dropped(cause, events);
     }
 }

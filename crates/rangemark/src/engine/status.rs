@@ -2,15 +2,22 @@
 
 use std::fmt;
 
-use super::claims;
-use super::dispatch::INSTALLED;
+use rangemark_os::once::OnceRef;
+use rangemark_os::text;
+
+use super::filter::Filter;
 use super::gate::Gate;
+use super::listeners::{BACKENDS, Claim};
+use crate::backend::builtin::{self, Connection};
 use crate::backend::selection::{self, Selection};
 use crate::backend::set::Set;
-use crate::backend::{BUILTINS, builtin, peers};
-use crate::model::filter::Filter;
-use crate::model::misuse::Misuse;
-use crate::os::show;
+use crate::backend::{BUILTINS, caliper_claim};
+use crate::model::Misuse;
+use crate::model::builtins::MAX_BUILTINS;
+
+/// What each built-in backend found, once it has looked.
+pub(super) static CONNECTIONS: [OnceRef<Connection>; MAX_BUILTINS] =
+    [const { OnceRef::new() }; MAX_BUILTINS];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
@@ -26,11 +33,7 @@ impl Snapshot {
     pub(crate) fn is_on(&self, name: &str) -> bool {
         let installed = installed().filter(|&(_, known)| known.eq_ignore_ascii_case(name));
         let mut sets = selection::named(name).into_iter().chain(installed.map(|(set, _)| set));
-        sets.any(|set| self.recipients().overlaps(set))
-    }
-
-    fn recipients(&self) -> Set {
-        if self.gate.is_started() { self.gate.recipients() } else { Set::EMPTY }
+        sets.any(|set| self.gate.recipients().overlaps(set))
     }
 
     pub(crate) fn misuses(&self) -> u64 {
@@ -47,14 +50,15 @@ impl Snapshot {
     ) -> fmt::Result {
         let selection = Selection::get();
         write!(f, "\n  {name:<9} ")?;
-        if selection == Selection::Off {
+        let is_listener = self.gate.listeners.overlaps(set);
+        if !is_listener && selection == Selection::Off {
             f.write_str("off: RANGEMARK is off")
-        } else if !selection.allowed().overlaps(set) {
+        } else if !is_listener && !selection.allowed().overlaps(set) {
             f.write_str("off: RANGEMARK does not list it")
-        } else if !self.gate.listeners.overlaps(set) {
+        } else if !is_listener {
             write!(f, "off: {reason}")
         } else if !self.gate.unclaimed().overlaps(set) {
-            claims::with_holder(|holder| match (peers::claim_holder(), holder) {
+            Claim::with_holder(|holder| match (caliper_claim::holder(), holder) {
                 (Some((who, why)), _) => write!(f, "off: {who} holds a claim ({why})"),
                 (None, Some(holder)) => write!(f, "off: {holder:?} holds a claim"),
                 (None, None) => f.write_str("off: another profiler holds a claim"),
@@ -72,22 +76,23 @@ impl Snapshot {
 
 /// The installed annotators, with their names.
 fn installed() -> impl Iterator<Item = (Set, &'static str)> {
-    let places = INSTALLED.iter().enumerate();
-    places.filter_map(|(index, place)| Some((Set::installed(index), place.get()?.name())))
+    Set::INSTALLED
+        .indices()
+        .filter_map(|index| Some((Set::only(index), BACKENDS[index].get()?.name())))
 }
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.recipients().is_empty() {
+        f.write_str(match self.gate.recipients().is_empty() {
             true => "rangemark: annotations go nowhere",
             false => "rangemark: annotations are being sent",
         })?;
         for (index, builtin) in BUILTINS.iter().enumerate() {
-            let reason = builtin::reason(index).unwrap_or("still starting");
+            let reason = CONNECTIONS[index].get().map_or("still starting", |found| found.reason);
             self.line(f, builtin.name, Set::only(index), &reason)?;
         }
-        let custom = show::with(|f| match installed().count() {
-            _ if !cfg!(feature = "custom") => write!(f, "{}", builtin::missing("custom")),
+        let custom = text::from_fn(|f| match installed().count() {
+            0 if !cfg!(feature = "custom") => write!(f, "{}", builtin::missing("custom")),
             0 => f.write_str("the program has not called install()"),
             count => write!(f, "{count} installed"),
         });

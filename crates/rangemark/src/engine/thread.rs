@@ -7,20 +7,19 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use super::dispatch::{self, each};
+use rangemark_os::errno::SyscallGuard;
+use rangemark_os::hooks::ThreadExit;
+use rangemark_os::memory::{Pages, Zeroed};
+use rangemark_os::per_thread;
+use rangemark_os::text::Text;
+
+use super::listeners::{self, each};
 use super::stack::Stack;
 use crate::backend::set::Set;
-use crate::model::misuse::Misuse;
-use crate::model::name::Text;
-use crate::model::{Annotator, Fields, Site};
-use crate::os::cpu::note_stack_address;
-use crate::os::hooks::ThreadExit;
-use crate::os::memory::{Pages, Zeroed};
-use crate::os::{Unnoticed, cold_path, per_thread};
+use crate::model::{Fields, Misuse, Site};
 
-/// It has no destructor, so it can be used at any point of a thread's life. `EXIT` frees what it
-/// points to.
-#[repr(C)] // What every event needs comes first.
+/// A thread's state has no destructor, so it can be used at any point of the thread's life.
+/// `on_exit` frees what it points to.
 pub(super) struct Thread {
     /// Zero, or while the thread is busy, where on its stack the annotation in progress is.
     busy_at: Cell<usize>,
@@ -29,8 +28,6 @@ pub(super) struct Thread {
     state: UnsafeCell<State>,
     /// The annotations that found the thread busy, and have not been counted.
     refused: Cell<usize>,
-    /// Where on the stack the last of them was.
-    refused_at: Cell<usize>,
 }
 
 /// The part of a thread that only the annotation in progress may touch.
@@ -49,14 +46,14 @@ pub(super) struct State {
 /// Where events are cleaned. It would be a lot for a small thread's stack.
 #[repr(C)]
 pub(super) struct Scratch {
-    /// It is still there at a surplus pop, which quotes it.
+    /// The last range's name, which the warning about a surplus pop quotes.
     pub(super) range_name: Text,
     pub(super) other_name: Text,
     pub(super) thread_name: Text,
     pub(super) fields: Fields,
 }
 
-// SAFETY: so is each part.
+// SAFETY: all zeroes is valid for each of its texts, and for its fields.
 unsafe impl Zeroed for Scratch {}
 
 per_thread! {
@@ -72,7 +69,6 @@ per_thread! {
                 visited: Set::EMPTY,
             }),
             refused: Cell::new(0),
-            refused_at: Cell::new(0),
         }
     };
 }
@@ -80,7 +76,7 @@ per_thread! {
 const _: () = assert!(!std::mem::needs_drop::<Thread>());
 
 impl Thread {
-    #[inline(always)]
+    #[inline]
     pub(super) fn current() -> &'static Self {
         let thread = THREAD.with(ptr::from_ref);
         // SAFETY: it lives as long as this thread, which the reference cannot leave: it is `!Sync`.
@@ -91,10 +87,9 @@ impl Thread {
     #[inline(always)]
     pub(super) fn enter(&'static self) -> Option<Busy> {
         if self.busy_at.get() != 0 {
-            cold_path();
             return None;
         }
-        note_stack_address(&self.busy_at);
+        self.busy_at.set(stack_address());
         // A signal handler that annotates must see the mark before any change that it covers.
         compiler_fence(SeqCst);
         Some(Busy(self))
@@ -110,17 +105,15 @@ impl Thread {
     pub(super) fn enter_for_event(&'static self) -> Option<Busy> {
         let busy = self.enter();
         if busy.is_none() {
-            note_stack_address(&self.refused_at);
-            self.refuse();
+            self.refuse(stack_address());
         }
         busy
     }
 
     #[cold]
-    #[inline(never)]
-    fn refuse(&self) {
+    fn refuse(&self, stack_address: usize) {
         self.refused.set(self.refused.get().saturating_add(1));
-        if self.refused_at.get() >= self.busy_at.get() {
+        if stack_address >= self.busy_at.get() {
             self.count_refused();
         }
     }
@@ -128,17 +121,28 @@ impl Thread {
     /// For a thread that is found busy where it cannot be inside an annotation.
     pub(super) fn count_refused(&self) {
         if let refused @ 1.. = self.refused.take() {
-            dispatch::count_dropped(Misuse::Unfinished, refused);
+            listeners::count_dropped(Misuse::Unfinished, refused);
         }
     }
+}
+
+/// How far the stack reaches in the function that this is inlined into. That address falls with each
+/// call, and is never zero.
+#[inline(always)]
+fn stack_address() -> usize {
+    let local = std::mem::MaybeUninit::<u8>::uninit();
+    local.as_ptr().addr()
 }
 
 /// Keeps a thread busy, and gives access to its state.
 pub(super) struct Busy(&'static Thread);
 
 impl Busy {
+    pub(super) fn owner(&self) -> &'static Thread {
+        self.0
+    }
+
     /// Those of `backends` that have not been introduced to this thread.
-    #[inline(always)]
     pub(super) fn unintroduced(&self, backends: Set) -> Set {
         backends - self.0.introduced.get()
     }
@@ -159,7 +163,6 @@ impl Busy {
 impl Deref for Busy {
     type Target = State;
 
-    #[inline(always)]
     fn deref(&self) -> &State {
         // SAFETY: a thread has at most one `Busy`, and nothing else touches the state.
         unsafe { &*self.0.state.get() }
@@ -167,15 +170,13 @@ impl Deref for Busy {
 }
 
 impl DerefMut for Busy {
-    #[inline(always)]
     fn deref_mut(&mut self) -> &mut State {
-        // SAFETY: as above.
+        // SAFETY: a thread has at most one `Busy`, and nothing else touches the state.
         unsafe { &mut *self.0.state.get() }
     }
 }
 
 impl Drop for Busy {
-    #[inline(always)]
     fn drop(&mut self) {
         compiler_fence(SeqCst);
         self.0.busy_at.set(0);
@@ -196,14 +197,14 @@ fn has_open_ranges() -> bool {
 }
 
 fn on_exit() {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     let current = Thread::current();
     // If it is still busy, it was cancelled or jumped out of an annotation, which will never go on.
     if current.busy_at.take() != 0 {
         current.count_refused();
     }
     let Some(mut thread) = current.enter() else { return };
-    each!(std::mem::take(&mut thread.visited), |backend| backend.thread_exit());
+    each(std::mem::take(&mut thread.visited), |backend| backend.thread_exit());
     current.introduced.set(Set::EMPTY);
     thread.is_named = false;
     thread.stack.free();

@@ -1,43 +1,41 @@
 //! An event as a source describes it, before the facade has cleaned it.
 
-use std::ffi::CStr;
-use std::fmt::{self, Arguments};
+use core::ffi::CStr;
+use core::fmt::{self, Arguments};
 
-use super::category::Category;
+use rangemark_os::text::Text;
+
+use super::attributes::{Attributes, Category, Payload, Role};
 use super::color::Color;
-use super::domain::{DEFAULT, Domain};
+use super::domain::{DEFAULT_DOMAIN, Domain};
 use super::event::Event;
 use super::fields::Fields;
-use super::name::{Short, Text};
-use super::payload::Payload;
-use super::site::{Callsite, Location, Site};
+use super::misuse;
+use super::site::{Callsite, Details, Location, Site};
 
 /// A name as the source has it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum RawName<'a> {
+    /// A macro's literal, whose site the call site caches.
     Literal(&'static Callsite, &'static str),
     Site(&'static Site),
-    /// A site whose domain is known to pass the filter.
-    Admitted(&'static Site),
     Bytes(&'a [u8]),
-    Short(Short),
     Format(Arguments<'a>),
 }
 
-/// The source's code that adds the fields.
+/// An annotation on its way into the engine. Most have only a site, and so fit in a register.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Site(&'static Site),
+    Any(&'a Annotation<'a>),
+}
+
+/// The source's code that adds the fields. The facade catches its panics.
 #[derive(Clone, Copy)]
 pub(crate) struct AddFields<'a>(pub(crate) &'a dyn Fn(&mut Fields));
 
-impl std::panic::UnwindSafe for AddFields<'_> {}
-impl std::panic::RefUnwindSafe for AddFields<'_> {}
-
-impl AddFields<'_> {
-    /// Replaces what `fields` holds, and gives it unless it is empty.
-    #[inline(always)]
-    pub(crate) fn evaluate(self, fields: &mut Fields) -> Option<&Fields> {
-        fields.replace(self.0)
-    }
-}
+impl core::panic::UnwindSafe for AddFields<'_> {}
+impl core::panic::RefUnwindSafe for AddFields<'_> {}
 
 impl fmt::Debug for AddFields<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -59,60 +57,48 @@ pub struct Annotation<'a> {
     pub(crate) name: RawName<'a>,
     pub(crate) domain: &'static Domain,
     pub(crate) location: Option<&'static Location>,
-    pub(crate) category: Option<&'static Category>,
-    pub(crate) color: Option<Color>,
-    pub(crate) payload: Option<Payload>,
+    pub(crate) attributes: Attributes,
     pub(crate) fields: Option<AddFields<'a>>,
-    pub(crate) stacked: bool,
-    /// A macro makes one only once it has found that someone may listen.
-    pub(crate) is_from_macro: bool,
 }
 
 impl<'a> Annotation<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn named(name: RawName<'a>, domain: &'static Domain) -> Self {
-        let (location, category, color, payload, fields) = (None, None, None, None, None);
-        let (stacked, is_from_macro) = (false, false);
-        Self { name, domain, location, category, color, payload, fields, stacked, is_from_macro }
-    }
-
-    #[inline(always)]
-    pub(crate) fn admitted(site: &'static Site) -> Self {
-        Self::named(RawName::Admitted(site), site.domain)
+        Self { name, domain, location: None, attributes: Attributes::NONE, fields: None }
     }
 
     /// An annotation named by text, or by bytes that need not be UTF-8.
-    #[inline(always)]
+    #[inline]
     pub fn new(name: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self::named(RawName::Bytes(name.as_ref()), &DEFAULT)
+        Self::named(RawName::Bytes(name.as_ref()), &DEFAULT_DOMAIN)
     }
 
     /// An annotation named by a C string.
-    #[inline(always)]
+    #[inline]
     pub fn from_c_str(name: &'a CStr) -> Self {
-        Self::named(RawName::Bytes(name.to_bytes()), &DEFAULT)
+        Self::named(RawName::Bytes(name.to_bytes()), &DEFAULT_DOMAIN)
     }
 
     /// An annotation whose name is formatted only if a backend will get it.
-    #[inline(always)]
+    #[inline]
     pub fn format(name: Arguments<'a>) -> Self {
-        Self::named(RawName::Format(name), &DEFAULT)
+        Self::named(RawName::Format(name), &DEFAULT_DOMAIN)
     }
 
     /// An annotation with the name and domain of `site`, as cheap as a literal.
-    #[inline(always)]
+    #[inline]
     pub fn at(site: &'static Site) -> Self {
-        Self::named(RawName::Site(site), site.domain)
+        Self::named(RawName::Site(site), site.details.domain)
     }
 
     /// Sets the domain.
-    #[inline(always)]
+    #[inline]
     pub fn domain(mut self, domain: &'static Domain) -> Self {
         // What a backend has cached for a site is good in that site's domain only.
         match self.name {
-            RawName::Site(site) if !std::ptr::eq(site.domain, domain) => {
+            RawName::Site(site) if !core::ptr::eq(site.details.domain, domain) => {
                 self.name = RawName::Bytes(site.name().as_bytes());
-                self.location = self.location.or(site.location);
+                self.location = self.location.or(site.details.location);
             }
             _ => {}
         }
@@ -121,23 +107,30 @@ impl<'a> Annotation<'a> {
     }
 
     /// Sets the category.
-    #[inline(always)]
+    #[inline]
     pub fn category(mut self, category: &'static Category) -> Self {
-        self.category = Some(category);
+        self.attributes.category = Some(category);
         self
     }
 
     /// Sets the colour.
-    #[inline(always)]
+    #[inline]
     pub fn color(mut self, color: Color) -> Self {
-        self.color = Some(color);
+        self.attributes.color = Some(color);
         self
     }
 
     /// Sets the payload, which is also a counter's value.
-    #[inline(always)]
+    #[inline]
     pub fn payload(mut self, payload: impl Into<Payload>) -> Self {
-        self.payload = Some(payload.into());
+        self.attributes.payload = Some(payload.into());
+        self
+    }
+
+    /// Says that the event stands for something else than the program's own work.
+    #[inline]
+    pub fn role(mut self, role: Role) -> Self {
+        self.attributes.role = Some(role);
         self
     }
 
@@ -149,17 +142,19 @@ impl<'a> Annotation<'a> {
     /// let rank = 3;
     /// Annotation::new("sent").fields(&|fields| fields.add("peer", rank)).mark();
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn fields(mut self, add: &'a dyn Fn(&mut Fields)) -> Self {
         self.fields = Some(AddFields(add));
         self
     }
 
     /// Sets the place in the source code, unless the name is a site that has its own.
-    #[inline(always)]
+    #[inline]
     pub fn location(mut self, location: &'static Location) -> Self {
         // What a backend has cached for a site would lack it.
-        if let RawName::Site(site @ Site { location: None, .. }) = self.name {
+        if let RawName::Site(site @ Site { details: Details { location: None, .. }, .. }) =
+            self.name
+        {
             self.name = RawName::Bytes(site.name().as_bytes());
         }
         self.location = Some(location);
@@ -179,59 +174,77 @@ impl<'a> Annotation<'a> {
     /// });
     /// ```
     pub fn with_event<T>(self, test: impl FnOnce(&Event<'_>) -> T) -> T {
+        let site = if let RawName::Site(site) = self.name { Some(site) } else { None };
         let (mut text, mut fields) = (Text::new(), Fields::new());
-        let fields = self.fields.and_then(|add| add.evaluate(&mut fields));
-        let event = self.event(self.domain, self.category, Some(&mut text), fields);
-        test(&event.expect("there is room for the name"))
+        test(&Event { site, details: &self.details(site, &mut text, Some(&mut fields)) })
     }
 
-    /// The event, with the interned `domain` and `category`. A name that has no site goes into `text`.
-    #[inline(always)]
-    pub(crate) fn event<'b>(
+    /// Cleans the name into `text`, unless it has a `site`, and evaluates the fields into `fields`.
+    #[inline]
+    pub(crate) fn details<'b>(
         &self,
-        domain: &'static Domain,
-        category: Option<&'static Category>,
-        text: Option<&'b mut Text>,
-        fields: Option<&'b Fields>,
-    ) -> Option<Event<'b>> {
-        let (name, site) = match self.name {
-            RawName::Site(site) | RawName::Admitted(site) => (site.name, Some(site)),
-            RawName::Literal(callsite, literal) => match callsite.site(literal) {
-                Some(site) => (site.name, Some(site)),
-                None => (text?.format(&format_args!("{literal}")), None),
-            },
-            RawName::Bytes(bytes) => (text?.clean(bytes), None),
-            RawName::Short(short) => (text?.copy(short), None),
-            // A copy, since a reference would keep the whole annotation in memory for every arm.
-            RawName::Format(arguments) => (text?.format(&arguments), None),
+        site: Option<&'static Site>,
+        text: &'b mut Text,
+        fields: Option<&'b mut Fields>,
+    ) -> Details<'b> {
+        let fields = self.fields.zip(fields).and_then(|(add, fields)| fields.replace(add.0));
+        let name = match (site, &self.name) {
+            (Some(site), _) | (None, &RawName::Site(site)) => site.details.name,
+            (None, RawName::Literal(_, literal)) => text.clean(literal.as_bytes()),
+            (None, RawName::Bytes(bytes)) => text.clean(bytes),
+            (None, RawName::Format(arguments)) => misuse::format(text, arguments),
         };
-        let location = site.and_then(|site| site.location).or(self.location);
-        let Self { color, payload, stacked, .. } = *self;
-        Some(Event { name, site, location, domain, category, color, payload, fields, stacked })
+        let location = site.and_then(|site| site.details.location).or(self.location);
+        Details { name, domain: self.domain, location, attributes: self.attributes, fields }
     }
 
-    /// Whether it has nothing but a name, a domain and a location.
+    /// Hands the annotation to `send`, as a bare site if that is all there is to it. The compiler
+    /// knows which at each use of a macro, and then builds no annotation for a literal.
     #[inline(always)]
-    pub(crate) fn is_plain(&self) -> bool {
-        let Self { category, color, payload, fields, stacked, .. } = self;
-        category.is_none() && color.is_none() && payload.is_none() && fields.is_none() && !stacked
+    pub(crate) fn send<T>(self, send: impl FnOnce(Input<'_>) -> T) -> T {
+        #[cold]
+        #[inline(never)]
+        fn without_site<T>(
+            callsite: &'static Callsite,
+            literal: &'static str,
+            send: impl FnOnce(Input<'_>) -> T,
+        ) -> T {
+            send(Input::Any(&callsite.named(RawName::Literal(callsite, literal))))
+        }
+        let is_plain = self.fields.is_none()
+            && matches!(
+                self.attributes,
+                Attributes {
+                    category: None,
+                    color: None,
+                    payload: None,
+                    role: None,
+                    is_stacked: false
+                }
+            );
+        match self.name {
+            RawName::Site(site) if is_plain => send(Input::Site(site)),
+            RawName::Literal(callsite, literal) if is_plain => match callsite.site.get() {
+                Some(site) => send(Input::Site(site)),
+                None => without_site(callsite, literal, send),
+            },
+            _ => send(Input::Any(&self)),
+        }
     }
 }
 
 impl Callsite {
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline(always)] // The compiler must see the format string to know that it is a literal.
     pub fn annotation<'a>(&'static self, name: Arguments<'a>) -> Annotation<'a> {
-        // The compiler resolves this match.
         self.named(match name.as_str() {
             Some(literal) => RawName::Literal(self, literal),
             None => RawName::Format(name),
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn named<'a>(&'static self, name: RawName<'a>) -> Annotation<'a> {
-        let named = Annotation::named(name, self.domain).location(&self.location);
-        Annotation { is_from_macro: true, ..named }
+        Annotation { location: Some(&self.location), ..Annotation::named(name, self.domain) }
     }
 }

@@ -1,11 +1,9 @@
 //! The trait of every backend.
 
-use std::fmt;
-use std::sync::Arc;
+use core::fmt;
 
-use super::device::DeviceWork;
 use super::domain::Domain;
-use super::event::Event;
+use super::event::{DeviceWork, Event};
 use super::fields::Fields;
 
 /// A backend: something that receives annotations.
@@ -137,47 +135,84 @@ pub trait Annotator: Send + Sync {
     }
 }
 
-macro_rules! forward {
-    ($($pointer:ty),+) => {$(
-        impl<A: Annotator + ?Sized> Annotator for $pointer {
-            forward_methods! {
-                push(event: &Event<'_>);
-                pop(domain: &'static Domain);
-                mark(event: &Event<'_>);
-                name_thread(name: &str);
-                start(event: &Event<'_>) -> u64;
-                end(domain: &'static Domain, id: u64);
-                counter(event: &Event<'_>);
-                name_other_thread(tid: u32, name: &str);
-                name_process(name: &str);
-                name_device(device: u32, name: &str);
-                metadata(key: &str, value: &str);
-                pop_with(domain: &'static Domain, fields: &Fields);
-                end_with(domain: &'static Domain, id: u64, fields: &Fields);
-                start_within(event: &Event<'_>, parent: u64) -> u64;
-                launch(event: &Event<'_>, id: u64);
-                device_work(event: &Event<'_>, work: &DeviceWork);
-                capture_start();
-                capture_stop();
-                thread_exit();
-                flush();
-                name() -> &str;
-                shows_fields() -> bool;
-                yields_to_claims() -> bool;
-            }
-        }
-    )+};
-}
-
+/// Implements every method of [`Annotator`] for a wrapper. `$how` is a macro that gets the wrapper
+/// and the call to pass on.
 macro_rules! forward_methods {
-    ($($method:ident($($name:ident: $type:ty),*) $(-> $result:ty)?;)+) => {$(
+    ($how:ident) => {
+        forward_methods! { $how:
+            push(event: &Event<'_>);
+            pop(domain: &'static Domain);
+            mark(event: &Event<'_>);
+            name_thread(name: &str);
+            start(event: &Event<'_>) -> u64;
+            end(domain: &'static Domain, id: u64);
+            counter(event: &Event<'_>);
+            name_other_thread(tid: u32, name: &str);
+            name_process(name: &str);
+            name_device(device: u32, name: &str);
+            metadata(key: &str, value: &str);
+            pop_with(domain: &'static Domain, fields: &Fields);
+            end_with(domain: &'static Domain, id: u64, fields: &Fields);
+            start_within(event: &Event<'_>, parent: u64) -> u64;
+            launch(event: &Event<'_>, id: u64);
+            device_work(event: &Event<'_>, work: &DeviceWork);
+            capture_start();
+            capture_stop();
+            thread_exit();
+            flush();
+            name() -> &str;
+            shows_fields() -> bool;
+            yields_to_claims() -> bool;
+        }
+    };
+    ($how:ident: $($method:ident($($name:ident: $type:ty),*) $(-> $result:ty)?;)+) => {$(
         fn $method(&self, $($name: $type),*) $(-> $result)? {
-            (**self).$method($($name),*)
+            $how!(self, $method($($name),*))
         }
     )+};
 }
+pub(crate) use forward_methods;
 
-forward!(&A, Box<A>, Arc<A>);
+macro_rules! through_pointer {
+    ($pointer:ident, $($call:tt)+) => {
+        (**$pointer).$($call)+
+    };
+}
+
+impl<A: Annotator + ?Sized> Annotator for &A {
+    forward_methods!(through_pointer);
+}
+
+#[cfg(all(feature = "std", not(target_os = "none")))]
+const _: () = {
+    impl<A: Annotator + ?Sized> Annotator for std::boxed::Box<A> {
+        forward_methods!(through_pointer);
+    }
+
+    impl<A: Annotator + ?Sized> Annotator for std::sync::Arc<A> {
+        forward_methods!(through_pointer);
+    }
+};
+
+/// Makes each type an annotator that does nothing.
+macro_rules! ignore_everything {
+    ($($type:ty),+) => {$(
+        impl $crate::model::Annotator for $type {
+            fn push(&self, _: &$crate::model::Event<'_>) {}
+            fn pop(&self, _: &$crate::model::Domain) {}
+            fn mark(&self, _: &$crate::model::Event<'_>) {}
+            fn name_thread(&self, _: &str) {}
+        }
+    )+};
+}
+#[allow(unused_imports, reason = "a build may have every backend")]
+pub(crate) use ignore_everything;
+
+/// The backend that does nothing. A build with no backend feature does not even call it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Noop;
+
+ignore_everything!(Noop);
 
 /// How many annotators one process can install.
 pub(crate) const MAX_INSTALLED: usize = 16;
@@ -203,4 +238,4 @@ impl fmt::Display for InstallError {
     }
 }
 
-impl std::error::Error for InstallError {}
+impl core::error::Error for InstallError {}

@@ -1,15 +1,15 @@
 //! Domains, which keep one library's annotations apart from another's.
 
-use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::fmt;
+use core::hash::{Hash, Hasher};
 
-use super::handles::Handles;
-use super::name::Name;
-use crate::os::once::Slot;
+use rangemark_os::once::OnceRef;
+use rangemark_os::text::CText;
+
+use super::builtins::Handles;
 
 /// The domain of annotations that name none.
-pub static DEFAULT: Domain = Domain::clean(Name::constant(c"default"), "default");
+pub static DEFAULT_DOMAIN: Domain = Domain::clean(CText::constant(c"default"), "default");
 
 /// A namespace for annotations, usually one per library.
 ///
@@ -32,13 +32,13 @@ pub static DEFAULT: Domain = Domain::clean(Name::constant(c"default"), "default"
 /// let _range = rangemark::range!(domain: FFT, "transpose");
 /// ```
 pub struct Domain {
-    pub(crate) name: &'static str,
-    /// The one clean copy of this domain, which is what backends get. It points to itself.
-    pub(super) interned: Slot<Domain>,
-    /// False if `RANGEMARK_FILTER` drops the domain, and until it is interned.
-    pub(super) passes_filter: AtomicBool,
-    /// These two are used only in the interned copy.
-    pub(crate) clean_name: Name<'static>,
+    name: &'static str,
+    /// The one clean copy of this domain, which is what backends get. That copy points to itself.
+    pub(crate) interned: OnceRef<Domain>,
+    /// That copy again, unless `RANGEMARK_FILTER` drops the domain. One load then answers both.
+    pub(crate) unfiltered: OnceRef<Domain>,
+    /// The name and the handles that backends use. Only the interned copy has them.
+    pub(crate) clean_name: CText<'static>,
     pub(crate) handles: Handles,
 }
 
@@ -46,12 +46,12 @@ impl Domain {
     /// A domain, to be kept in a `static`.
     pub const fn new(name: &'static str) -> Self {
         let name = if name.is_empty() { "default" } else { name };
-        Self::clean(Name::constant(c""), name)
+        Self::clean(CText::constant(c""), name)
     }
 
-    pub(super) const fn clean(clean_name: Name<'static>, name: &'static str) -> Self {
-        let (interned, passes_filter) = (Slot::new(), AtomicBool::new(false));
-        Self { name, interned, passes_filter, clean_name, handles: Handles::new() }
+    pub(crate) const fn clean(clean_name: CText<'static>, name: &'static str) -> Self {
+        let (interned, unfiltered) = (OnceRef::new(), OnceRef::new());
+        Self { name, interned, unfiltered, clean_name, handles: Handles::new() }
     }
 
     /// The name, which is `default` for the unnamed domain.
@@ -61,17 +61,7 @@ impl Domain {
 
     /// Whether this is the unnamed domain.
     pub fn is_default(&self) -> bool {
-        *self == DEFAULT
-    }
-
-    #[inline(always)]
-    pub(crate) fn passes_filter(&self) -> bool {
-        self.passes_filter.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub(crate) fn if_interned(&self) -> Option<&'static Self> {
-        self.interned.get()
+        *self == DEFAULT_DOMAIN
     }
 }
 
@@ -93,4 +83,18 @@ impl fmt::Debug for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Domain").field(&self.name).finish()
     }
+}
+
+/// Whether anyone wants the events of a domain, from least to most. See [`Domain::interest`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interest {
+    /// Nobody listens, or `RANGEMARK_FILTER` drops the domain. Only [`install`](crate::install) can
+    /// change that.
+    Never,
+    /// Every listener is on standby, until a [capture window](crate::capture) opens.
+    Standby,
+    /// A [pause](crate::pause) or a [claim](crate::claim) holds the events back.
+    Paused,
+    /// An event would reach a backend now.
+    Now,
 }

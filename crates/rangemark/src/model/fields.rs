@@ -1,20 +1,15 @@
 //! Named values on an event.
-#![allow(unsafe_code)]
 
-use std::borrow::Cow;
-use std::ffi::{CStr, CString, OsStr, OsString};
-use std::fmt::{self, Arguments};
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::sync::Arc;
+use core::ffi::CStr;
+use core::fmt::{self, Arguments};
 
-use super::field_names::{FieldNames, MAX_FIELDS};
-use super::key::Key;
+use rangemark_os::text::Buffer;
+
+use super::attributes::Payload;
 use super::misuse::{self, Misuse};
-use super::name::Buffer;
-use super::payload::Payload;
-use crate::os::memory::Zeroed;
 
+/// The most fields that an event has.
+pub(crate) const MAX_FIELDS: usize = 16;
 /// The most bytes in a field's name, and in its text.
 pub(crate) const MAX_TEXT: usize = 256;
 
@@ -35,7 +30,7 @@ pub enum Value<'a> {
 }
 
 impl From<Payload> for Value<'_> {
-    #[inline(always)]
+    #[inline]
     fn from(payload: Payload) -> Self {
         match payload {
             Payload::U64(value) => Self::U64(value),
@@ -74,64 +69,27 @@ impl fmt::Display for Value<'_> {
 /// assert!(fields.iter().eq([("status", Value::I64(500))]));
 /// ```
 #[derive(Clone)]
-#[repr(C)]
 pub struct Fields {
     len: usize,
-    /// A bit for the hash of each name, which nearly always spares a search for one that is not here.
-    bits: u64,
-    /// One more than the index of the field `bytes`, or zero.
-    bytes_at: usize,
-    entries: [Entry; MAX_FIELDS],
+    /// The one after the last field is where a new name is cleaned.
+    entries: [Entry; MAX_FIELDS + 1],
 }
 
-/// A field. It is public only because `FieldValue` mentions it.
+/// A field. It is public only because `FieldValue` mentions it. All zeroes is a valid one.
 #[derive(Clone, Debug)]
-#[repr(C)]
+#[repr(C)] // A number and a short name then share a cache line.
 pub struct Entry {
-    pub(crate) key: Key,
-    /// That of the key.
-    pub(crate) hash: u8,
-    pub(crate) kind: Kind,
+    kind: Kind,
     /// The value, unless it is text.
-    pub(crate) bits: u64,
-    /// The name, if it has no key.
-    long_name: Buffer<MAX_TEXT>,
+    bits: u64,
+    name: Buffer<MAX_TEXT>,
     text: Buffer<MAX_TEXT>,
 }
 
-impl Entry {
-    #[inline(always)]
-    pub(crate) fn name(&self) -> &str {
-        self.key.as_str().unwrap_or_else(|| self.long_name.as_str())
-    }
-
-    #[inline(always)]
-    pub(crate) fn value(&self) -> Value<'_> {
-        match self.kind {
-            Kind::I64 => Value::I64(self.bits as i64),
-            Kind::U64 => Value::U64(self.bits),
-            Kind::F64 => Value::F64(f64::from_bits(self.bits)),
-            Kind::Bool => Value::Bool(self.bits != 0),
-            Kind::Text => Value::Text(self.text.as_str()),
-        }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, kind: Kind, bits: u64) {
-        (self.kind, self.bits) = (kind, bits);
-    }
-
-    #[inline]
-    fn set_text(&mut self, text: &[u8]) {
-        self.kind = Kind::Text;
-        self.text.clean(text);
-    }
-}
-
-/// The type of a value. The whole numbers are in the order in which Perfetto numbers them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The type of a value.
+#[derive(Clone, Copy, Debug)]
 #[repr(u8)]
-pub(crate) enum Kind {
+enum Kind {
     Bool = 0,
     U64,
     I64,
@@ -139,123 +97,88 @@ pub(crate) enum Kind {
     Text,
 }
 
-// SAFETY: that is no fields, and each entry is `false` with empty texts.
-unsafe impl Zeroed for Fields {}
+impl Entry {
+    #[inline]
+    fn read(&self) -> (&str, Value<'_>) {
+        let value = match self.kind {
+            Kind::I64 => Value::I64(self.bits as i64),
+            Kind::U64 => Value::U64(self.bits),
+            Kind::F64 => Value::F64(f64::from_bits(self.bits)),
+            Kind::Bool => Value::Bool(self.bits != 0),
+            Kind::Text => Value::Text(self.text.as_str()),
+        };
+        (self.name.as_str(), value)
+    }
+
+    #[inline]
+    fn set(&mut self, kind: Kind, bits: u64) {
+        (self.kind, self.bits) = (kind, bits);
+    }
+
+    fn set_text(&mut self, text: &[u8]) {
+        self.kind = Kind::Text;
+        self.text.clean(text);
+    }
+
+    fn set_formatted(&mut self, text: &Arguments<'_>) {
+        self.kind = Kind::Text;
+        misuse::format(&mut self.text, text);
+    }
+}
 
 impl Fields {
     pub(crate) const fn new() -> Self {
-        const UNUSED: Entry = {
-            let (long_name, text) = (Buffer::new(), Buffer::new());
-            Entry { key: Key::NONE, hash: 0, kind: Kind::Bool, bits: 0, long_name, text }
-        };
-        let entries = [UNUSED; MAX_FIELDS];
-        Self { len: 0, bits: 0, bytes_at: 0, entries }
+        const UNUSED: Entry =
+            Entry { kind: Kind::Bool, bits: 0, name: Buffer::new(), text: Buffer::new() };
+        Self { len: 0, entries: [UNUSED; MAX_FIELDS + 1] }
     }
 
     /// Adds a field, or replaces the one that has this name. The name and any text are cut at 256
     /// bytes. A seventeenth field is left out, and counted in [`status()`](crate::status()).
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
-        let Some((index, counts)) = self.entry(name.as_ref()) else { return };
-        if let Some(entry) = self.entries.get_mut(index) {
+        if let Some(entry) = self.entry(name.as_ref()) {
             value.store(entry);
         }
-        // Last, so that the compiler still knows them at the next field, and then needs no checks.
-        (self.len, self.bits) = counts;
     }
 
-    /// Replaces all fields: each of the `names` gets the next of the `values`, until either ends.
-    #[inline(always)]
-    pub fn set(&mut self, names: &FieldNames, values: impl IntoIterator<Item: FieldValue>) {
-        let (mut values, mut len) = (values.into_iter(), 0);
-        while len < names.len.min(MAX_FIELDS) {
-            let Some(value) = values.next() else { break };
-            value.store(&mut self.entries[len]);
-            (self.entries[len].key, self.entries[len].hash) = names.keys[len];
-            len += 1;
+    /// The entry called `name`, which is added if need be.
+    fn entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
+        let (known, [new, ..]) = self.entries.split_at_mut_checked(self.len)? else { return None };
+        let name = new.name.clean(name).as_str();
+        // The first bytes tell most names apart, and spare a call of `memcmp`.
+        let is_it =
+            |known: &str| known.as_bytes().first() == name.as_bytes().first() && known == name;
+        if let Some(entry) = known.iter_mut().find(|entry| is_it(entry.name.as_str())) {
+            return Some(entry);
         }
-        let bytes_at = if names.bytes_at <= len { names.bytes_at } else { 0 };
-        (self.len, self.bits, self.bytes_at) = (len, names.bits, bytes_at);
-    }
-
-    /// The index for `name`, and what `len` and `bits` are with it.
-    #[inline(always)] // A literal name is then checked by the compiler, and costs two stores.
-    fn entry(&mut self, name: &[u8]) -> Option<(usize, (usize, u64))> {
-        let (Some(key), len @ ..MAX_FIELDS) = (Key::new(name), self.len) else {
-            return Some((self.any_entry(name)?, (self.len, self.bits)));
-        };
-        let (bits, bit) = (self.bits, key.bit());
-        if bits & bit != 0 {
-            crate::os::cold_path();
-            if let Some(index) = self.entries().iter().position(|entry| entry.key == key) {
-                return Some((index, (len, bits)));
-            }
-        }
-        if Some(key) == Key::new(b"bytes") {
-            self.bytes_at = len + 1;
-        }
-        (self.entries[len].key, self.entries[len].hash) = (key, key.hash());
-        Some((len, (len + 1, bits | bit)))
-    }
-
-    /// For a name that is long or in need of cleaning, and for any that comes after the sixteenth.
-    #[cold]
-    #[inline(never)]
-    fn any_entry(&mut self, name: &[u8]) -> Option<usize> {
-        let mut clean = Buffer::<MAX_TEXT>::new();
-        let name = clean.clean(name).as_str();
-        if let Some(index) = self.entries().iter().position(|entry| entry.name() == name) {
-            return Some(index);
-        }
-        let Some(entry) = self.entries.get_mut(self.len) else {
+        if self.len == MAX_FIELDS {
             Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
             return None;
-        };
-        (self.len, entry.key) = (self.len + 1, Key::NONE);
-        entry.long_name.clean(name.as_bytes());
-        Some(self.len - 1)
-    }
-
-    #[inline(always)]
-    pub(crate) fn entries(&self) -> &[Entry] {
-        // SAFETY: `len` grows only where there is another entry.
-        unsafe { self.entries.get_unchecked(..self.len) }
+        }
+        self.len += 1;
+        Some(new)
     }
 
     /// The names and values, in the order in which they were first added.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Value<'_>)> + Clone {
-        self.entries().iter().map(|entry| (entry.name(), entry.value()))
-    }
-
-    /// The field `bytes`, which totals add up, if it is a whole number and not negative.
-    #[inline(always)]
-    pub(crate) fn bytes(&self) -> Option<u64> {
-        let &Entry { kind, bits, .. } = self.entries.get(self.bytes_at.wrapping_sub(1))?;
-        (kind == Kind::U64 || (kind == Kind::I64 && bits as i64 >= 0)).then_some(bits)
+        self.entries[..self.len].iter().map(Entry::read)
     }
 
     /// Whether there are none.
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    #[inline]
     pub(crate) fn clear(&mut self) {
-        (self.len, self.bits, self.bytes_at) = (0, 0, 0);
+        self.len = 0;
     }
 
     /// Replaces the fields with those that `add` adds, and gives them unless there are none.
-    #[inline(always)]
-    pub(crate) fn replace(&mut self, add: &(impl Fn(&mut Self) + ?Sized)) -> Option<&Self> {
-        misuse::contain(
-            #[inline(always)]
-            || {
-                self.clear();
-                add(self);
-            },
-        );
+    pub(crate) fn replace(&mut self, add: &dyn Fn(&mut Self)) -> Option<&Self> {
+        self.clear();
+        misuse::contain(|| add(self));
         (!self.is_empty()).then_some(self)
     }
 
@@ -291,7 +214,7 @@ pub trait FieldValue {
 macro_rules! field_values {
     ($($($type:ty),+ => |$value:ident, $entry:ident| $store:expr;)+) => {$($(
         impl FieldValue for $type {
-            #[inline(always)]
+            #[inline]
             fn store(&self, $entry: &mut Entry) {
                 let $value = self;
                 $store;
@@ -313,12 +236,10 @@ field_values! {
         _ => format_args!("{value}").store(entry),
     };
     [u8] => |value, entry| entry.set_text(value);
-    Arguments<'_> => |value, entry| (entry.kind, _) = (Kind::Text, entry.text.format(value));
+    Arguments<'_> => |value, entry| entry.set_formatted(value);
     char => |value, entry| value.encode_utf8(&mut [0; 4]).store(entry);
-    str, String => |value, entry| value.as_bytes().store(entry);
-    CStr, CString => |value, entry| value.to_bytes().store(entry);
-    OsStr, OsString => |value, entry| value.as_encoded_bytes().store(entry);
-    Path, PathBuf => |value, entry| value.as_os_str().store(entry);
+    str => |value, entry| value.as_bytes().store(entry);
+    CStr => |value, entry| value.to_bytes().store(entry);
     Value<'_> => |value, entry| match value {
         Value::I64(value) => value.store(entry),
         Value::U64(value) => value.store(entry),
@@ -331,7 +252,7 @@ field_values! {
 macro_rules! pointers {
     ($($pointer:ty $(: $bound:ident)?),+) => {$(
         impl<T: FieldValue + ?Sized $(+ $bound)?> FieldValue for $pointer {
-            #[inline(always)]
+            #[inline]
             fn store(&self, entry: &mut Entry) {
                 (**self).store(entry);
             }
@@ -339,4 +260,20 @@ macro_rules! pointers {
     )+};
 }
 
-pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>, Cow<'_, T>: ToOwned);
+pointers!(&T, &mut T);
+
+#[cfg(all(feature = "std", not(target_os = "none")))]
+const _: () = {
+    use std::borrow::{Cow, ToOwned};
+    use std::ffi::{CString, OsStr, OsString};
+    use std::path::{Path, PathBuf};
+    use std::{boxed::Box, rc::Rc, string::String, sync::Arc};
+
+    field_values! {
+        String => |value, entry| value.as_bytes().store(entry);
+        CString => |value, entry| value.to_bytes().store(entry);
+        OsStr, OsString => |value, entry| value.as_encoded_bytes().store(entry);
+        Path, PathBuf => |value, entry| value.as_os_str().store(entry);
+    }
+    pointers!(Box<T>, Rc<T>, Arc<T>, Cow<'_, T>: ToOwned);
+};

@@ -1,31 +1,42 @@
 //! Names that repeat, and places in the source code.
 
-use std::fmt;
+use core::fmt;
 
+use rangemark_os::once::{OnceRef, OnceWord};
+use rangemark_os::text::CText;
+
+use super::attributes::Attributes;
+use super::builtins::Handles;
 use super::domain::Domain;
-use super::handles::Handles;
-use super::name::Name;
-use crate::os::once::{Handle, Slot};
+use super::fields::Fields;
+
+/// All that there is to an event, cleaned and interned.
+pub(crate) struct Details<'a> {
+    pub(crate) name: CText<'a>,
+    pub(crate) domain: &'static Domain,
+    pub(crate) location: Option<&'static Location>,
+    pub(crate) attributes: Attributes,
+    /// Never empty.
+    pub(crate) fields: Option<&'a Fields>,
+}
 
 /// A name that never changes, in a domain and perhaps at a [`Location`]. It lasts as long as the
 /// process, so a backend can register it once.
 ///
 /// Each macro with a literal name has one. [`source::site`](crate::source::site) makes others.
-#[repr(C)] // What every event needs comes first.
 pub struct Site {
-    pub(crate) domain: &'static Domain,
+    /// Those of an event that has no attributes and no fields, as most have.
+    pub(crate) details: Details<'static>,
     pub(crate) handles: Handles,
-    pub(crate) name: Name<'static>,
-    pub(crate) location: Option<&'static Location>,
     /// The site with the same name and domain and no location, unless this is that one.
-    pub(super) unlocated: Option<&'static Site>,
-    pub(super) index: usize,
+    pub(crate) unlocated: Option<&'static Site>,
+    pub(crate) index: usize,
 }
 
 impl Site {
     /// The name.
     pub fn name(&self) -> &'static str {
-        self.name.as_str()
+        self.details.name.as_str()
     }
 
     /// A number that no other site has. They count up from zero, with hardly a gap, so a backend
@@ -42,7 +53,7 @@ impl Site {
 
 impl fmt::Debug for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Site").field(&self.domain).field(&self.name).finish()
+        f.debug_tuple("Site").field(&self.details.domain).field(&self.name()).finish()
     }
 }
 
@@ -51,8 +62,8 @@ pub struct Location {
     file: &'static str,
     module: &'static str,
     line: u32,
-    /// Its number in the trace.
-    pub(crate) number: Handle,
+    /// The recorder keeps its number for this place here.
+    pub(crate) number: OnceWord,
 }
 
 impl Location {
@@ -65,7 +76,7 @@ impl Location {
     /// Annotation::new("done").location(&HERE).mark();
     /// ```
     pub const fn new(file: &'static str, line: u32, module: &'static str) -> Self {
-        Self { file, module, line, number: Handle::new() }
+        Self { file, module, line, number: OnceWord::new() }
     }
 
     /// The file, as the compiler was given it.
@@ -94,7 +105,7 @@ impl fmt::Debug for Location {
 #[derive(Debug)]
 pub struct Callsite {
     /// Set at the first use, if the name is a literal.
-    pub(crate) site: Slot<Site>,
+    pub(crate) site: OnceRef<Site>,
     pub(crate) domain: &'static Domain,
     pub(crate) location: Location,
 }
@@ -102,6 +113,6 @@ pub struct Callsite {
 impl Callsite {
     #[doc(hidden)]
     pub const fn new(domain: &'static Domain, location: Location) -> Self {
-        Self { site: Slot::new(), domain, location }
+        Self { site: OnceRef::new(), domain, location }
     }
 }

@@ -2,8 +2,8 @@
 
 use loom::thread::spawn;
 
-use crate::gate::{self, Gate, SHOWING_FIELDS, YIELDING};
-use crate::set::Set;
+use crate::gate::{self, Gate};
+use crate::set::{AtomicSet, Set};
 use crate::shim::{check, check_only_that_it_holds};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,13 +12,15 @@ const BACKEND: Set = Set::only(0);
 /// Stands for what start-up writes for a backend, such as a tool's functions.
 static IS_SET_UP: AtomicBool = AtomicBool::new(false);
 
+/// Stands for the sets that start-up enters a backend in.
+static SHOWING_FIELDS: AtomicSet = AtomicSet::new();
+
 fn use_each_atomic() {
-    let _ = (Gate::load(), YIELDING.get(), SHOWING_FIELDS.get(), IS_SET_UP.load(Relaxed));
+    let _ = (Gate::load(), SHOWING_FIELDS.get(), IS_SET_UP.load(Relaxed));
 }
 
 fn start_up() {
     IS_SET_UP.store(true, Relaxed);
-    YIELDING.add(BACKEND);
     SHOWING_FIELDS.add(BACKEND);
     Gate::update(|gate| {
         Some(Gate { listeners: (gate.listeners | BACKEND) - Set::UNSTARTED, ..gate })
@@ -35,21 +37,22 @@ fn whoever_sees_a_listener_sees_it_set_up_even_through_another_change() {
         use_each_atomic();
         let threads = [spawn(start_up), spawn(pause)];
         let is_ready = || IS_SET_UP.load(Relaxed) && SHOWING_FIELDS.get() == BACKEND;
-        let annotator = spawn(move || !Gate::load().listeners.overlaps(BACKEND) || is_ready());
+        let sees = || Gate::if_open().unwrap_or_else(|| Gate::load().listeners).overlaps(BACKEND);
+        let annotator = spawn(move || !sees() || is_ready());
         threads.into_iter().for_each(|thread| thread.join().unwrap());
         assert!(annotator.join().unwrap());
     });
 }
 
 #[test]
-fn a_claim_silences_a_backend_that_is_starting() {
-    check(|| {
+fn a_claim_keeps_the_gate_from_opening_for_a_backend_that_is_starting() {
+    check_only_that_it_holds(|| {
         use_each_atomic();
         let starter = spawn(start_up);
         Gate::update(Gate::claimed);
-        let recipients = Gate::load().recipients();
+        let listeners = Gate::if_open();
         starter.join().unwrap();
-        assert!(!recipients.overlaps(BACKEND));
+        assert_eq!(listeners, None);
     });
 }
 
@@ -61,7 +64,7 @@ fn no_change_is_lost_and_the_gate_is_never_idle_on_the_way_to_a_listener() {
         Gate::update(Gate::claimed);
         assert!(!gate::is_idle());
         threads.into_iter().for_each(|thread| thread.join().unwrap());
-        let Gate { listeners, pauses, claims } = Gate::load();
+        let Gate { listeners, pauses, claims, .. } = Gate::load();
         assert_eq!((listeners, pauses, claims), (BACKEND, 1, 1));
     });
 }

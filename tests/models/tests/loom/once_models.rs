@@ -3,7 +3,7 @@
 use loom::thread::spawn;
 
 use crate::lock::Lock;
-use crate::once::{Handle, Slot};
+use crate::once::{OnceRef, OnceWord};
 use crate::shim::check;
 use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -26,8 +26,8 @@ fn race(work: fn(usize) -> usize) -> [usize; 2] {
 }
 
 #[test]
-fn threads_that_race_to_fill_a_slot_get_the_same_whole_value() {
-    static SLOT: Slot<AtomicUsize> = Slot::new();
+fn threads_that_race_to_fill_a_cell_get_the_same_whole_value() {
+    static SLOT: OnceRef<AtomicUsize> = OnceRef::new();
     check(|| {
         SLOT.get();
         let [one, other] =
@@ -38,7 +38,7 @@ fn threads_that_race_to_fill_a_slot_get_the_same_whole_value() {
 
 #[test]
 fn a_value_that_replaces_another_is_whole() {
-    static SLOT: Slot<AtomicUsize> = Slot::new();
+    static SLOT: OnceRef<AtomicUsize> = OnceRef::new();
     check(|| {
         SLOT.get();
         let seen = race(|index| {
@@ -51,10 +51,10 @@ fn a_value_that_replaces_another_is_whole() {
 
 #[test]
 fn a_handle_is_made_once_and_comes_with_all_that_making_it_wrote() {
-    static HANDLE: Handle = Handle::new();
-    static OTHER: Handle = Handle::new();
+    static HANDLE: OnceWord = OnceWord::new();
+    static OTHER: OnceWord = OnceWord::new();
     check(|| {
-        let _ = (HANDLE.try_get(), OTHER.get_or_init(|| 0));
+        let _ = (HANDLE.get(), OTHER.get_or_init(|| 0));
         let [one, other] = race(|index| {
             let maker = HANDLE.get_or_init(|| make(index).load(Relaxed) - 1);
             VALUES[maker].load(Relaxed)

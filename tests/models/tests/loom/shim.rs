@@ -85,7 +85,7 @@ pub(crate) mod sync {
             *mut T where T = |bits| bits as _;
         }
 
-        #[derive(Debug)]
+        #[derive(Debug, Default)]
         pub(crate) struct Atomic<T>(T);
 
         // SAFETY: the first value is never changed.

@@ -14,6 +14,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rangemark_format::Role;
+use rangemark_format::totals::Kind;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::devices::Device;
@@ -25,7 +27,7 @@ pub(crate) use self::verdict::{Bound, GpuVerdict};
 use super::stats::{add, add_bytes};
 use super::sums::Sums;
 use super::{MOST_NAMES, MOST_PATHS, NodeId, Profile, Times, Tree};
-use crate::trace::{CUDA_DOMAIN, Details, Launch, Node, NodeKind, Work};
+use crate::trace::{Details, Launch, Node, Work};
 
 /// Stands for the kernels past the limits.
 const OTHER_KERNELS: &str = "(other kernels)";
@@ -237,19 +239,22 @@ fn add_time<'a>(
     times
 }
 
-/// Adds a node of the totals, whose work was launched in `row`. If that is `None`, it was in no range.
-pub(super) fn add_summed(sums: &mut Sums, thread: usize, row: Option<NodeId>, node: &Node) {
-    // CUDA's own calls are ranges too, but no work is for them.
+/// Adds a node of the totals, whose work was launched inside the ranges that have these `rows`. With
+/// no rows, it was in no range.
+pub(super) fn add_summed(sums: &mut Sums, thread: usize, rows: &[NodeId], node: &Node) {
+    // A wait for the GPU is a range too, but no work is for it.
     let Profile { tree, labels, .. } = &sums.profile;
-    let mut around = row.into_iter().flat_map(|row| tree.ancestors(row));
-    let row = around.find(|&row| labels.domain(tree[row].label) != CUDA_DOMAIN);
-    drop(around);
-    let Some(row) = row.or_else(|| Owner::outside(node.parent, thread, sums).innermost()) else {
-        return;
-    };
-    let sum = WorkSum { count: node.finished, time: node.sum, bytes: node.amount };
-    let is_inferred = node.kind == NodeKind::InferredWork;
-    let times = add_time(&mut sums.profile.tree, [row].into_iter(), row, &sum, is_inferred);
+    let is_no_wait = |&row: &NodeId| labels.role(tree[row].label) != Some(Role::DeviceWait);
+    let mut rows: Vec<_> =
+        rows.iter().filter_map(|&row| tree.ancestors(row).find(is_no_wait)).collect();
+    if rows.is_empty() {
+        rows.extend(Owner::outside(node.parent, thread, sums).innermost());
+    }
+    let Some(&innermost) = rows.first() else { return };
+    let bytes = matches!(node.role, Some(Role::Copy | Role::Set)).then(|| node.amount.unwrap_or(0));
+    let sum = WorkSum { count: node.finished, time: node.sum, bytes };
+    let is_inferred = node.kind == Kind::InferredWork;
+    let times = add_time(&mut sums.profile.tree, rows.into_iter(), innermost, &sum, is_inferred);
     times.works.add(&node.named().name.unwrap_or(OTHER_KERNELS).into(), &sum);
 }
 

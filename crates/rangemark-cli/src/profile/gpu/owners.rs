@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rangemark_format::launch;
+use rangemark_format::totals::{AMBIGUOUS_LAUNCH, UNKNOWN_LAUNCH};
 use rustc_hash::FxHashMap;
 
 use crate::profile::NodeId;
@@ -14,9 +16,8 @@ const NO_RANGE: &str = "(no range)";
 const AMBIGUOUS: &str = "(ambiguous range)";
 const UNKNOWN: &str = "(launch not recorded)";
 
-/// The rows of a thread's open ranges: the last of each of its stacks, latest first. A thread has a
-/// stack for each NVTX domain. A range that the query leaves out has no row.
-pub(in crate::profile) type Inside = [Option<NodeId>; 3];
+/// The rows of the ranges that a launch counts for. One that the query leaves out has no row.
+pub(in crate::profile) type Inside = launch::Inside<NodeId>;
 
 /// The ranges that some work counts for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,15 +38,18 @@ impl Owner {
     /// The owner of work in the totals that is in no range, by the id of its `parent`.
     pub(super) fn outside(parent: u64, thread: usize, sums: &mut Sums) -> Self {
         match parent {
-            0x100 => Self::unknown(thread, sums),
-            0x200 => Self::row(AMBIGUOUS, thread, sums),
+            UNKNOWN_LAUNCH => Self::unknown(thread, sums),
+            AMBIGUOUS_LAUNCH => Self::row(AMBIGUOUS, thread, sums),
             _ => Self::row(NO_RANGE, thread, sums),
         }
     }
 
     fn row(name: &str, thread: usize, sums: &mut Sums) -> Self {
-        let node =
-            sums.enter(thread, None, Named { name: Some(name), domain: "", sort: Sort::Literal });
+        let node = sums.enter(
+            thread,
+            None,
+            Named { name: Some(name), domain: "", role: None, sort: Sort::Literal },
+        );
         Self { inside: [node, None, None], thread, is_inferred: false }
     }
 
@@ -88,20 +92,21 @@ impl Owners {
         self.threads.get(&thread)?.iter().find_map(|&node| node)
     }
 
-    pub(super) fn launch(&mut self, launch: &Launch, sums: &mut Sums) {
-        let owner = match (self.threads.get(&launch.thread), self.threads.len()) {
-            (Some(&inside), _) => Owner { inside, thread: launch.thread, is_inferred: false },
-            (None, 0) => Owner::row(NO_RANGE, launch.thread, sums),
-            // The one thread that is in a range is taken to have asked for the work.
-            (None, 1) => {
-                let (&thread, &inside) = self.threads.iter().next().expect("there is one");
-                Owner { inside, thread, is_inferred: true }
-            }
-            (None, _) => Owner::row(AMBIGUOUS, launch.thread, sums),
-        };
-        self.kernel_launches += u64::from(launch.is_of_kernels);
-        self.last_time = launch.time;
-        self.waiting.insert(launch.id, (owner, self.kernel_launches));
+    pub(super) fn launch(&mut self, made: &Launch, sums: &mut Sums) {
+        let owner =
+            match launch::owner(self.threads.get_key_value(&made.thread), self.threads.iter()) {
+                launch::Owner::Launcher((&thread, &inside)) => {
+                    Owner { inside, thread, is_inferred: false }
+                }
+                launch::Owner::Inferred((&thread, &inside)) => {
+                    Owner { inside, thread, is_inferred: true }
+                }
+                launch::Owner::NoRange => Owner::row(NO_RANGE, made.thread, sums),
+                launch::Owner::Ambiguous => Owner::row(AMBIGUOUS, made.thread, sums),
+            };
+        self.kernel_launches += u64::from(made.is_of_kernels);
+        self.last_time = made.time;
+        self.waiting.insert(made.id, (owner, self.kernel_launches));
     }
 
     /// The owner of the work that comes from the launch `id`.

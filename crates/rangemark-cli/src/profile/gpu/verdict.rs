@@ -48,7 +48,7 @@ impl Profile {
     /// `None` if there was no work on a GPU, or part of the timeline was not recorded or not kept.
     pub(crate) fn gpu_verdict(&self) -> Option<GpuVerdict<'_>> {
         let is_whole = self.processes.iter().all(|process| {
-            let has_paused = process.metadata.contains_key("cuda.paused");
+            let has_paused = process.metadata.contains_key(rangemark_format::keys::CUDA_PAUSED);
             process.has_whole_timeline && !process.has_breaks() && !has_paused
         });
         if !is_whole || self.lacks_traces {

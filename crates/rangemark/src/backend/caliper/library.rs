@@ -2,9 +2,12 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use crate::backend::{Caliper, nvtx_abi, peers, selection};
-use crate::os::environment;
-use crate::os::loader::Library;
+use super::config;
+use crate::backend::{caliper_claim, copies, selection};
+use crate::model::builtins::Caliper;
+use rangemark_nvtx_abi as nvtx_abi;
+use rangemark_os::environment;
+use rangemark_os::loader::Library;
 
 /// `cali_id_t`, which names an attribute.
 pub(super) type Id = u64;
@@ -41,13 +44,13 @@ impl Functions {
     /// Caliper's functions if the ranges are to go there, or else the reason why not.
     pub(super) fn load() -> Result<Self, &'static str> {
         let is_listed = selection::lists::<Caliper>() == Some(true);
-        if !is_listed && peers::why_caliper_profiles().is_none() {
+        if !is_listed && caliper_claim::why_caliper_profiles().is_none() {
             return Err("Caliper is not profiling; load it, and set CALI_CONFIG or RAJA_CALIPER=1");
         }
-        let library = peers::loaded_caliper()
+        let library = caliper_claim::loaded_caliper()
             .or_else(|| is_listed.then(|| Library::open_parts(&[b"libcaliper.so.2"]))?)
             .ok_or("found no libcaliper.so.2; link it, or name it in LD_PRELOAD")?;
-        if peers::caliper_forwards_to("nvtx") && nvtx_tool_is_rangemark() {
+        if config::forwards_to("nvtx") && nvtx_tool_is_rangemark() {
             return Err("Caliper forwards to NVTX, whose tool is rangemark, so ranges would loop");
         }
         macro_rules! function {
@@ -89,5 +92,5 @@ impl Functions {
 fn nvtx_tool_is_rangemark() -> bool {
     let tool = environment::path_variable(nvtx_abi::TOOL_VARIABLE)
         .and_then(|path| Library::open(path).ok());
-    tool.is_some_and(peers::is_rangemark)
+    tool.is_some_and(copies::is_rangemark)
 }

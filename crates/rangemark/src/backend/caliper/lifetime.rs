@@ -10,12 +10,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use super::library::Functions;
-use super::{Caliper, FUNCTIONS, regions};
-use crate::backend::{peers, selection};
-use crate::model::misuse::Misuse;
-use crate::os::hooks::ThreadExit;
-use crate::os::lock::{self, Lock};
-use crate::os::{Unnoticed, hooks, loader, process, threads};
+use super::{FUNCTIONS, regions};
+use crate::backend::{caliper_claim, selection};
+use crate::model::Misuse;
+use crate::model::builtins::Caliper;
+use rangemark_os::hooks::ThreadExit;
+use rangemark_os::lock::{self, Lock};
+use rangemark_os::{errno::SyscallGuard, hooks, loader, thread, threads};
 
 /// A Rust program starts Caliper before `main`, as one that links it would soon do. A library does
 /// not, since its host may have settings to make first. It waits for the first annotation, or at
@@ -29,10 +30,10 @@ static AT_LOAD: extern "C" fn() = {
         Functions::load().ok().map(|caliper| FUNCTIONS.get_or_init(|| caliper))
     }
     extern "C" fn at_load() {
-        let _unnoticed = Unnoticed::new();
+        let _guard = SyscallGuard::new();
         let is_wanted = selection::lists::<Caliper>()
-            .unwrap_or_else(|| peers::why_caliper_profiles().is_some());
-        if !is_wanted || !process::is_main_thread() {
+            .unwrap_or_else(|| caliper_claim::why_caliper_profiles().is_some());
+        if !is_wanted || !thread::is_main() {
             return;
         }
         // Caliper's own constructors have run only if it is a shared library.
@@ -89,7 +90,7 @@ pub(super) fn with_caller<T>(work: impl FnOnce(&Caller) -> T) -> T {
 
 /// Runs `work` and starts nothing, as the end of a range needs.
 pub(super) fn with_same_caller<T>(work: impl FnOnce(&Caller) -> T) -> T {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     work(&Caller(THREAD.get()))
 }
 
@@ -99,10 +100,10 @@ pub(super) fn is_running() -> bool {
 
 #[cold]
 fn welcome() {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     start();
     if HAS_STARTED.load(SeqCst) {
-        Caller(process::thread_id()).call(watch_thread);
+        Caller(thread::id()).call(watch_thread);
     } else {
         Misuse::SlowStart.report(format_args!("Caliper misses events until it has started"));
     }
@@ -131,7 +132,7 @@ fn start() {
     if HAS_OWNER.swap(true, Relaxed) {
         return;
     }
-    if process::is_main_thread() || is_running() {
+    if thread::is_main() || is_running() {
         own();
     } else if threads::spawn(c"rangemark-cali", own_until_the_end) {
         lock::wait_for(Duration::from_secs(2), || HAS_STARTED.load(SeqCst));
@@ -145,19 +146,19 @@ fn start() {
 fn watch_thread(caliper: &Functions) {
     fn leave() {
         with_same_caller(regions::close_all);
-        if process::is_main_thread() {
+        if thread::is_main() {
             stop_callers();
         }
     }
     caliper.meet_thread();
     threads::with_thread_locals(leave);
-    THREAD.set(process::thread_id());
+    THREAD.set(thread::id());
 }
 
 /// If its owner is not the thread that calls `exit`, Caliper ends with its statics, after this. It
 /// then uses its data for this thread, and does not check that they are still there.
 extern "C" fn at_exit() {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     stop_callers();
     FUNCTIONS.get().filter(|_| is_running()).map(Functions::meet_thread);
 }

@@ -1,6 +1,7 @@
 //! The Caliper backend: nested ranges become regions, and counters and metadata attributes.
 #![allow(unsafe_code)]
 
+mod config;
 mod library;
 mod lifetime;
 mod regions;
@@ -10,30 +11,34 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::library::Functions;
-use super::Caliper;
-use crate::backend::builtin::{Builtin, Connection};
+use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
-use crate::backend::{nesting, peers, selection};
+use crate::backend::{nesting, selection};
+use crate::model::builtins::Caliper;
 use crate::model::{Annotator, Domain, Event};
-use crate::os::{loader, show};
+use rangemark_os::{loader, text};
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
-impl Builtin for Caliper {
-    fn connect(_connected: Set) -> Connection {
+impl Backend for Caliper {
+    fn connect(&self, _connected: Set) -> Connection {
         match Functions::load() {
             Ok(functions) => {
                 let file = loader::file_of(functions.begin as *const _).unwrap_or_default();
                 FUNCTIONS.get_or_init(|| functions);
-                regions::WRAPS_MPI.store(peers::caliper_wraps_mpi(), Relaxed);
+                regions::WRAPS_MPI.store(config::wraps_mpi(), Relaxed);
                 lifetime::watch_forks();
-                Connection::on(format_args!("the library is {}", show::lossy(file.to_bytes())))
+                Connection::on(format_args!("the library is {}", text::lossy(file.to_bytes())))
             }
             Err(reason) if selection::lists::<Caliper>() == Some(true) => {
                 Connection::failed(format_args!("RANGEMARK names caliper, but {reason}"))
             }
             Err(reason) => Connection::off(format_args!("{reason}")),
         }
+    }
+
+    fn forwards_to(&self, vendor: &str) -> bool {
+        config::forwards_to(vendor)
     }
 }
 
@@ -42,23 +47,19 @@ impl Annotator for Caliper {
         false
     }
 
-    #[inline(never)]
     fn push(&self, event: &Event<'_>) {
         regions::push(event);
     }
 
-    #[inline(never)]
     fn pop(&self, _: &Domain) {
         regions::pop();
     }
 
     /// A range that nests within its domain, as an NVTX library's does, can be a region too.
-    #[inline(never)]
     fn start(&self, event: &Event<'_>) -> u64 {
-        if event.stacked { regions::start(event) } else { 0 }
+        if event.is_stacked() { regions::start(event) } else { 0 }
     }
 
-    #[inline(never)]
     fn end(&self, _: &Domain, id: u64) {
         if nesting::is_stacked(id) {
             regions::end(id);
@@ -67,7 +68,6 @@ impl Annotator for Caliper {
 
     fn mark(&self, _: &Event<'_>) {}
 
-    #[inline(never)]
     fn counter(&self, event: &Event<'_>) {
         values::counter(event);
     }

@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::library::Functions;
 use super::lifetime::{Caller, is_running, with_caller, with_same_caller};
 use crate::backend::nesting::{Nesting, Stack};
-use crate::backend::peers;
-use crate::model::Event;
+use crate::model::{Event, Role};
 
 /// Whether Caliper's configuration has it make regions of MPI calls.
 pub(super) static WRAPS_MPI: AtomicBool = AtomicBool::new(false);
@@ -53,9 +52,13 @@ impl Stack for Nowhere {
 }
 
 pub(super) fn push(event: &Event<'_>) {
-    let is_mpi = peers::is_mpi(event.domain);
-    // If Caliper started inside `MPI_Init`, it would miss that call and never learn the rank.
-    let is_too_early = || event.name().starts_with("MPI_Init") && !is_running();
+    static HAS_COMMUNICATED: AtomicBool = AtomicBool::new(false);
+    let is_mpi = event.role() == Some(Role::Communication);
+    // A process's first call of that kind is the one that joins its job. If Caliper started inside
+    // that call, it would miss it, and never learn the rank.
+    let is_too_early = || {
+        !HAS_COMMUNICATED.load(Relaxed) && !HAS_COMMUNICATED.swap(true, Relaxed) && !is_running()
+    };
     if is_mpi && (WRAPS_MPI.load(Relaxed) || is_too_early()) {
         return with_nesting(|nesting| nesting.push(event.name_c_str(), &Nowhere));
     }

@@ -7,10 +7,11 @@ use std::ffi::c_int;
 
 use super::library::Functions;
 use super::lifetime::with_caller;
-use crate::model::misuse::Misuse;
-use crate::model::name::{Name, Text};
+use crate::model::Misuse;
 use crate::model::{Event, Payload};
-use crate::os::table::{Table, hash};
+use rangemark_os::memory::keep_text;
+use rangemark_os::table::{Table, hash};
+use rangemark_os::text::{CText, Text};
 
 // From `cali_attr_type` and `cali_attr_properties`.
 const STRING: c_int = 4;
@@ -24,14 +25,14 @@ const AGGREGATABLE: c_int = 2048;
 const MAX_COUNTERS: usize = 64;
 
 struct Counter {
-    name: Name<'static>,
-    attribute: Name<'static>,
+    name: CText<'static>,
+    attribute: CText<'static>,
 }
 
 pub(super) fn counter(event: &Event<'_>) {
     static COUNTERS: Table<Counter, 64> = Table::new();
 
-    let (name, value) = (event.name, event.payload.map_or(0.0, number));
+    let (name, value) = (event.c_text(), event.payload().map_or(0.0, number));
     let send = |caliper: &Functions| {
         let set = caliper.set_double?;
         let is_it = |counter: &Counter| counter.name.as_str() == name.as_str();
@@ -53,14 +54,15 @@ pub(super) fn counter(event: &Event<'_>) {
 
 impl Counter {
     /// Left to itself, Caliper would keep every distinct value for ever, and sum none of them up.
-    fn create(caliper: &Functions, name: Name<'_>) -> Option<Self> {
+    fn create(caliper: &Functions, name: CText<'_>) -> Option<Self> {
         let mut text = Text::new();
-        let attribute = free_name(caliper, name.as_str(), (DOUBLE, AS_VALUE), &mut text).keep()?;
+        let attribute =
+            keep_text(free_name(caliper, name.as_str(), (DOUBLE, AS_VALUE), &mut text))?;
         if let Some(create) = caliper.create {
             // SAFETY: the name is a C string.
             unsafe { create(attribute.as_ptr(), DOUBLE, AS_VALUE | AGGREGATABLE) };
         }
-        Some(Self { name: name.keep()?, attribute })
+        Some(Self { name: keep_text(name)?, attribute })
     }
 }
 
@@ -92,7 +94,7 @@ fn free_name<'a>(
     name: &str,
     (kind, flag): (c_int, c_int),
     text: &'a mut Text,
-) -> Name<'a> {
+) -> CText<'a> {
     let is_reserved = ["", "count", "path"].contains(&name)
         || ["cali.", "event.", "mpi.", "time."].iter().any(|start| name.starts_with(start));
     let differs = |id| Some((caliper.kind?)(id) != kind || (caliper.flags?)(id) & flag == 0);

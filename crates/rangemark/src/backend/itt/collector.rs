@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_long, c_ulong, c_void};
 use std::ptr;
 
-use crate::os::loader::Library;
-use crate::os::memory::{self, Zeroed};
-use crate::os::tool_abi;
+use rangemark_os::loader::Library;
+use rangemark_os::memory::{self, Zeroed};
+use rangemark_os::{loader, threads};
 
 /// `__itt_domain`. The collector keeps more behind these fields.
 #[repr(C)]
@@ -41,7 +41,7 @@ struct Global {
     is_initialised: c_long,
     has_mutex: c_long,
     counter: c_long,
-    mutex: tool_abi::Mutex,
+    mutex: threads::Mutex,
     library: *mut c_void,
     error_handler_and_path: [*mut c_void; 2],
     wanted: *mut Wanted,
@@ -67,7 +67,7 @@ macro_rules! functions {
 
         /// Their names and groups, in the same order.
         const NAMES: [(&str, c_int); [$($group),+].len()] = [$((
-            match tool_abi::HAS_WIDE_TWINS {
+            match loader::HAS_WIDE_TWINS {
                 $(true => concat!("__itt_", stringify!($narrow), "\0"),)?
                 _ => concat!("__itt_", stringify!($name), "\0"),
             },
@@ -128,7 +128,7 @@ pub(super) fn attach(library: Library) -> Result<Functions, &'static str> {
     (global.library, global.wanted) = (library.handle(), wanted.as_mut_ptr());
     (global.has_mutex, global.state) = (1, COLLECTOR_IS_LOADED);
     // The collector locks it again while it holds it.
-    tool_abi::make_recursive(&mut global.mutex);
+    threads::make_recursive(&mut global.mutex);
 
     let global = ptr::from_mut(global);
     // SAFETY: this is the protocol's call, and the struct lasts as long as the process.

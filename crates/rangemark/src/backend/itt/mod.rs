@@ -8,17 +8,18 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use self::collector::{DomainHandle, Functions, Handle, Id};
-use super::builtin::{Builtin, Connection};
+use super::builtin;
+use super::builtin::{Backend, Connection};
 use super::set::Set;
-use super::{Itt, peers};
-use crate::model::fields::Value;
-use crate::model::misuse::Misuse;
-use crate::model::name::{Name, Text};
+use crate::model::Misuse;
+use crate::model::Value;
+use crate::model::builtins::Itt;
 use crate::model::{Annotator, Domain, Event, Fields, Site};
-use crate::os::loader::{self, Library};
-use crate::os::once::Handle as Once;
-use crate::os::table::{Table, hash};
-use crate::os::{Unnoticed, environment, hooks, show};
+use rangemark_os::loader::{self, Library};
+use rangemark_os::once::OnceWord;
+use rangemark_os::table::{Table, hash};
+use rangemark_os::text::{CText, Text};
+use rangemark_os::{environment, errno::SyscallGuard, hooks, memory, text};
 
 const VARIABLE: &CStr =
     if usize::BITS == 64 { c"INTEL_LIBITTNOTIFY64" } else { c"INTEL_LIBITTNOTIFY32" };
@@ -27,8 +28,8 @@ static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 /// Set at exit, just before the collector frees its domains and strings.
 static IS_OVER: AtomicBool = AtomicBool::new(false);
 
-impl Builtin for Itt {
-    fn connect(connected: Set) -> Connection {
+impl Backend for Itt {
+    fn connect(&self, connected: Set) -> Connection {
         extern "C" fn at_exit() {
             IS_OVER.store(true, Relaxed);
         }
@@ -38,12 +39,12 @@ impl Builtin for Itt {
                 "no collector is attached ({variable} is not set); run under vtune"
             ));
         };
-        if let Some(off) = peers::fed_by_caliper(connected, "vtune") {
+        if let Some(off) = builtin::fed_by_another(connected, "vtune") {
             return off;
         }
         loader::pin_self();
         let attached = Library::open_lazily(path).map(collector::attach);
-        let path = show::lossy(path.to_bytes());
+        let path = text::lossy(path.to_bytes());
         match attached {
             Ok(Ok(functions)) => {
                 FUNCTIONS.get_or_init(|| functions);
@@ -54,7 +55,7 @@ impl Builtin for Itt {
                 "{variable} names {path}, which is not a usable collector: {fault}"
             )),
             Err(error) => {
-                Connection::failed(format_args!("cannot load {variable}: {}", show::lossy(error)))
+                Connection::failed(format_args!("cannot load {variable}: {}", text::lossy(error)))
             }
         }
     }
@@ -74,15 +75,13 @@ macro_rules! call {
 const NO_ID: Id = Id([0; 3]);
 
 impl Annotator for Itt {
-    #[inline(never)]
     fn push(&self, event: &Event<'_>) {
-        if let Some((domain, (name, is_whole))) = enabled(event.domain).zip(name_of(event)) {
+        if let Some((domain, (name, is_whole))) = enabled(event.domain()).zip(name_of(event)) {
             call!(task_begin(domain, NO_ID, NO_ID, name));
             describe(domain, NO_ID, event, is_whole);
         }
     }
 
-    #[inline(never)]
     fn pop(&self, domain: &'static Domain) {
         enabled(domain).and_then(|domain| call!(task_end(domain)));
     }
@@ -92,19 +91,17 @@ impl Annotator for Itt {
         self.pop(domain);
     }
 
-    #[inline(never)]
     fn mark(&self, event: &Event<'_>) {
         const ON_THIS_THREAD: c_int = 3;
-        if let Some((domain, (name, _))) = enabled(event.domain).zip(name_of(event)) {
+        if let Some((domain, (name, _))) = enabled(event.domain()).zip(name_of(event)) {
             call!(marker(domain, NO_ID, name, ON_THIS_THREAD));
         }
     }
 
-    #[inline(never)]
     fn start(&self, event: &Event<'_>) -> u64 {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let number = LAST.fetch_add(1, Relaxed) + 1;
-        if let Some((domain, (name, is_whole))) = enabled(event.domain).zip(name_of(event)) {
+        if let Some((domain, (name, is_whole))) = enabled(event.domain()).zip(name_of(event)) {
             let id = task_id(number);
             call!(task_begin_overlapped(domain, id, NO_ID, name));
             describe(domain, id, event, is_whole);
@@ -112,7 +109,6 @@ impl Annotator for Itt {
         number
     }
 
-    #[inline(never)]
     fn end(&self, domain: &'static Domain, number: u64) {
         let id = task_id(number);
         enabled(domain).and_then(|domain| call!(task_end_overlapped(domain, id)));
@@ -123,11 +119,10 @@ impl Annotator for Itt {
         self.end(domain, number);
     }
 
-    #[inline(never)]
     fn counter(&self, event: &Event<'_>) {
-        let Some((domain, value)) = enabled(event.domain).zip(event.payload) else { return };
+        let Some((domain, value)) = enabled(event.domain()).zip(event.payload()) else { return };
         let Some((kind, bits)) = number(value.into()) else { return };
-        let name = event.name.as_ptr();
+        let name = event.c_text().as_ptr();
         let create = || call!(counter_create_v3(domain, name, kind));
         let refuse = || {
             Misuse::TooManyNames.report(format_args!("ITT gets no new counter after 4096 names"));
@@ -169,16 +164,16 @@ fn enabled(domain: &'static Domain) -> Option<DomainHandle> {
 
 /// The handle of the event's name, and whether it is that name and not a stand-in for it.
 fn name_of(event: &Event<'_>) -> Option<(Handle, bool)> {
-    static OTHERS: Once = Once::new();
-    if let Some(site) = event.site.map(Site::without_location) {
-        return Some((constant(site.handles.of::<Itt>(), site.name)?, true));
+    static OTHERS: OnceWord = OnceWord::new();
+    if let Some(site) = event.site().map(Site::without_location) {
+        return Some((constant(site.handles.of::<Itt>(), site.details.name)?, true));
     }
-    let others = || Some((constant(&OTHERS, Name::constant(c"(other names)"))?, false));
+    let others = || Some((constant(&OTHERS, CText::constant(c"(other names)"))?, false));
     string(event.name()).map(|name| (name, true)).or_else(others)
 }
 
 /// The handle of a text that never changes, which is kept in `place`.
-fn constant(place: &Once, text: Name<'_>) -> Option<Handle> {
+fn constant(place: &OnceWord, text: CText<'_>) -> Option<Handle> {
     let text = text.as_ptr();
     let create = || call!(string_handle_create(text)).map_or(0, |handle| handle as usize);
     Some(place.get_or_init(create) as Handle).filter(|handle| !handle.is_null())
@@ -201,17 +196,17 @@ fn cached(
     create: impl FnOnce() -> Option<Handle>,
     refuse: impl FnOnce(),
 ) -> Option<Handle> {
-    static KNOWN: Table<((usize, c_int), Name<'static>, usize), 2048> = Table::new();
+    static KNOWN: Table<((usize, c_int), CText<'static>, usize), 2048> = Table::new();
     let entry = KNOWN.intern(
         hash(text.as_bytes()).into(),
         |known| known.0 == key && known.1.as_str() == text,
         |len| {
-            let _unnoticed = Unnoticed::new();
+            let _guard = SyscallGuard::new();
             if len >= 4096 {
                 refuse();
                 return None;
             }
-            let name = Text::new().clean(text.as_bytes()).keep()?;
+            let name = memory::keep_text(Text::new().clean(text.as_bytes()))?;
             Some((key, name, create()? as usize))
         },
     );
@@ -220,21 +215,21 @@ fn cached(
 
 /// Adds what a task has beyond its name.
 fn describe(domain: DomainHandle, id: Id, event: &Event<'_>, has_its_name: bool) {
-    static NAME: Once = Once::new();
-    static PAYLOAD: Once = Once::new();
+    static NAME: OnceWord = OnceWord::new();
+    static PAYLOAD: OnceWord = OnceWord::new();
     if !has_its_name {
-        add_value(domain, id, constant(&NAME, Name::constant(c"name")), Value::Text(event.name()));
+        add_value(domain, id, constant(&NAME, CText::constant(c"name")), Value::Text(event.name()));
     }
-    if let Some(payload) = event.payload {
-        add_value(domain, id, constant(&PAYLOAD, Name::constant(c"payload")), payload.into());
+    if let Some(payload) = event.payload() {
+        add_value(domain, id, constant(&PAYLOAD, CText::constant(c"payload")), payload.into());
     }
     add_fields(domain, id, event.fields());
 }
 
 fn add_fields(domain: DomainHandle, id: Id, fields: &Fields) {
-    static OTHERS: Once = Once::new();
+    static OTHERS: OnceWord = OnceWord::new();
     for (name, value) in fields.iter() {
-        let key = string(name).or_else(|| constant(&OTHERS, Name::constant(c"(other fields)")));
+        let key = string(name).or_else(|| constant(&OTHERS, CText::constant(c"(other fields)")));
         add_value(domain, id, key, value);
     }
 }

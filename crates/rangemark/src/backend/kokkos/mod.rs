@@ -12,16 +12,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use self::tool::{Mpi, Tool};
-use super::Kokkos;
-use crate::backend::builtin::{Builtin, Connection};
-use crate::backend::peers;
+use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
-use crate::model::misuse::Misuse;
-use crate::model::name::Text;
+use crate::backend::{copies, tools};
+use crate::model::Misuse;
+use crate::model::builtins::Kokkos;
 use crate::model::{Annotator, Domain, Event};
-use crate::os::loader::Library;
-use crate::os::lock::Lock;
-use crate::os::{Unnoticed, hooks, process, show, threads};
+use rangemark_os::loader::Library;
+use rangemark_os::lock::Lock;
+use rangemark_os::text::{CText, Text};
+use rangemark_os::{errno::SyscallGuard, hooks, text, thread, threads};
 
 static TOOL: OnceLock<Tool> = OnceLock::new();
 static LOCK: Lock = Lock::new();
@@ -29,9 +29,9 @@ static LOCK: Lock = Lock::new();
 static IS_OVER: AtomicBool = AtomicBool::new(false);
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 
-impl Builtin for Kokkos {
-    fn connect(connected: Set) -> Connection {
-        let Some((variable, path)) = peers::kokkos_tool() else {
+impl Backend for Kokkos {
+    fn connect(&self, connected: Set) -> Connection {
+        let Some((variable, path)) = tools::kokkos_tool() else {
             return Connection::off(format_args!(
                 "no tool is named (KOKKOS_TOOLS_LIBS is not set)"
             ));
@@ -47,28 +47,28 @@ fn adopt(variable: &str, path: &CStr, connected: Set) -> Connection {
         Err(error) => {
             return Connection::failed(format_args!(
                 "cannot load {variable}: {}",
-                show::lossy(error)
+                text::lossy(error)
             ));
         }
     };
-    let (tool, shown) = (Tool::load(library), show::lossy(path.to_bytes()));
+    let (tool, shown) = (Tool::load(library), text::lossy(path.to_bytes()));
     if tool.init.is_none() && tool.push.is_none() && tool.event.is_none() && tool.create.is_none() {
         return Connection::failed(format_args!(
             "{variable} names {shown}, which is not a Kokkos tool: it has no kokkosp_ hooks"
         ));
     }
-    if peers::would_repeat(library, connected) || tool.feeds_another_backend(path, connected) {
+    if copies::would_repeat(library, connected) || tool.feeds_another_backend(path, connected) {
         return Connection::off(format_args!("the tool {shown} would repeat each range"));
     }
     // librangemark is the one tool that can be started twice.
-    if !peers::is_rangemark(library) {
+    if !copies::is_rangemark(library) {
         if Library::defining(c"_ZN6Kokkos8finalizeEv").is_some() {
             return Connection::off(format_args!("the program has a Kokkos, which runs the tool"));
         } else if was_loaded {
             return Connection::off(format_args!("something else has loaded {shown}, and runs it"));
         }
     }
-    if tool.caliper_is_running.is_some() && !process::is_main_thread() {
+    if tool.caliper_is_running.is_some() && !thread::is_main() {
         return Connection::failed(format_args!(
             "{variable} names Caliper, which only the main thread can start safely. Annotate \
              there first"
@@ -104,7 +104,7 @@ fn is_waiting_for_mpi() -> bool {
 
 /// Calls the tool, one thread at a time, unless it has ended, is stuck or cannot be started yet.
 fn with_tool<T>(call: impl FnOnce(&Tool) -> T) -> Option<T> {
-    let _unnoticed = Unnoticed::new();
+    let _guard = SyscallGuard::new();
     let tool = TOOL.get().filter(|_| !is_over())?;
     let Some(_held) = LOCK.acquire() else {
         if !is_over() {
@@ -154,34 +154,34 @@ extern "C" fn on_fork() {
     IS_OVER.store(true, Relaxed);
 }
 
+fn mark(name: CText<'_>) {
+    // SAFETY: the name is a C string.
+    send(|tool| tool.event.map(|mark| unsafe { mark(name.as_ptr()) }));
+}
+
 impl Annotator for Kokkos {
     fn shows_fields(&self) -> bool {
         false
     }
 
-    #[inline(never)]
     fn push(&self, event: &Event<'_>) {
-        regions::push(event.name);
+        regions::push(event.c_text());
     }
 
-    #[inline(never)]
     fn pop(&self, _: &Domain) {
         regions::pop();
     }
 
-    #[inline(never)]
     fn mark(&self, event: &Event<'_>) {
-        // SAFETY: the name is a C string.
-        send(|tool| tool.event.map(|mark| unsafe { mark(event.name.as_ptr()) }));
+        mark(event.c_text());
     }
 
     /// Gives the section's id plus one, or zero if the tool made none.
-    #[inline(never)]
     fn start(&self, event: &Event<'_>) -> u64 {
         let section = send(|tool| {
             let (create, mut id) = (tool.create?, 0);
             // SAFETY: the name is a C string.
-            unsafe { create(event.name.as_ptr(), &mut id) };
+            unsafe { create(event.c_text().as_ptr(), &mut id) };
             if let Some(start) = tool.start {
                 start(id);
             }
@@ -190,7 +190,6 @@ impl Annotator for Kokkos {
         section.flatten().unwrap_or(0)
     }
 
-    #[inline(never)]
     fn end(&self, _: &Domain, id: u64) {
         let Some(id) = id.checked_sub(1) else { return };
         with_tool(|tool| {
@@ -199,7 +198,7 @@ impl Annotator for Kokkos {
     }
 
     fn counter(&self, event: &Event<'_>) {
-        self.mark(&event.with_value_in_name(&mut Text::new()));
+        mark(tools::with_value(event, &mut Text::new()));
     }
 
     fn name_thread(&self, _: &str) {}

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::tool::Tool;
 use super::{is_over, is_waiting_for_mpi, with_tool};
-use crate::model::misuse::Misuse;
-use crate::model::name::Name;
-use crate::os::process;
+use crate::model::Misuse;
+use rangemark_os::text::CText;
+use rangemark_os::thread;
 
 /// simple-kernel-timer has room for 512 regions, and does not check.
 const MAX_DEPTH: u32 = 500;
@@ -31,12 +31,12 @@ thread_local! {
 }
 
 fn thread() -> (u32, bool) {
-    let thread = THREAD.get().unwrap_or_else(|| (process::thread_id(), process::is_main_thread()));
+    let thread = THREAD.get().unwrap_or_else(|| (thread::id(), thread::is_main()));
     THREAD.set(Some(thread));
     thread
 }
 
-pub(super) fn push(name: Name<'_>) {
+pub(super) fn push(name: CText<'_>) {
     if is_waiting_for_mpi() {
         return;
     }

@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use crate::backend::set::Set;
-use crate::backend::{Caliper, Nvtx, Roctx};
-use crate::model::name::Text;
-use crate::os::loader::Library;
-use crate::os::{environment, stderr};
+use crate::model::builtins::{Caliper, Nvtx, Roctx};
+use rangemark_os::loader::Library;
+use rangemark_os::memory::keep_text;
+use rangemark_os::text::Text;
+use rangemark_os::{environment, stderr};
 
 /// The version of the tool interface in Kokkos 3.6 to 4.4.
 const INTERFACE_VERSION: u64 = 20211015;
@@ -120,7 +121,7 @@ impl Tool {
             let line =
                 environment::variable(c"KOKKOS_TOOLS_ARGS").unwrap_or(c"rangemark").to_bytes();
             let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-            let words = words.map_while(|word| Text::new().clean(word).keep());
+            let words = words.map_while(|word| keep_text(Text::new().clean(word)));
             let (mut arguments, mut count) = ([ptr::null_mut(); 256], 0);
             for (argument, word) in arguments[..255].iter_mut().zip(words) {
                 *argument = word.as_ptr().cast_mut();

@@ -6,17 +6,17 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::os::loader::Library;
-use crate::os::lock::Lock;
-use crate::os::once::Handle;
-use crate::os::{Unnoticed, environment, stderr, tool_abi};
+use rangemark_os::loader::Library;
+use rangemark_os::lock::Lock;
+use rangemark_os::once::OnceWord;
+use rangemark_os::{environment, errno::SyscallGuard, stderr};
 
 /// Nsight Systems sets the first in the programs that it runs, and Nsight Compute the second.
 const SIGNS: [&CStr; 2] = [c"NSYS_PROFILING_SESSION_ID", c"NV_COMPUTE_PROFILER_PERFWORKS_DIR"];
 
 /// Brings Nsight into line with `is_open`, so that starts and stops alternate however threads race.
 pub(super) fn follow(is_open: fn() -> bool) {
-    static IS_UNDER_NSIGHT: Handle = Handle::new();
+    static IS_UNDER_NSIGHT: OnceWord = OnceWord::new();
     static LOCK: Lock = Lock::new();
     /// The lock guards these two.
     static WAS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -27,10 +27,10 @@ pub(super) fn follow(is_open: fn() -> bool) {
     if IS_UNDER_NSIGHT.get_or_init(look) == 0 {
         return;
     }
-    let (_unnoticed, _held) = (Unnoticed::new(), LOCK.acquire());
+    let (_guard, _held) = (SyscallGuard::new(), LOCK.acquire());
     let is_open = is_open();
     let was_open = WAS_OPEN.swap(is_open, Relaxed);
-    let driver = Library::loaded(tool_abi::CUDA_DRIVER).map(Driver);
+    let driver = Library::loaded(rangemark_nvtx_abi::CUDA_DRIVER).map(Driver);
     let call = |function| driver.and_then(|driver| driver.call_in_context(function)).is_some();
     if is_open {
         // An inner window makes up for an outer one that came before CUDA did.

@@ -6,11 +6,12 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
-use super::Handle;
-use super::abi::{self, extension::*};
-use crate::model::misuse::Misuse;
-use crate::os::table::{Table, hash};
-use crate::os::{memory, once};
+use crate::model::{Misuse, Payload, Value};
+use rangemark_nvtx_abi::Handle;
+use rangemark_nvtx_abi::{self as abi, extension::*};
+use rangemark_os::table::{Table, hash};
+use rangemark_os::text::CText;
+use rangemark_os::{memory, once};
 
 /// As many as NVIDIA's headers offer, in case a tool does not look at the count.
 type Slots = [AtomicPtr<c_void>; 63];
@@ -75,7 +76,7 @@ pub(super) struct Registry {
 
 struct Known {
     key: (usize, u8, &'static [u8]),
-    registration: once::Handle,
+    registration: once::OnceWord,
     id: AtomicU64,
 }
 
@@ -97,7 +98,7 @@ impl Registry {
         let make = |len| {
             (len < Self::CAP).then(|| cause = Misuse::NoMemory)?;
             let key = (key.0, tag, memory::keep_bytes(description)?);
-            Some(Known { key, registration: once::Handle::new(), id: AtomicU64::new(0) })
+            Some(Known { key, registration: once::OnceWord::new(), id: AtomicU64::new(0) })
         };
         let hash = u64::from(hash(description)) ^ key.0 as u64;
         let Some(known) = self.known.intern(hash, |known| known.key == key, make) else {
@@ -109,5 +110,41 @@ impl Registry {
             0
         });
         Some(known.id.load(Relaxed)).filter(|&id| id != 0)
+    }
+}
+
+static COUNTER_IDS: Registry = Registry::new("NVTX gets a counter only as marks");
+
+/// Sends a value to an NVTX counter, which Nsight Systems draws as a row of its own. It gives `None`
+/// if the tool did not get the sample.
+///
+/// A counter has one type, and Nsight Systems does not convert, so a name that is given both
+/// integers and floats becomes two counters.
+pub(super) fn sample(domain: Handle, name: CText<'_>, value: Payload) -> Option<()> {
+    let (register, sample_i64, sample_f64) = (register_counter()?, sample_i64()?, sample_f64()?);
+    let id = |kind: u8| {
+        COUNTER_IDS.id((domain, kind, name.as_str().as_bytes()), || {
+            let counter = Counter {
+                size: size_of::<Counter>(),
+                schema: kind.into(),
+                name: name.as_ptr(),
+                description: ptr::null(),
+                scope: 0,
+                semantics: ptr::null(),
+                id: 0,
+            };
+            // SAFETY: the handle is the tool's own, and the name outlives the call.
+            unsafe { register(domain, &counter) }
+        })
+    };
+    // SAFETY: the handle and the id are the tool's own.
+    let integer = |value| id(TYPE_I64).map(|id| unsafe { sample_i64(domain, id, value) });
+    // SAFETY: the handle and the id are the tool's own.
+    let float = |value| id(TYPE_F64).map(|id| unsafe { sample_f64(domain, id, value) });
+    match value.into() {
+        Value::I64(value) => integer(value),
+        Value::U64(value) => i64::try_from(value).map_or_else(|_| float(value as f64), integer),
+        Value::F64(value) => float(value),
+        Value::Bool(_) | Value::Text(_) => None,
     }
 }

@@ -4,8 +4,10 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::Handle;
-use super::abi::{self, Attributes, Callbacks, FunctionSlot, MODULE_SIZES, VersionInfo};
+use rangemark_nvtx_abi::Handle;
+use rangemark_nvtx_abi::{
+    self as abi, Attributes, Callbacks, FunctionSlot, MODULE_SIZES, VersionInfo,
+};
 
 const MODULES: usize = MODULE_SIZES.len();
 /// The largest module, and the null that ends a table.
@@ -84,7 +86,6 @@ macro_rules! functions {
                 // SAFETY: the caller vouches for the arguments.
                 Some(function) => unsafe { function($($argument),+) },
                 None => {
-                    crate::os::cold_path();
                     // SAFETY: the result is a number, a pointer or nothing.
                     unsafe { std::mem::zeroed() }
                 }

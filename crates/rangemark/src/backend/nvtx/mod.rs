@@ -5,17 +5,29 @@
 #![allow(unsafe_code)]
 
 mod capture;
-mod counters;
 mod extension;
 #[cfg_attr(feature = "nvtx-sdk", allow(dead_code, reason = "the SDK supplies most functions"))]
 mod injection;
 mod payloads;
 
-use std::ffi::c_void;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-cfg_if! {
-    if #[cfg(has("nvtx-sdk"))] {
+use rangemark_nvtx_abi::{self as abi, Attributes, Handle};
+use rangemark_os::loader::{self, Library};
+use rangemark_os::once::OnceWord;
+use rangemark_os::table::Table;
+use rangemark_os::text::{self, CText, Text};
+use rangemark_os::{environment, thread};
+
+use super::builtin::{self, Backend, Connection};
+use super::copies;
+use super::set::Set;
+use crate::model::builtins::Nvtx;
+use crate::model::{Annotator, Category, Color, Domain, Event, Fields, Payload, Site, Value};
+
+cfg_if::cfg_if! {
+    if #[cfg(all(feature = "nvtx-sdk", target_os = "linux"))] {
         mod sdk;
         use sdk as tool;
     } else {
@@ -23,26 +35,12 @@ cfg_if! {
     }
 }
 
-use super::Nvtx;
-use super::nvtx_abi::{self as abi, Attributes};
-use crate::backend::builtin::{Builtin, Connection};
-use crate::backend::peers;
-use crate::backend::set::Set;
-use crate::model::fields::Value;
-use crate::model::name::{Name, Text};
-use crate::model::{Annotator, Category, Color, Domain, Event, Fields, Site};
-use crate::os::loader::{self, Library};
-use crate::os::{environment, memory, process, show};
-
-/// A domain or a registered string, as the tool knows it. Null is the default domain.
-type Handle = *mut c_void;
-
 static IS_NSYS: AtomicBool = AtomicBool::new(false);
 static IS_RANGEMARK: AtomicBool = AtomicBool::new(false);
 
-impl Builtin for Nvtx {
-    fn connect(connected: Set) -> Connection {
-        if let Some(off) = peers::fed_by_caliper(connected, "nvtx") {
+impl Backend for Nvtx {
+    fn connect(&self, connected: Set) -> Connection {
+        if let Some(off) = builtin::fed_by_another(connected, "nvtx") {
             return off;
         }
         let variable = abi::TOOL_VARIABLE.to_str().unwrap_or_default();
@@ -57,14 +55,14 @@ impl Builtin for Nvtx {
             Err(error) => {
                 return Connection::failed(format_args!(
                     "cannot load {variable}: {}",
-                    show::lossy(error)
+                    text::lossy(error)
                 ));
             }
         };
         let nsys = [&b"/libToolsInjection64.so"[..], b"\\ToolsInjection64.dll"];
         IS_NSYS.store(nsys.iter().any(|name| path.to_bytes().ends_with(name)), Relaxed);
-        IS_RANGEMARK.store(peers::is_rangemark(library), Relaxed);
-        let path = show::lossy(path.to_bytes());
+        IS_RANGEMARK.store(copies::is_rangemark(library), Relaxed);
+        let path = text::lossy(path.to_bytes());
         // SAFETY: the injection protocol gives the entry point this type.
         let entry = unsafe { library.function::<abi::Initialize>(c"InitializeInjectionNvtx2") };
         match entry {
@@ -72,11 +70,11 @@ impl Builtin for Nvtx {
                 "{variable} names {path}, which is not an NVTX tool: it has no \
                  InitializeInjectionNvtx2"
             )),
-            Some(_) if peers::would_repeat(library, connected) => Connection::off(format_args!(
+            Some(_) if copies::would_repeat(library, connected) => Connection::off(format_args!(
                 "the tool is rangemark, which would repeat each range"
             )),
             Some(entry) if tool::attach(entry) => {
-                // SAFETY: as above.
+                // SAFETY: the protocol gives the extensions' entry point the type that `attach` takes.
                 if let Some(entry) = unsafe { library.function(abi::extension::ENTRY_POINT) } {
                     extension::attach(entry);
                 }
@@ -86,7 +84,7 @@ impl Builtin for Nvtx {
         }
     }
 
-    fn windows_changed(is_open: fn() -> bool) {
+    fn windows_changed(&self, is_open: fn() -> bool) {
         capture::follow(is_open);
     }
 }
@@ -100,40 +98,34 @@ impl Annotator for Nvtx {
         extension::register_schema().is_some()
     }
 
-    #[inline(always)]
     fn push(&self, event: &Event<'_>) {
         // SAFETY: the handles are the tool's own, and the message outlives the call.
         translate(event, |domain, attributes| unsafe { tool::push(domain, attributes) });
     }
 
-    #[inline(always)]
-    fn pop(&self, domain: &Domain) {
+    fn pop(&self, domain: &'static Domain) {
         // SAFETY: the handle is the tool's own.
-        unsafe { tool::pop(created(domain)) };
+        unsafe { tool::pop(create(domain)) };
     }
 
-    #[inline(always)]
     fn mark(&self, event: &Event<'_>) {
-        // SAFETY: as in `push`.
+        // SAFETY: the handles are the tool's own, and the message outlives the call.
         translate(event, |domain, attributes| unsafe { tool::mark(domain, attributes) });
     }
 
-    #[inline(always)]
     fn start(&self, event: &Event<'_>) -> u64 {
-        // SAFETY: as in `push`.
+        // SAFETY: the handles are the tool's own, and the message outlives the call.
         translate(event, |domain, attributes| unsafe { tool::start(domain, attributes) })
     }
 
-    #[inline(always)]
-    fn end(&self, domain: &Domain, id: u64) {
+    fn end(&self, domain: &'static Domain, id: u64) {
         // SAFETY: the handle and the id are the tool's own.
-        unsafe { tool::end(created(domain), id) };
+        unsafe { tool::end(create(domain), id) };
     }
 
-    #[inline(always)]
     fn counter(&self, event: &Event<'_>) {
-        let sample = |value| counters::sample(create(event.domain), event.name, value);
-        let is_sampled = event.payload.and_then(sample).is_some();
+        let sample = |value| extension::sample(create(event.domain()), event.c_text(), value);
+        let is_sampled = event.payload().and_then(sample).is_some();
         // Nsight's reports list only the mark. rangemark would show the two side by side.
         if !(is_sampled && IS_RANGEMARK.load(Relaxed)) {
             self.mark(event);
@@ -141,7 +133,7 @@ impl Annotator for Nvtx {
     }
 
     fn pop_with(&self, domain: &'static Domain, fields: &Fields) {
-        let (handle, pop) = (created(domain), extension::pop());
+        let (handle, pop) = (create(domain), extension::pop());
         // Nsight Systems keeps a pop's payloads only if the push had none.
         if pop.is_none() || IS_NSYS.load(Relaxed) {
             mark_late_fields(handle, fields, None);
@@ -156,7 +148,7 @@ impl Annotator for Nvtx {
     }
 
     fn end_with(&self, domain: &'static Domain, id: u64, fields: &Fields) {
-        let (handle, end) = (created(domain), extension::end());
+        let (handle, end) = (create(domain), extension::end());
         // Nsight Systems lacks this function.
         if end.is_none() {
             mark_late_fields(handle, fields, Some(("range id", Value::U64(id))));
@@ -171,7 +163,7 @@ impl Annotator for Nvtx {
     }
 
     fn name_thread(&self, name: &str) {
-        self.name_other_thread(process::thread_id(), name);
+        self.name_other_thread(thread::id(), name);
     }
 
     fn name_other_thread(&self, tid: u32, name: &str) {
@@ -188,41 +180,39 @@ impl Annotator for Nvtx {
 /// Calls `send` with the event's domain and attributes.
 #[inline(always)]
 fn translate<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
-    /// Takes only what the hot path has at hand, which then has less to keep in registers.
-    #[cold]
-    #[inline(never)]
-    fn first_use<T>(site: &'static Site, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
-        build(&Event::plain(site), send)
-    }
-    let Some(site) = event.plain_site() else { return build(event, send) };
-    // `registered` would also test the address for null.
-    let Some(address) = site.handles.of::<Nvtx>().try_get() else { return first_use(site, send) };
-    // SAFETY: `register` stored the address of one that is never freed.
-    let site = unsafe { &*(address as *const Registered) };
-    send(site.domain, &site.attributes)
-}
-
-#[inline(always)]
-fn build<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
-    let site = event.site.and_then(|site| registered(site).or_else(|| register(site)));
-    let (domain, message_type, message) = match site {
-        Some(site) => (site.domain, site.attributes.message_type, site.attributes.message),
-        None => (create(event.domain), abi::MESSAGE_NARROW, event.name.as_ptr().cast()),
+    let domain = create(event.domain());
+    let (message_type, message) = match event.site().map_or(ptr::null_mut(), register) {
+        // A tool that does not register strings gets the text.
+        handle if handle.is_null() => (abi::MESSAGE_NARROW, event.c_text().as_ptr().cast()),
+        handle => (abi::MESSAGE_REGISTERED, handle.cast_const()),
     };
     let mut attributes = Attributes { message_type, message, ..Attributes::EMPTY };
-    if let Some(color) = event.color {
+    if let Some(color) = event.color() {
         (attributes.color_type, attributes.color) = (abi::COLOR_ARGB, color.to_argb());
     }
-    if let Some(payload) = event.payload {
-        attributes.set_payload(payload);
+    if let Some(payload) = event.payload() {
+        (attributes.payload_type, attributes.payload) = encode_payload(payload);
     }
-    if let Some(category) = event.category {
-        attributes.category = category.id;
-        name_category(category, event.domain);
+    if let Some(category) = event.category() {
+        attributes.category = category.id();
+        name_category(category, event.domain());
     }
-    match event.fields {
-        Some(fields) => with_fields(domain, &{ attributes }, fields, send),
+    match event.details.fields {
+        Some(fields) => with_fields(domain, &attributes, (event.payload(), fields), send),
         None => send(domain, &attributes),
+    }
+}
+
+/// The type and the bits of a payload.
+fn encode_payload(payload: Payload) -> (i32, u64) {
+    let narrow = |bits: u32| u64::from(bits) << abi::NARROW_SHIFT;
+    match payload {
+        Payload::U64(value) => (abi::PAYLOAD_U64, value),
+        Payload::I64(value) => (abi::PAYLOAD_I64, value as u64),
+        Payload::F64(value) => (abi::PAYLOAD_F64, value.to_bits()),
+        Payload::U32(value) => (abi::PAYLOAD_U32, narrow(value)),
+        Payload::I32(value) => (abi::PAYLOAD_I32, narrow(value as u32)),
+        Payload::F32(value) => (abi::PAYLOAD_F32, narrow(value.to_bits())),
     }
 }
 
@@ -231,7 +221,7 @@ fn build<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T
 fn with_fields<T>(
     domain: Handle,
     attributes: &Attributes,
-    fields: &Fields,
+    (payload, fields): (Option<Payload>, &Fields),
     send: impl FnOnce(Handle, &Attributes) -> T,
 ) -> T {
     // A tool does more with a plain payload, so fields that say nothing new leave it in its place.
@@ -240,11 +230,11 @@ fn with_fields<T>(
         ("color", _) => attributes.color_type != 0,
         (name, _) => name == "category" && attributes.category != 0,
     };
-    if attributes.get_payload().is_some() && fields.iter().all(repeats_attribute) {
+    if payload.is_some() && fields.iter().all(repeats_attribute) {
         return send(domain, attributes);
     }
     let is_free = |name: &&str| fields.iter().all(|(taken, _)| taken != *name);
-    let own = attributes.get_payload().map(|payload| {
+    let own = payload.map(|payload| {
         (Some("payload").filter(is_free).unwrap_or("event payload"), payload.into())
     });
     payloads::encode(domain, fields, own, |payloads| {
@@ -264,40 +254,23 @@ fn mark_late_fields(domain: Handle, fields: &Fields, own: Option<(&str, Value<'_
     });
 }
 
-/// A site as the tool knows it, ready to be sent.
-struct Registered {
-    attributes: Attributes,
-    domain: Handle,
-}
-
-#[inline(always)]
-fn registered(site: &'static Site) -> Option<&'static Registered> {
-    let address = site.handles.of::<Nvtx>().try_get()?;
-    // SAFETY: `register` stored the address of one that is never freed.
-    Some(unsafe { &*(address as *const Registered) })
-}
-
-/// Gives `None` if there is no memory for it.
-#[cold]
-#[inline(never)]
-fn register(site: &'static Site) -> Option<&'static Registered> {
-    // NVTX has no locations, so all sites with this name share one string.
-    let (domain, text) = (create(site.domain), site.name.as_ptr());
-    let address = site.without_location().handles.of::<Nvtx>().try_init(|| {
+/// The tool's handle for the name of `site`. It is null if the tool registers no strings.
+#[inline]
+fn register(site: &'static Site) -> Handle {
+    #[cold]
+    fn first_use(site: &'static Site) -> usize {
+        let (domain, name) = (create(site.details.domain), site.details.name.as_ptr());
         // SAFETY: the handle is the tool's own, and the name is a C string.
-        let (message_type, message) = match unsafe { tool::register_string(domain, text) } {
-            // A tool that does not register strings gets the text.
-            handle if handle.is_null() => (abi::MESSAGE_NARROW, text.cast()),
-            handle => (abi::MESSAGE_REGISTERED, handle.cast_const()),
-        };
-        let attributes = Attributes { message_type, message, ..Attributes::EMPTY };
-        Some(std::ptr::from_ref(memory::keep(Registered { attributes, domain })?) as usize)
-    })?;
-    site.handles.of::<Nvtx>().get_or_init(|| address);
-    registered(site)
+        let register = || unsafe { tool::register_string(domain, name) as usize };
+        // NVTX has no locations, so all sites with this name share one string.
+        let shared = site.without_location().handles.of::<Nvtx>().get_or_init(register);
+        site.handles.of::<Nvtx>().get_or_init(|| shared)
+    }
+    site.handles.of::<Nvtx>().get().unwrap_or_else(|| first_use(site)) as Handle
 }
 
-#[inline(always)]
+/// The tool's handle for `domain`.
+#[inline]
 fn create(domain: &'static Domain) -> Handle {
     domain.handles.of::<Nvtx>().get_or_init(move || {
         if domain.is_default() {
@@ -310,27 +283,27 @@ fn create(domain: &'static Domain) -> Handle {
 
 /// Nsight Systems takes a domain `MPI` for its own MPI trace. It would drop the events' attributes,
 /// leave them out of its NVTX reports, and count each call twice under `--trace=mpi`.
-fn unreserved(domain: Name<'_>) -> Name<'_> {
+fn unreserved(domain: CText<'_>) -> CText<'_> {
     match domain.as_str() {
-        "MPI" if IS_NSYS.load(Relaxed) => Name::constant(c"MPI calls"),
+        "MPI" if IS_NSYS.load(Relaxed) => CText::constant(c"MPI calls"),
         _ => domain,
     }
 }
 
-/// The handle of a domain in which a range was opened.
-#[inline(always)]
-fn created(domain: &Domain) -> Handle {
-    domain.handles.of::<Nvtx>().get() as Handle
-}
-
-#[inline(always)]
+/// Tells the tool the name of `category`, once for each domain, since that is where NVTX keeps it.
+#[inline(never)] // Few events have a category.
 fn name_category(category: &'static Category, domain: &'static Domain) {
-    let Some(handles) = category.handles_in(domain) else { return };
-    handles.of::<Nvtx>().get_or_init(move || {
-        if !category.name.is_empty() {
-            let name = category.clean_name.as_ptr();
+    static NAMED: Table<([usize; 2], OnceWord), 256> = Table::new();
+    let key = [ptr::from_ref(category).addr(), ptr::from_ref(domain).addr()];
+    let add = |_| Some((key, OnceWord::new()));
+    let Some((_, named)) = NAMED.intern((key[0] ^ key[1]) as u64, |it| it.0 == key, add) else {
+        return;
+    };
+    let (handle, name) = (create(domain), category.clean_name.as_ptr());
+    named.get_or_init(move || {
+        if !category.name().is_empty() {
             // SAFETY: the handle is the tool's own, and the name is a C string.
-            unsafe { tool::name_category(created(domain), category.id, name) };
+            unsafe { tool::name_category(handle, category.id(), name) };
         }
         0
     });

@@ -7,13 +7,13 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::Handle;
-use super::abi::Attributes;
-use super::abi::extension::*;
 use super::extension::{self, Registry};
 use crate::model::Fields;
-use crate::model::field_names::MAX_FIELDS;
+use crate::model::fields::MAX_FIELDS;
 use crate::model::fields::{MAX_TEXT, Value};
+use rangemark_nvtx_abi::Attributes;
+use rangemark_nvtx_abi::Handle;
+use rangemark_nvtx_abi::extension::*;
 
 /// An event's fields, and one of the backend's own.
 const MAX_ENTRIES: usize = MAX_FIELDS + 1;
@@ -139,12 +139,10 @@ struct Bytes {
 }
 
 impl Bytes {
-    #[inline(always)]
     fn new() -> Self {
         Self { room: [const { MaybeUninit::uninit() }; MAX_ENTRIES * (MAX_TEXT + 2)], len: 0 }
     }
 
-    #[inline(always)]
     fn push(&mut self, bytes: &[u8]) {
         if let Some(room) = self.room.get_mut(self.len..self.len + bytes.len()) {
             room.iter_mut().zip(bytes).for_each(|(place, &byte)| _ = place.write(byte));

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 
 use nvidia_nvtx::sys::{EventAttributes, NVTX_VERSION, ffi};
 
-use super::abi::{self, Attributes};
-use super::{Handle, injection};
-use crate::os::once::Handle as Once;
+use super::injection;
+use rangemark_nvtx_abi::Handle;
+use rangemark_nvtx_abi::{self as abi, Attributes};
+use rangemark_os::once::OnceWord;
 
 // Our attributes are passed as NVIDIA's, so the layouts must agree.
 macro_rules! same_offsets {
@@ -39,7 +40,7 @@ pub(super) fn attach(initialize: abi::Initialize) -> bool {
 /// NVIDIA's crate has this function only when built against the CUDA toolkit, so for this one call
 /// the tool gets a second copy of NVTX: ours.
 pub(super) unsafe fn name_device(device: c_int, name: *const c_char) {
-    static ATTACHED: Once = Once::new();
+    static ATTACHED: OnceWord = OnceWord::new();
     let attach = || ENTRY.get().is_some_and(|&entry| injection::attach(entry)).into();
     if ATTACHED.get_or_init(attach) != 0 {
         // SAFETY: the caller vouches for the arguments.

@@ -4,8 +4,8 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use super::profiler::Profiler;
-use crate::os::environment;
-use crate::os::loader::{self, Library};
+use rangemark_os::environment;
+use rangemark_os::loader::{self, Library};
 
 /// rocprofiler-sdk's library, which rocprofv3 and rocprof-sys listen to.
 const SDK: [&CStr; 3] = [

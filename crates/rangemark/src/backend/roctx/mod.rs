@@ -9,16 +9,16 @@ use std::sync::OnceLock;
 
 use self::library::Functions;
 use self::profiler::{Profiler, Takes};
-use super::Roctx;
-use crate::backend::builtin::{Builtin, Connection};
+use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
-use crate::backend::{nesting, peers, selection};
-use crate::model::misuse::Misuse;
-use crate::model::name::{Buffer, Name, Text};
+use crate::backend::{builtin, nesting, selection, tools};
+use crate::model::Misuse;
+use crate::model::builtins::Roctx;
 use crate::model::{Annotator, Domain, Event};
-use crate::os::loader::Library;
-use crate::os::pool::{Pool, Pooled};
-use crate::os::{environment, show};
+use rangemark_os::loader::Library;
+use rangemark_os::pool::{Pool, Pooled};
+use rangemark_os::text::{Buffer, CText, Text};
+use rangemark_os::{environment, text};
 
 struct Listener {
     roctx: Functions,
@@ -30,14 +30,14 @@ static LISTENER: OnceLock<Listener> = OnceLock::new();
 /// To `roctxProfilerResume` and `roctxProfilerPause`.
 const ALL_THREADS: u64 = 0;
 
-impl Builtin for Roctx {
-    fn connect(connected: Set) -> Connection {
-        if let Some(off) = peers::fed_by_caliper(connected, "roctx") {
+impl Backend for Roctx {
+    fn connect(&self, connected: Set) -> Connection {
+        if let Some(off) = builtin::fed_by_another(connected, "roctx") {
             return off;
         }
         let profiler = Profiler::find();
         // Being on would keep the ranges from that copy, which finds the library by itself.
-        if profiler.is_none() && peers::hands_over_to_another_copy(connected) {
+        if profiler.is_none() && tools::hands_over_to_another_copy(connected) {
             return Connection::off(format_args!(
                 "librangemark gets the ranges, and looks for ROCTX itself"
             ));
@@ -53,7 +53,7 @@ impl Builtin for Roctx {
             Takes { intervals: false, .. } => "start/end ranges go to rocprof-sys as two marks",
             _ => "it cannot tell whether a profiler listens",
         };
-        let file = show::lossy(listener.roctx.file());
+        let file = text::lossy(listener.roctx.file());
         Connection::on(format_args!("the library is {file}; {remark}"))
     }
 }
@@ -61,11 +61,11 @@ impl Builtin for Roctx {
 fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
     if let Some(path) = environment::path_variable(c"RANGEMARK_ROCTX_LIBRARY") {
         let library = Library::open(path).map_err(|error| {
-            let error = show::lossy(error);
+            let error = text::lossy(error);
             Connection::failed(format_args!("cannot load RANGEMARK_ROCTX_LIBRARY: {error}"))
         })?;
         return Functions::load(library).map_err(|missing| {
-            let path = show::lossy(path.to_bytes());
+            let path = text::lossy(path.to_bytes());
             Connection::failed(format_args!(
                 "RANGEMARK_ROCTX_LIBRARY names {path}, which lacks {missing:?}"
             ))
@@ -88,8 +88,7 @@ fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
 type EndName = Buffer<4000>;
 
 impl Listener {
-    #[inline(always)]
-    fn mark(&self, name: Name<'_>) {
+    fn mark(&self, name: CText<'_>) {
         if self.takes.marks {
             // SAFETY: the name is a C string.
             unsafe { (self.roctx.mark)(name.as_ptr()) };
@@ -98,7 +97,6 @@ impl Listener {
 
     /// Gives the id for `mark_end`, which owns the name.
     #[cold]
-    #[inline(never)]
     fn mark_start(&self, name: &str) -> u64 {
         static NAMES: Pool<EndName> = Pool::new();
         let Some(mut kept) = NAMES.borrow() else {
@@ -111,7 +109,6 @@ impl Listener {
     }
 
     #[cold]
-    #[inline(never)]
     fn mark_end(&self, id: u64) {
         // SAFETY: the id is from `mark_start`, and the facade ends a range once.
         if let Some(mut kept) = unsafe { Pooled::<EndName>::from_address(id as usize) } {
@@ -129,35 +126,30 @@ impl Annotator for Roctx {
         false
     }
 
-    #[inline(always)]
     fn push(&self, event: &Event<'_>) {
-        ranges::push(event.name);
+        ranges::push(event.c_text());
     }
 
-    #[inline(always)]
     fn pop(&self, _: &Domain) {
         ranges::pop();
     }
 
-    #[inline(always)]
     fn mark(&self, event: &Event<'_>) {
-        LISTENER.get().inspect(|listener| listener.mark(event.name));
+        LISTENER.get().inspect(|listener| listener.mark(event.c_text()));
     }
 
-    #[inline(always)]
     fn start(&self, event: &Event<'_>) -> u64 {
         let Some(listener) = LISTENER.get() else { return 0 };
-        if event.stacked {
-            ranges::start_stacked(event.name)
+        if event.is_stacked() {
+            ranges::start_stacked(event.c_text())
         } else if listener.takes.intervals {
             // SAFETY: the name is a C string.
-            unsafe { (listener.roctx.start)(event.name.as_ptr()) }
+            unsafe { (listener.roctx.start)(event.c_text().as_ptr()) }
         } else {
             listener.mark_start(event.name())
         }
     }
 
-    #[inline(always)]
     fn end(&self, _: &Domain, id: u64) {
         let Some(listener) = LISTENER.get() else { return };
         if nesting::is_stacked(id) {
@@ -170,7 +162,9 @@ impl Annotator for Roctx {
     }
 
     fn counter(&self, event: &Event<'_>) {
-        self.mark(&event.with_value_in_name(&mut Text::new()));
+        LISTENER
+            .get()
+            .inspect(|listener| listener.mark(tools::with_value(event, &mut Text::new())));
     }
 
     fn capture_start(&self) {

@@ -3,8 +3,8 @@
 
 use std::ffi::CStr;
 
-use crate::model::variables;
-use crate::os::loader;
+use rangemark_os::loader;
+use rangemark_os::variables;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Profiler {

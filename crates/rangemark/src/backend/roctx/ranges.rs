@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::LISTENER;
 use super::library::{Functions, Pop, Push};
 use crate::backend::nesting::{Nesting, Stack};
-use crate::model::name::Name;
+use rangemark_os::text::CText;
 
 static PUSH: AtomicPtr<()> = AtomicPtr::new(push_nested as Push as *mut ());
 static POP: AtomicPtr<()> = AtomicPtr::new(pop_nested as Pop as *mut ());
@@ -31,7 +31,7 @@ pub(super) fn route_to(push: Push, pop: Pop) {
 }
 
 #[inline(always)]
-pub(super) fn push(name: Name<'_>) {
+pub(super) fn push(name: CText<'_>) {
     // SAFETY: it always holds a function of this type.
     let push = unsafe { transmute::<*mut (), Push>(PUSH.load(Acquire)) };
     // SAFETY: the name is a C string.
@@ -87,7 +87,7 @@ extern "C" fn pop_nested() -> c_int {
 }
 
 #[inline(never)]
-pub(super) fn start_stacked(name: Name<'_>) -> u64 {
+pub(super) fn start_stacked(name: CText<'_>) -> u64 {
     // Writing each time would make threads fight over the cache line.
     if POP.load(Relaxed) != pop_nested as Pop as *mut ()
         || PUSH.load(Relaxed) != push_nested as Push as *mut ()

@@ -1,0 +1,125 @@
+//! The layout of the totals: the count and times of each call path, updated in place.
+//!
+//! A block has a protobuf header of four bytes, four unused bytes, the time at which its recording
+//! began, and then nodes until one whose first word is zero. A node is [`WORDS`] little-endian
+//! words, then its name and its domain, padded to a word.
+
+use crate::kinds::{Role, numbered};
+
+/// The words of a block before its first node.
+pub const BLOCK_HEAD: usize = 2;
+
+/// The word that holds the [`Head`].
+pub const HEAD: usize = 0;
+/// A hash of the path. It equals [`PARENT`] for a range directly inside another of its name.
+pub const ID: usize = 1;
+/// The id of the path that this one is directly under.
+pub const PARENT: usize = 2;
+/// How many began.
+pub const BEGUN: usize = 3;
+/// How many ended.
+pub const FINISHED: usize = 4;
+/// The sum of the durations, or of a counter's values as a float.
+pub const SUM: usize = 5;
+/// The least of them. A thread has the time of its first event here.
+pub const MIN: usize = 6;
+/// The greatest of them.
+pub const MAX: usize = 7;
+/// The time of the latest event.
+pub const LAST: usize = 8;
+/// The sum of the starts of the open start/end ranges, a counter's latest value, a thread's id, or
+/// the path that a node of the kind [`Kind::AlsoInside`] stands for.
+pub const EXTRA: usize = 9;
+/// One more than the sum of the ranges' amounts, or zero if none had one. An amount is a range's
+/// field `bytes`, or else its payload, or else the `bytes` of its marks.
+pub const AMOUNT: usize = 10;
+/// How many words a node has before its texts.
+pub const WORDS: usize = 11;
+
+/// The [`PARENT`] of a GPU's work whose launch is not known.
+pub const UNKNOWN_LAUNCH: u64 = 0x100;
+/// The [`PARENT`] of work whose [owner](crate::launch::Owner) is ambiguous.
+pub const AMBIGUOUS_LAUNCH: u64 = 0x200;
+
+/// What the node with [`Naming::Other`] is called.
+pub const OTHER_NAMES: &str = "(other names)";
+/// Ranges that are nested deeper than this share one node, and one row of a report.
+pub const MOST_LEVELS: usize = 64;
+/// What that node is called.
+pub const DEEPER_RANGES: &str = "(deeper ranges)";
+
+numbered! {
+    /// What a node counts.
+    Kind {
+        /// Nothing: it is the root of a thread's tree.
+        Thread = 1,
+        /// Pushed ranges.
+        Range = 2,
+        /// Start/end ranges that nest among those of their domain.
+        Stacked = 3,
+        /// Other start/end ranges.
+        Interval = 4,
+        /// Marks.
+        Mark = 5,
+        /// A counter's values.
+        Counter = 6,
+        /// What a GPU did for the launches inside the parent.
+        DeviceWork = 7,
+        /// The same, for launches whose owner was inferred.
+        InferredWork = 8,
+        /// Nothing: the work under it counts for its parent, and also for the path in [`EXTRA`].
+        AlsoInside = 9,
+    }
+}
+
+numbered! {
+    /// How far a node's name is that of its events.
+    Naming {
+        /// It is theirs.
+        Exact = 0,
+        /// It stands for several, with `#` for each number.
+        Folded = 1,
+        /// The node is for all names that found no room.
+        Other = 2,
+    }
+}
+
+/// The first word of a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Head {
+    /// In byte 0.
+    pub kind: Kind,
+    /// In byte 1.
+    pub naming: Naming,
+    /// The bytes of the name, in bytes 2 and 3.
+    pub name_len: u16,
+    /// The bytes of the domain, in bytes 4 and 5.
+    pub domain_len: u16,
+    /// In byte 6, where zero is none.
+    pub role: Option<Role>,
+}
+
+impl Head {
+    /// The word.
+    pub fn pack(self) -> u64 {
+        let lengths = (u64::from(self.name_len) << 16) | (u64::from(self.domain_len) << 32);
+        let role = self.role.map_or(0, |role| role as u64);
+        self.kind as u64 | ((self.naming as u64) << 8) | lengths | (role << 48)
+    }
+
+    /// Gives `None` for a word that no recorder wrote.
+    pub fn unpack(word: u64) -> Option<Self> {
+        Some(Self {
+            kind: Kind::from_number(word & 0xff)?,
+            naming: Naming::from_number((word >> 8) & 0xff)?,
+            name_len: (word >> 16) as u16,
+            domain_len: (word >> 32) as u16,
+            role: Role::from_number((word >> 48) & 0xff),
+        })
+    }
+
+    /// The words of the whole node, with its texts.
+    pub fn node_words(self) -> usize {
+        WORDS + (usize::from(self.name_len) + usize::from(self.domain_len)).div_ceil(8)
+    }
+}

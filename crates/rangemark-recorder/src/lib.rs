@@ -1,0 +1,154 @@
+//! Writes plain [records](Record) into a Perfetto trace that is valid at every instant.
+//! docs/trace-format.md has the format.
+//!
+//! Each thread has a *writer*, which encodes packets straight into a mapped *chunk* of the process's
+//! file. The kernel owns those pages, so nothing needs flushing and a kill loses nothing. The writer
+//! adds each event to its *timeline* and to its *totals*. What the threads share is the *recording*.
+//!
+//! Call [`connect`] first. A thread's pushes and pops must be balanced, and its texts must be at
+//! most 4096 bytes. No function but [`dropped`] may interrupt another, as from a signal handler.
+//!
+//! This crate is internal to [rangemark](https://docs.rs/rangemark), and changes with any release.
+#![cfg(any(target_os = "linux", target_os = "macos", all(windows, target_pointer_width = "64")))]
+
+mod chunk;
+mod clock;
+mod copies;
+mod encoder;
+mod event;
+mod fields;
+mod file;
+mod flight;
+mod hash;
+mod header;
+mod lanes;
+mod path_buffer;
+mod record;
+mod recording;
+mod recycle;
+mod ring;
+mod schema;
+mod sequence;
+mod settings;
+mod standby;
+mod streams;
+mod template;
+mod threads;
+mod timeline;
+mod totals;
+mod tracks;
+mod writer;
+
+use rangemark_format::keys;
+use rangemark_os::loader::Library;
+
+pub use self::record::{Field, Location, Record, Term, Value, Work};
+pub use self::settings::Settings;
+pub use self::standby::{close_window, is_asleep};
+use self::threads::with_writer;
+pub use self::threads::{count_dropped as dropped, release as thread_exit};
+
+/// Reads the settings from the environment. If the recorder is to stay off, it says why.
+/// `on_no_memory` is called for each event that is lost for want of memory.
+///
+/// This makes no file yet, since a process that never annotates should leave none. But on standby,
+/// the file is how `rangemark capture` finds the process.
+pub fn connect(on_no_memory: fn()) -> Result<&'static Settings, &'static str> {
+    let settings = Settings::read(on_no_memory)?;
+    if settings.is_on_standby {
+        threads::start_recording();
+    }
+    Ok(settings)
+}
+
+/// Opens a range on this thread.
+pub fn push(record: &Record<'_>) {
+    with_writer(|writer| writer.push(record));
+}
+
+/// Closes this thread's innermost range, which gains the fields that were `late`.
+pub fn pop(late: &[Field<'_>]) {
+    with_writer(|writer| writer.pop(late));
+}
+
+/// Starts a range that may overlap others, and gives its id. It is part of the range whose id is
+/// `parent`, unless that is zero. A range that `is_stacked` nests among those of its domain.
+///
+/// # Safety
+///
+/// `parent` must be zero, or come from this function and not have ended.
+#[allow(unsafe_code)]
+pub unsafe fn start(record: &Record<'_>, is_stacked: bool, parent: u64) -> u64 {
+    // SAFETY: the caller vouches for the id.
+    let (parent, _) = unsafe { lanes::Lane::find(parent) };
+    with_writer(|writer| writer.start(record, is_stacked, parent.track))
+}
+
+/// Ends a range, on any thread.
+///
+/// # Safety
+///
+/// `id` must be zero, or come from [`start`] and not have ended.
+#[allow(unsafe_code)]
+pub unsafe fn end(id: u64, late: &[Field<'_>]) {
+    // SAFETY: the caller vouches for the id.
+    let (range, lane) = unsafe { lanes::Lane::find(id) };
+    with_writer(|writer| writer.end(range, lane, late));
+}
+
+/// Marks an instant on this thread.
+pub fn mark(record: &Record<'_>) {
+    with_writer(|writer| writer.mark(record));
+}
+
+/// Records the payload as a counter's value.
+pub fn counter(record: &Record<'_>) {
+    with_writer(|writer| writer.counter(record));
+}
+
+/// Notes that this thread gives a GPU the work that [`device_work`] will report under this `id`.
+pub fn launch(record: &Record<'_>, id: u64) {
+    with_writer(|writer| writer.launch(record, id));
+}
+
+/// Records work that a GPU has done.
+pub fn device_work(record: &Record<'_>, work: &Work) {
+    with_writer(|writer| writer.device_work(record, work));
+}
+
+/// Names the thread whose kernel id is `tid`, or else this one.
+pub fn name_thread(tid: Option<u32>, name: &str) {
+    with_writer(|writer| writer.name_thread(tid, name));
+}
+
+/// Names this process.
+pub fn name_process(name: &str) {
+    with_writer(|writer| writer.name_process(name));
+}
+
+/// Records a fact about the run.
+pub fn metadata(key: &str, value: &str) {
+    with_writer(|writer| writer.metadata(key, value));
+}
+
+/// Opens a capture window, which wakes a recorder that is on standby.
+pub fn open_window() {
+    if Settings::get().is_some_and(|settings| settings.is_on_standby) {
+        // A forked child has no file yet, and may have to join another copy.
+        threads::start_recording();
+        if standby::open_window() {
+            threads::recording().inspect(|recording| recording.note_breaks());
+        }
+    }
+}
+
+/// Notes what is known only late in a run. No event is buffered, so none needs this.
+pub fn flush() {
+    let Some(recording) = threads::recording() else { return };
+    recording.check_for_deletion();
+    for (key, files) in keys::LIBRARIES {
+        if files.into_iter().any(|file| Library::loaded(file).is_some()) {
+            metadata(key, "loaded");
+        }
+    }
+}

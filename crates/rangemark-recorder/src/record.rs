@@ -1,0 +1,114 @@
+//! What the recorder is given.
+
+use std::ops::Range;
+use std::ptr;
+
+use rangemark_format::{Role, keys};
+use rangemark_os::once::OnceWord;
+
+/// A range's begin, a mark, a counter's value, a launch or a GPU's work.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    /// The name.
+    pub name: &'a str,
+    /// For a name that never changes, in this domain and at this location: a word that the recorder
+    /// may keep its number in. The trace then has the text only once.
+    pub site: Option<&'static OnceWord>,
+    /// `None` for the default domain.
+    pub domain: Option<Term>,
+    /// Where the annotation is written.
+    pub location: Option<Location>,
+    /// The category's number, and its name, which may be empty.
+    pub category: Option<(u32, Term)>,
+    /// As `0xAARRGGBB`.
+    pub color: Option<u32>,
+    /// What the event stands for, if not for the program's own work.
+    pub role: Option<Role>,
+    /// A number, which is also a counter's value.
+    pub payload: Option<Value<'static>>,
+    /// At most 16, with names and texts of at most 256 bytes.
+    pub fields: &'a [Field<'a>],
+}
+
+impl<'a> Record<'a> {
+    /// A record that has only this name.
+    pub(crate) fn named(name: &'a str) -> Self {
+        let (site, domain, location, category, color, role, payload, fields) = Default::default();
+        Self { name, site, domain, location, category, color, role, payload, fields }
+    }
+
+    /// What the totals add up: the field `bytes`, or else the payload.
+    #[inline]
+    pub(crate) fn amount(&self) -> Option<u64> {
+        bytes(self.fields).or_else(|| self.payload?.whole())
+    }
+}
+
+/// A text that lasts as long as the process.
+#[derive(Clone, Copy, Debug)]
+pub struct Term {
+    /// The text.
+    pub text: &'static str,
+    /// A word that the recorder may keep the text's number in. No other term has the same.
+    pub number: &'static OnceWord,
+}
+
+/// A place in the source code.
+#[derive(Clone, Copy, Debug)]
+pub struct Location {
+    /// The file.
+    pub file: Term,
+    /// The module or function.
+    pub module: &'static str,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+/// Tells apart the things whose numbers are kept in these words. It is zero for none.
+#[inline]
+pub(crate) fn identity(word: Option<&'static OnceWord>) -> u64 {
+    word.map_or(0, |word| ptr::from_ref(word).addr() as u64)
+}
+
+/// A name and a value.
+pub type Field<'a> = (&'a str, Value<'a>);
+
+/// The field `bytes`, if it is a whole number and not negative.
+#[inline]
+pub(crate) fn bytes(fields: &[Field<'_>]) -> Option<u64> {
+    fields.iter().find(|field| field.0 == keys::BYTES)?.1.whole()
+}
+
+/// A payload, or the value of a field.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the types say it all")]
+pub enum Value<'a> {
+    I64(i64),
+    U64(u64),
+    F64(f64),
+    Bool(bool),
+    Text(&'a str),
+}
+
+impl Value<'_> {
+    fn whole(self) -> Option<u64> {
+        match self {
+            Self::U64(value) => Some(value),
+            Self::I64(value) => value.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+/// When and where a GPU did some work.
+#[derive(Clone, Debug)]
+pub struct Work {
+    /// The GPU's index.
+    pub device: u32,
+    /// The stream, or queue, on that GPU.
+    pub stream: u32,
+    /// In nanoseconds since boot.
+    pub times: Range<u64>,
+    /// The id that was given to [`launch`](crate::launch), or zero.
+    pub launch: u64,
+}

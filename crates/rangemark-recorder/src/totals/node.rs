@@ -1,0 +1,210 @@
+//! The sums of one call path, as they lie in the file. `rangemark_format::totals` has the layout.
+//!
+//! They are updated in place, so they survive a kill as the timeline does.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, compiler_fence};
+
+use rangemark_format::Role;
+use rangemark_format::totals::{
+    AMOUNT, BEGUN, BLOCK_HEAD, EXTRA, FINISHED, HEAD, Head, ID, Kind, LAST, MAX, MIN, Naming,
+    PARENT, SUM, WORDS,
+};
+use rangemark_os::errno::SyscallGuard;
+
+use crate::encoder::{delimited, filler};
+use crate::file::{ALIGNMENT, Lasting};
+use crate::recording::Recording;
+use crate::schema::trace;
+
+/// What a new node is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Label<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) naming: Naming,
+    pub(crate) role: Option<Role>,
+    pub(crate) id: u64,
+    pub(crate) parent: u64,
+    pub(crate) name: &'a str,
+    pub(crate) domain: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    words: &'static [AtomicU64; WORDS],
+    /// The node's block, if that is not mapped, so that each change must be written back.
+    unmapped: Option<&'static Lasting>,
+}
+
+impl Node {
+    fn get(self, word: usize) -> u64 {
+        u64::from_le(self.words[word].load(Relaxed))
+    }
+
+    fn set(self, word: usize, value: u64) {
+        self.words[word].store(value.to_le(), Relaxed);
+    }
+
+    fn add(self, word: usize, amount: u64) {
+        self.set(word, self.get(word).wrapping_add(amount));
+    }
+
+    /// For a word that other threads change too.
+    fn update(self, word: usize, change: impl Fn(u64) -> u64) {
+        let change = |old| Some(change(u64::from_le(old)).to_le()).filter(|&new| new != old);
+        let _ = self.words[word].fetch_update(Relaxed, Relaxed, change);
+    }
+
+    /// Must follow each change.
+    #[inline]
+    pub(crate) fn save(self, recording: &Recording) {
+        if let Some(block) = self.unmapped {
+            rangemark_os::cold_path();
+            block.save(self.words, recording.file);
+        }
+    }
+
+    /// A range of this thread begins, or a mark happens. A kill between two of the stores must
+    /// not leave an open range with an old start.
+    #[inline]
+    pub(crate) fn open(self, now: u64) {
+        self.set(LAST, now);
+        compiler_fence(Release);
+        self.add(BEGUN, 1);
+    }
+
+    /// A range of this thread ends. A kill between two of the stores must not leave it both open and
+    /// in the sum.
+    #[inline]
+    pub(crate) fn close(self, start: u64, end: u64) {
+        let duration = end.wrapping_sub(start);
+        self.set(MIN, self.get(MIN).min(duration));
+        self.set(MAX, self.get(MAX).max(duration));
+        compiler_fence(Release);
+        self.add(FINISHED, 1);
+        compiler_fence(Release);
+        self.add(SUM, duration);
+        self.set(LAST, end);
+    }
+
+    /// Like `open`, for a range that any thread may end.
+    pub(crate) fn start(self, now: u64) {
+        self.update(EXTRA, |starts| starts.wrapping_add(now));
+        self.open(now);
+    }
+
+    pub(crate) fn end(self, start: u64, end: u64) {
+        let duration = end.saturating_sub(start);
+        self.update(MIN, |min| min.min(duration));
+        self.update(MAX, |max| max.max(duration));
+        self.update(FINISHED, |count| count.wrapping_add(1));
+        self.update(EXTRA, |starts| starts.wrapping_sub(start));
+        self.update(SUM, |sum| sum.wrapping_add(duration));
+        self.set(LAST, end);
+    }
+
+    /// Adds an amount, in place of one that the same range gave `before`.
+    #[inline]
+    pub(crate) fn add_amount(self, amount: u64, before: Option<u64>) {
+        let sum = self.get(AMOUNT).max(1).saturating_sub(before.unwrap_or(0));
+        self.set(AMOUNT, sum.saturating_add(amount));
+    }
+
+    /// A counter's value. Its sum and extremes are floats.
+    pub(crate) fn sample(self, now: u64, value: f64) {
+        let is_first = self.get(BEGUN) == 0;
+        for (word, join) in [(MIN, f64::min as fn(_, _) -> _), (MAX, f64::max), (SUM, |a, b| a + b)]
+        {
+            let joined = if is_first { value } else { join(f64::from_bits(self.get(word)), value) };
+            self.set(word, f64::to_bits(joined));
+        }
+        self.set(EXTRA, value.to_bits());
+        self.open(now);
+    }
+
+    /// Says which further path the work under this node counts for.
+    pub(crate) fn also_inside(self, path: u64) {
+        self.set(EXTRA, path);
+    }
+
+    /// A thread takes this root. Its id is zero if threads share the root.
+    pub(crate) fn adopt(self, now: u64, tid: u32) {
+        self.set(MIN, self.get(MIN).min(now));
+        self.set(EXTRA, tid.into());
+    }
+}
+
+/// The blocks of the file that hold one writer's nodes. All zeroes is none.
+pub(crate) struct Blocks {
+    /// The last block, and how many of its words are in use.
+    last: Option<&'static Lasting>,
+    used: usize,
+    /// The bytes of all the nodes.
+    pub(crate) spent: usize,
+    /// The file has refused a block.
+    pub(crate) is_full: bool,
+}
+
+impl Blocks {
+    /// Gives `None` if there is no room.
+    pub(crate) fn add(&mut self, recording: &Recording, label: &Label<'_>) -> Option<Node> {
+        let &Label { kind, naming, role, id, parent, name, domain } = label;
+        let head = Head {
+            kind,
+            naming,
+            role,
+            name_len: name.len() as u16,
+            domain_len: domain.len() as u16,
+        };
+        let len = head.node_words();
+        let roomy = self.last.filter(|block| self.used + len <= block.words().len());
+        let block = roomy.or_else(|| self.add_block(recording, len))?;
+        let words = &block.words()[self.used..][..len];
+        (self.used, self.spent) = (self.used + len, self.spent + 8 * len);
+
+        let node =
+            Node { words: words.first_chunk()?, unmapped: (!block.is_mapped()).then_some(block) };
+        node.set(ID, id);
+        node.set(PARENT, parent);
+        node.set(MIN, u64::MAX);
+        let mut text = name.bytes().chain(domain.bytes());
+        for word in &words[WORDS..] {
+            word.store(u64::from_ne_bytes([0; 8].map(|zero| text.next().unwrap_or(zero))), Relaxed);
+        }
+        block.save(words, recording.file);
+        // A reader stops at the first node whose first word is zero.
+        words[HEAD].store(head.pack().to_le(), Release);
+        node.save(recording);
+        Some(node)
+    }
+
+    #[cold]
+    fn add_block(&mut self, recording: &Recording, words: usize) -> Option<&'static Lasting> {
+        if std::mem::replace(&mut self.is_full, true) || recording.room_for_totals() == 0 {
+            return None;
+        }
+        let (_guard, file) = (SyscallGuard::new(), recording.file);
+        let needed = (8 * (BLOCK_HEAD + words)).next_multiple_of(ALIGNMENT);
+        // Other threads need room too.
+        let wanted =
+            (self.spent / 2).clamp(512, 64 << 10).min(recording.room_for_totals() as usize / 8);
+        let region = file.grow(needed, wanted.next_multiple_of(ALIGNMENT).max(needed), 0).ok()?;
+        recording.totals_size.fetch_add(region.len() as u64, Relaxed);
+        let mut header = filler(region.len());
+        let block = Lasting::keep(region).ok()?;
+        let (first, rest) = block.words().split_first()?;
+        let publish = |header| {
+            first.store(u64::from(u32::from_le_bytes(header)).to_le(), Release);
+            block.save(std::slice::from_ref(first), file);
+        };
+        // It is one filler while it is cleared.
+        publish(header);
+        rest.iter().for_each(|word| word.store(0, Release));
+        rest[0].store(recording.start_ns.to_le(), Relaxed);
+        block.save(rest, file);
+        header[0] = delimited(trace::TOTALS);
+        publish(header);
+        (self.last, self.used, self.is_full) = (Some(block), BLOCK_HEAD, false);
+        Some(block)
+    }
+}

@@ -1,0 +1,286 @@
+//! Finds the node of an event by its name and its parent, and makes one where there is room.
+//!
+//! Room is limited, and names that are made at run time may never repeat. So as room gets short,
+//! first the numbers in names become `#`, and then new names share the node "(other names)".
+
+use std::cell::RefCell;
+
+use rangemark_format::totals::{DEEPER_RANGES, Kind, MOST_LEVELS, Naming, OTHER_NAMES};
+use rangemark_format::{Keep, Role, names};
+use rangemark_os::arena::Arena;
+use rangemark_os::{memory, text};
+
+use super::node::{Blocks, Label, Node};
+use crate::hash::{hash, mix};
+use crate::record::{Record, Term, identity};
+use crate::recording::Recording;
+use crate::template::Template;
+
+/// An id is a hash of the names on the path, so that all copies of rangemark agree on it. Its low
+/// bits are the depth, and whether a name on the way has kept its number.
+const DEPTH: u64 = 0x7f;
+const NUMBERED: u64 = 0x80;
+pub(crate) const HASH: u64 = !(DEPTH | NUMBERED);
+
+/// How many names under one parent that differ only in their numbers get nodes of their own.
+const MOST_ALIKE: u8 = 32;
+
+/// A node, as its writer finds it.
+#[repr(C, align(64))] // What every event needs comes first.
+pub(crate) struct Path {
+    pub(crate) parent: u64,
+    /// Tells it from the others under its parent.
+    key: u64,
+    /// A range directly inside another of its name has the id of that one.
+    pub(crate) id: u64,
+    pub(crate) node: Node,
+    pub(crate) role: Option<Role>,
+    /// Whether an open range must keep its own name: the path's stands for several, and a flight
+    /// recorder will have to begin the range again.
+    pub(crate) needs_own_name: bool,
+    pub(crate) template: RefCell<Template>,
+    /// The next path in the same list of [`Paths`].
+    next: Option<&'static Path>,
+    name_hash: u64,
+    pub(crate) name: &'static str,
+    pub(crate) domain: Option<Term>,
+}
+
+/// The place of a new node: under the path `id`, which is `path` if this writer knows it.
+#[derive(Clone, Copy)]
+pub(crate) struct Parent {
+    pub(crate) id: u64,
+    pub(crate) path: Option<&'static Path>,
+}
+
+/// How much a name is worth, from least to most.
+#[derive(Clone, Copy)]
+pub(crate) enum Worth {
+    /// It has a number, as has a name above it.
+    NumberedTwice,
+    Numbered,
+    Folded,
+    Plain,
+    Literal,
+}
+
+/// One writer's paths. All zeroes is none.
+#[repr(C)]
+pub(crate) struct Paths {
+    lists: [Option<&'static Path>; 2048],
+    arena: Arena<Path>,
+    blocks: Blocks,
+    /// By the hash of a parent and a folded name, how many of its names have nodes.
+    alike: [u8; 4096],
+}
+
+/// What tells records of one name apart, besides their domain.
+#[inline]
+fn tag(record: &Record<'_>, kind: Kind) -> u64 {
+    kind as u64 | record.role.map_or(0, |role| (role as u64) << 4)
+}
+
+/// The seed for the hash of a name that has no site.
+fn seed(record: &Record<'_>, kind: Kind) -> u64 {
+    identity(record.domain.map(|domain| domain.number)) ^ (tag(record, kind) << 56)
+}
+
+/// Tells `record` from the others under its parent.
+#[inline]
+fn key(record: &Record<'_>, kind: Kind) -> u64 {
+    match record.site {
+        // An address leaves its top byte free.
+        Some(_) => identity(record.site) ^ (tag(record, kind) << 56),
+        None => hash(seed(record, kind), record.name.as_bytes()),
+    }
+}
+
+/// The same for all names that differ only in their numbers.
+fn folded_key(record: &Record<'_>, kind: Kind) -> u64 {
+    names::pieces(record.name).fold(!seed(record, kind), |key, piece| hash(key, piece.as_bytes()))
+}
+
+fn has_number(name: &str) -> bool {
+    names::numbers(name).next().is_some()
+}
+
+impl Paths {
+    #[inline]
+    fn list(parent: u64, key: u64) -> usize {
+        ((parent >> 8) ^ (key >> 4)) as usize % 2048
+    }
+
+    #[inline]
+    fn find(&self, parent: u64, key: u64) -> Option<&'static Path> {
+        let mut path = self.lists[Self::list(parent, key)]?;
+        while path.key != key || path.parent != parent {
+            path = path.next?;
+        }
+        Some(path)
+    }
+
+    /// The path of `record` under the path `parent`, if it has one for its very name.
+    #[inline]
+    pub(crate) fn known(
+        &self,
+        parent: u64,
+        kind: Kind,
+        record: &Record<'_>,
+    ) -> Option<&'static Path> {
+        self.find(parent, key(record, kind))
+    }
+
+    /// The path of `record` under `parent`, unless there is no room for it.
+    pub(crate) fn get(
+        &mut self,
+        recording: &Recording,
+        parent: Parent,
+        kind: Kind,
+        record: &Record<'_>,
+    ) -> Option<&'static Path> {
+        self.known(parent.id, kind, record).or_else(|| self.choose(recording, parent, kind, record))
+    }
+
+    /// Decides which path a name gets that has none of its own.
+    pub(crate) fn choose(
+        &mut self,
+        recording: &Recording,
+        parent: Parent,
+        kind: Kind,
+        record: &Record<'_>,
+    ) -> Option<&'static Path> {
+        // Once some names of a family are folded, all new ones are.
+        let folded_key = folded_key(record, kind);
+        let folded = self.find(parent.id, folded_key);
+        if folded.is_some() && record.site.is_none() {
+            return folded;
+        }
+        let shared = |this: &mut Self, name, naming| {
+            let record = Record { role: record.role, ..Record::named(name) };
+            let key = !key(&record, kind);
+            this.find(parent.id, key)
+                .or_else(|| this.add(recording, (parent, kind, key), &record, naming))
+        };
+        let is_repeat = || {
+            let domain = |domain: Option<Term>| domain.map(|domain| domain.text);
+            parent.path.is_some_and(|it| {
+                (it.name, domain(it.domain)) == (record.name, domain(record.domain))
+            })
+        };
+        let is_work = matches!(kind, Kind::DeviceWork | Kind::InferredWork);
+        if !is_work && parent.id & DEPTH >= MOST_LEVELS as u64 && !is_repeat() {
+            return shared(self, DEEPER_RANGES, Naming::Folded);
+        }
+        let exact = |this: &mut Self, worth| {
+            this.has_room(recording, worth).then_some(())?;
+            this.add(recording, (parent, kind, key(record, kind)), record, Naming::Exact)
+        };
+        // The names of a GPU's kernels are as few as literals.
+        let is_literal = record.site.is_some() && record.location.is_some();
+        if is_literal || is_work || !has_number(record.name) {
+            let worth = if record.site.is_some() { Worth::Literal } else { Worth::Plain };
+            return exact(self, worth).or_else(|| shared(self, OTHER_NAMES, Naming::Other));
+        }
+
+        let family = mix(parent.id, folded_key) as usize % self.alike.len();
+        let worth = if parent.id & NUMBERED != 0 { Worth::NumberedTwice } else { Worth::Numbered };
+        if self.alike[family] < MOST_ALIKE {
+            if let Some(path) = exact(self, worth) {
+                self.alike[family] += 1;
+                return Some(path);
+            }
+        }
+        let folded = folded.or_else(|| {
+            self.has_room(recording, Worth::Folded).then_some(())?;
+            self.add(recording, (parent, kind, folded_key), record, Naming::Folded)
+        });
+        folded.or_else(|| shared(self, OTHER_NAMES, Naming::Other))
+    }
+
+    /// Whether a name of this `worth` may have a node. Each leaves room for those that are worth more.
+    pub(crate) fn has_room(&self, recording: &Recording, worth: Worth) -> bool {
+        let (most_of_writer, eighths_of_reserve) = match worth {
+            Worth::NumberedTwice => (128 << 10, 7),
+            Worth::Numbered => (256 << 10, 6),
+            Worth::Folded => (384 << 10, 4),
+            Worth::Plain => (512 << 10, 3),
+            Worth::Literal => (4 << 20, 2),
+        };
+        self.blocks.spent < most_of_writer
+            && !self.blocks.is_full
+            && recording.room_for_totals() > recording.reserve / 8 * eighths_of_reserve
+    }
+
+    /// The root with this `id`.
+    pub(crate) fn root(&mut self, recording: &Recording, id: u64) -> Option<&'static Path> {
+        let place = (Parent { id: 0, path: None }, Kind::Thread, id);
+        self.find(0, id).or_else(|| self.add(recording, place, &Record::named(""), Naming::Exact))
+    }
+
+    /// The id of the path for work that counts for the path `parent`, and for the path `other` too.
+    pub(crate) fn also_inside(
+        &mut self,
+        recording: &Recording,
+        parent: u64,
+        other: u64,
+    ) -> Option<u64> {
+        let known = self.find(parent, other).or_else(|| {
+            self.has_room(recording, Worth::Literal).then_some(())?;
+            let place = (Parent { id: parent, path: None }, Kind::AlsoInside, other);
+            let path = self.add(recording, place, &Record::named(""), Naming::Exact)?;
+            path.node.also_inside(other);
+            path.node.save(recording);
+            Some(path)
+        });
+        known.map(|path| path.id)
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        recording: &Recording,
+        (Parent { id: parent, path: above }, kind, key): (Parent, Kind, u64),
+        &Record { name, domain, role, .. }: &Record<'_>,
+        naming: Naming,
+    ) -> Option<&'static Path> {
+        let name = memory::keep_formatted(format_args!(
+            "{}",
+            text::from_fn(|f| match naming {
+                Naming::Folded => (0..).zip(names::pieces(name)).try_for_each(|(place, piece)| {
+                    write!(f, "{}{piece}", if place > 0 { "#" } else { "" })
+                }),
+                _ => f.write_str(name),
+            })
+        ))?;
+        let domain_name = domain.map_or("", |domain| domain.text);
+        let tag = tag(&Record { role, ..Record::named("") }, kind);
+        let name_hash = hash(hash(tag, domain_name.as_bytes()), name.as_bytes());
+        let id = match kind {
+            Kind::Thread => key,
+            Kind::AlsoInside => mix(parent, key) & HASH,
+            _ if above.is_some_and(|above| above.name_hash == name_hash) => parent,
+            _ => {
+                let is_numbered = naming == Naming::Exact && has_number(name);
+                let numbered = if is_numbered { NUMBERED } else { parent & NUMBERED };
+                (mix(parent, name_hash) & HASH) | numbered | ((parent & DEPTH) + 1).min(DEPTH)
+            }
+        };
+        let label = Label { kind, naming, role, id, parent, name, domain: domain_name };
+        let node = self.blocks.add(recording, &label)?;
+        let list = &mut self.lists[Self::list(parent, key)];
+        *list = Some(self.arena.keep(Path {
+            parent,
+            key,
+            id,
+            node,
+            role,
+            needs_own_name: naming != Naming::Exact && recording.settings.keep == Keep::Last,
+            template: RefCell::new(Template::NONE),
+            next: *list,
+            name_hash,
+            name,
+            domain,
+        })?);
+        *list
+    }
+}

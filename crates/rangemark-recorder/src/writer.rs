@@ -1,0 +1,325 @@
+//! Adds each of a thread's records to its timeline and to its totals.
+
+use rangemark_format::Loss;
+use rangemark_format::totals::Kind;
+use rangemark_os::text::{self, Buffer};
+use rangemark_os::{identity, thread};
+
+use crate::encoder::Encoder;
+use crate::fields;
+use crate::flight::Flight;
+use crate::lanes::{Lane, Lanes, Started};
+use crate::record::{Field, Record, Value, Work};
+use crate::recording::Recording;
+use crate::schema::kind;
+use crate::timeline::{Links, Thread, Timeline, domain_number};
+use crate::totals::{self, Path, Totals};
+use crate::tracks::{self, Track};
+
+/// All zeroes is a writer that has yet to [`begin`](Self::begin).
+#[repr(C)] // What every event needs comes first, and shares cache lines.
+pub(crate) struct Writer {
+    timeline: Timeline,
+    totals: Totals,
+    lanes: Lanes,
+    flight: Flight,
+    /// Whether the thread's totals are its own, so that its name must last as long as they do.
+    has_own_totals: bool,
+}
+
+impl Writer {
+    pub(crate) fn begin(&mut self, recording: &'static Recording) {
+        self.timeline.sequence.begin(recording);
+    }
+
+    fn recording(&self) -> &'static Recording {
+        self.timeline.sequence.recording()
+    }
+
+    /// From here on, events are this thread's. If it `is_new`, it gets the system's name for it.
+    pub(crate) fn adopt_thread(&mut self, is_new: bool) {
+        let (recording, (_, tid)) = (self.recording(), identity::memory_owner());
+        let now = self.timeline.sequence.now();
+        self.has_own_totals = self.totals.adopt_thread(recording, tid, now);
+        let track = tracks::thread(recording.identity, tid);
+        self.timeline.thread = Thread { tid, track, name: Buffer::new(), is_named: false };
+        self.lanes.forget_stacks();
+        if is_new {
+            let mut name = Buffer::<64>::new();
+            self.describe_thread(tid, name.clean(thread::name(&mut [0; 17])).as_str(), false);
+        }
+        // A flight recorder's next chunk starts with the defaults anyway.
+        if self.timeline.sequence.chunk.room() > 0 || !self.timeline.sequence.is_in_ring() {
+            self.make_room(0);
+            self.timeline.write_defaults();
+        }
+    }
+
+    pub(crate) fn leave_thread(&mut self) {
+        self.totals.leave_thread();
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, record: &Record<'_>) {
+        let recording = self.recording();
+        let path = self.totals.path_of_push(recording, record);
+        let start = self.write(record, path, kind::BEGIN, Links::default());
+        self.totals.push(recording, path, record, start);
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self, late: &[Field<'_>]) {
+        // A forked child also pops the ranges that its parent pushed.
+        if self.totals.depth() > 0 {
+            let end = self.write_end(Links::default(), late);
+            self.totals.pop(self.recording(), late, end);
+        }
+    }
+
+    pub(crate) fn mark(&mut self, record: &Record<'_>) {
+        let recording = self.recording();
+        let path = self.totals.path(recording, None, Kind::Mark, record);
+        let now = self.write(record, path, kind::INSTANT, Links::default());
+        self.totals.mark(recording, path, record, now);
+    }
+
+    pub(crate) fn counter(&mut self, record: &Record<'_>) {
+        let value = match record.payload {
+            Some(Value::U64(value)) => i64::try_from(value).map_err(|_| value as f64),
+            Some(Value::I64(value)) => Ok(value),
+            Some(Value::F64(value)) => Err(value),
+            _ => Ok(0),
+        };
+        let (recording, fitting) = (self.recording(), self.fit(record));
+        self.timeline.counter(&fitting, value);
+        if let Some(path) = self.totals.path(recording, None, Kind::Counter, record) {
+            let value = value.map_or_else(|float| float, |whole| whole as f64);
+            path.node.sample(self.timeline.sequence.time(), value);
+            path.node.save(recording);
+        }
+    }
+
+    pub(crate) fn launch(&mut self, record: &Record<'_>, id: u64) {
+        let links = Links { track: None, flow: Some(self.timeline.launch_flow(id)) };
+        self.write(record, None, kind::INSTANT, links);
+        self.totals.launch(self.recording(), id);
+    }
+
+    pub(crate) fn device_work(&mut self, record: &Record<'_>, work: &Work) {
+        if self.totals.device_work(self.recording(), record, work) {
+            let fitting = self.fit(record);
+            self.timeline.device_work(&fitting, work);
+        }
+    }
+
+    /// Starts a range, within the one that is on the track `parent`, and gives its id.
+    pub(crate) fn start(&mut self, record: &Record<'_>, is_stacked: bool, parent: Track) -> u64 {
+        // The track's description must be in the same chunk as the begin, so room is made first.
+        let (recording, fitting) = (self.recording(), self.fit(record));
+        let lane = self.lanes.take(self.timeline.sequence.time());
+        let stack = is_stacked.then(|| self.lanes.stack(domain_number(record.domain))).flatten();
+        let (track, kind) = match is_stacked {
+            true => (self.timeline.stack_track(fitting.domain), Kind::Stacked),
+            false => (self.timeline.lane_track(lane), Kind::Interval),
+        };
+        let above = stack.and_then(|(_, below)| below?.range.get().path);
+        let path = lane.and_then(|_| self.totals.path(recording, above, kind, record));
+
+        // Otherwise the parent began before a fork, or there is none.
+        let has_parent = parent.generation() == recording.identity.generation;
+        let links =
+            Links { track: Some(track), flow: has_parent.then(|| self.timeline.anchor(parent)) };
+        let mut time = self.timeline.sequence.now();
+        if !self.append(&fitting, path, links, time) {
+            time = self.prepare_and_append(&fitting, path, kind::BEGIN, links);
+        }
+
+        let Some(lane) = lane else {
+            totals::no_room(recording);
+            return track.0;
+        };
+        self.lanes.hold(lane, Started { track, time, path, stack });
+        if stack.is_some() {
+            self.totals.set_stacked(self.lanes.innermost_stacked());
+        }
+        if let Some(path) = path {
+            path.node.start(time);
+            path.node.save(recording);
+            if path.needs_own_name {
+                lane.name.borrow_mut().clean(record.name.as_bytes());
+            }
+        }
+        lane.id()
+    }
+
+    pub(crate) fn end(&mut self, range: Started, lane: Option<&'static Lane>, late: &[Field<'_>]) {
+        let recording = self.recording();
+        // Otherwise the range began before a fork, and is the parent's.
+        if range.track.generation() != recording.identity.generation {
+            return;
+        }
+        let time = self.write_end(Links::on(range.track), late);
+        if let Some(node) = range.path.map(|path| path.node) {
+            node.end(range.time, time);
+            node.save(recording);
+        }
+        lane.inspect(|lane| self.lanes.give_back(lane, time));
+        if range.stack.is_some() {
+            self.totals.set_stacked(self.lanes.innermost_stacked());
+        }
+    }
+
+    /// Adds a begin or an instant to the timeline, or counts it as dropped. It gives the time.
+    #[inline(always)]
+    fn write(&mut self, record: &Record<'_>, path: Option<&Path>, kind: u64, links: Links) -> u64 {
+        #[inline(never)]
+        fn first_or_full(
+            this: &mut Writer,
+            record: &Record<'_>,
+            path: Option<&Path>,
+            kind: u64,
+            links: Links,
+        ) -> u64 {
+            if this.timeline.sequence.skips_event() {
+                return this.timeline.sequence.time();
+            }
+            let fitting = this.fit(record);
+            this.prepare_and_append(&fitting, path, kind, links)
+        }
+        let now = self.timeline.sequence.now();
+        if self.append(record, path, links, now) {
+            now
+        } else {
+            first_or_full(self, record, path, kind, links)
+        }
+    }
+
+    /// The usual way of an event: its path has had one like it, and the chunk has room.
+    #[inline(always)]
+    fn append(&mut self, record: &Record<'_>, path: Option<&Path>, links: Links, now: u64) -> bool {
+        let Some(Ok(template)) = path.map(|path| path.template.try_borrow()) else { return false };
+        template.fits(record, self.timeline.sequence.chunk_number)
+            && self.timeline.append(record, &template, links, now)
+    }
+
+    /// The way of any other. It gives the time, which is read anew, so that a range does not hold
+    /// the time of getting a chunk.
+    fn prepare_and_append(
+        &mut self,
+        record: &Record<'_>,
+        path: Option<&Path>,
+        kind: u64,
+        links: Links,
+    ) -> u64 {
+        let template = self.timeline.prepare(record, kind);
+        let now = self.timeline.sequence.now();
+        match self.timeline.append(record, &template, links, now) {
+            true => _ = path.map(|path| path.template.replace(template)),
+            false => self.timeline.sequence.count_dropped(),
+        }
+        now
+    }
+
+    /// Like [`write`](Self::write), for the end of a range.
+    #[inline(always)]
+    fn write_end(&mut self, links: Links, late: &[Field<'_>]) -> u64 {
+        #[inline(never)]
+        fn first_or_full(this: &mut Writer, links: Links, late: &[Field<'_>]) -> u64 {
+            if this.timeline.sequence.skips_event() {
+                return this.timeline.sequence.time();
+            }
+            let late = if this.make_room(fields::len_with_names(late)) {
+                late
+            } else {
+                this.too_long(&[])
+            };
+            this.timeline.prepare_end(late);
+            let now = this.timeline.sequence.now();
+            if !this.timeline.append_end(links, late, now) {
+                this.timeline.sequence.count_dropped();
+            }
+            now
+        }
+        let now = self.timeline.sequence.now();
+        if self.timeline.append_end(links, late, now) {
+            now
+        } else {
+            first_or_full(self, links, late)
+        }
+    }
+
+    /// In a flight recorder, sees to it that the packets of an event all go into one chunk. It gives
+    /// false if their texts, which take `text_len` bytes, are too long for that.
+    fn make_room(&mut self, text_len: usize) -> bool {
+        !self.timeline.sequence.is_in_ring()
+            || self.flight.make_room(&mut self.timeline, (&self.totals, &self.lanes), text_len)
+    }
+
+    /// Makes room for `record`, and gives it, or else a stand-in if it is too long.
+    fn fit<'a>(&mut self, record: &Record<'a>) -> Record<'a> {
+        let location = record.location.map_or(0, |at| at.file.text.len() + at.module.len());
+        let category = record.category.map_or(0, |(_, name)| name.text.len());
+        let names = record.name.len() + 2 * record.domain.map_or(0, |domain| domain.text.len());
+        match self.make_room(names + category + location + fields::len_with_names(record.fields)) {
+            true => *record,
+            false => self.too_long(Record { role: record.role, ..Record::named("(too long)") }),
+        }
+    }
+
+    /// Counts an event that is replaced by `stand_in`.
+    #[cold]
+    fn too_long<T>(&mut self, stand_in: T) -> T {
+        self.recording().explain(Loss::EventTooLong);
+        self.timeline.sequence.count_dropped();
+        stand_in
+    }
+
+    pub(crate) fn name_thread(&mut self, tid: Option<u32>, name: &str) {
+        // No thread has the id zero, and its track would be the process's.
+        if let tid @ 1.. = tid.unwrap_or(self.timeline.thread.tid) {
+            self.describe_thread(tid, name, true);
+        }
+    }
+
+    fn describe_thread(&mut self, tid: u32, name: &str, is_chosen: bool) {
+        let identity = self.recording().identity;
+        let describe =
+            |fields: &mut Encoder| tracks::describe_thread(fields, identity, tid, name, is_chosen);
+        if tid != self.timeline.thread.tid || self.has_own_totals {
+            return self.note(name.len(), describe);
+        }
+        self.timeline.thread.name.clean(name.as_bytes());
+        self.timeline.thread.is_named = is_chosen;
+        self.make_room(name.len());
+        self.timeline.sequence.packet(name.len(), describe);
+    }
+
+    pub(crate) fn name_process(&mut self, name: &str) {
+        let recording = self.recording();
+        let describe =
+            |fields: &mut Encoder| tracks::describe_process(fields, recording.identity, name, true);
+        if let Some(offset) = recording.note(name.len(), describe) {
+            recording.replace_name(offset);
+        } else {
+            self.note(name.len(), describe);
+        }
+    }
+
+    pub(crate) fn metadata(&mut self, key: &str, value: &str) {
+        // A key of some thousand bytes crashes Perfetto's importer.
+        let key = text::cut(key, 256);
+        self.note(key.len() + value.len(), |fields| tracks::describe_run(fields, key, value));
+    }
+
+    /// Writes a packet that should outlast the timeline, or failing that, into the timeline.
+    fn note(&mut self, text_len: usize, fields: impl FnOnce(&mut Encoder) + Copy) {
+        let recording = self.recording();
+        if recording.note(text_len, fields).is_none() {
+            self.make_room(text_len);
+            if !self.timeline.sequence.packet(text_len, fields) {
+                recording.add_dropped(1);
+                recording.explain(Loss::NotesFull);
+            }
+        }
+    }
+}

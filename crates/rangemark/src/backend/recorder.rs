@@ -1,0 +1,197 @@
+//! The recorder's backend: events become the plain records of `rangemark-recorder`.
+#![allow(unsafe_code)]
+
+use std::ptr;
+
+use rangemark_format::{self as format, Loss};
+use rangemark_os::text::{self, Buffer};
+use rangemark_recorder::{self as recorder, Field, Record, Settings, Term, Work};
+
+use super::builtin::{Backend, Connection};
+use super::set::Set;
+use crate::model::builtins::{Handles, Recorder};
+use crate::model::domain::DEFAULT_DOMAIN;
+use crate::model::fields::MAX_FIELDS;
+use crate::model::{Annotator, DeviceWork, Domain, Event, Fields, Misuse, Role, Value};
+
+impl Backend for Recorder {
+    fn connect(&self, _: Set) -> Connection {
+        match recorder::connect(|| Misuse::NoMemory.report(format_args!("annotations are dropped")))
+        {
+            Ok(settings) => {
+                let when = if settings.is_on_standby { " in capture windows" } else { "" };
+                Connection::on(format_args!(
+                    "writing to {}{when}",
+                    text::lossy(settings.directory())
+                ))
+            }
+            Err(reason) => Connection::off(format_args!("{reason}")),
+        }
+    }
+
+    fn has_standby(&self) -> bool {
+        Settings::get().is_some_and(|settings| settings.is_on_standby)
+    }
+
+    fn is_asleep(&self) -> bool {
+        recorder::is_asleep()
+    }
+
+    fn dropped(&self, cause: Misuse, events: u64) {
+        let loss = match cause {
+            Misuse::NoMemory => Loss::NoMemory,
+            Misuse::TooDeep => Loss::TooDeep,
+            Misuse::TooManyOpen => Loss::TooManyOpen,
+            Misuse::Unfinished => Loss::Unfinished,
+            Misuse::SlowStart => Loss::SlowStart,
+            Misuse::DeviceRecords => Loss::DeviceRecords,
+            Misuse::DeferredEvents => Loss::Unsupported,
+            _ => Loss::Unknown,
+        };
+        recorder::dropped(loss, events);
+    }
+}
+
+impl Annotator for Recorder {
+    fn push(&self, event: &Event<'_>) {
+        with_record(event, recorder::push);
+    }
+
+    fn pop(&self, _: &Domain) {
+        recorder::pop(&[]);
+    }
+
+    fn pop_with(&self, _: &Domain, fields: &Fields) {
+        with_fields(fields, recorder::pop);
+    }
+
+    fn start(&self, event: &Event<'_>) -> u64 {
+        self.start_within(event, 0)
+    }
+
+    fn start_within(&self, event: &Event<'_>, parent: u64) -> u64 {
+        // SAFETY: the engine gives only the id of a parent that is open.
+        with_record(event, |record| unsafe { recorder::start(record, event.is_stacked(), parent) })
+    }
+
+    fn end(&self, _: &Domain, id: u64) {
+        // SAFETY: the engine ends each range once, with the id that `start` gave.
+        unsafe { recorder::end(id, &[]) };
+    }
+
+    fn end_with(&self, _: &Domain, id: u64, fields: &Fields) {
+        // SAFETY: the engine ends each range once, with the id that `start` gave.
+        with_fields(fields, |late| unsafe { recorder::end(id, late) });
+    }
+
+    fn mark(&self, event: &Event<'_>) {
+        with_record(event, recorder::mark);
+    }
+
+    fn counter(&self, event: &Event<'_>) {
+        with_record(event, recorder::counter);
+    }
+
+    fn launch(&self, event: &Event<'_>, id: u64) {
+        with_record(event, |record| recorder::launch(record, id));
+    }
+
+    fn device_work(&self, event: &Event<'_>, work: &DeviceWork) {
+        let DeviceWork { device, stream, times, launch } = work.clone();
+        with_record(event, |record| {
+            recorder::device_work(record, &Work { device, stream, times, launch })
+        });
+    }
+
+    fn name_thread(&self, name: &str) {
+        recorder::name_thread(None, name);
+    }
+
+    fn name_other_thread(&self, tid: u32, name: &str) {
+        recorder::name_thread(Some(tid), name);
+    }
+
+    fn name_process(&self, name: &str) {
+        recorder::name_process(name);
+    }
+
+    fn name_device(&self, device: u32, name: &str) {
+        let mut key = Buffer::<32>::new();
+        recorder::metadata(key.format(&format_args!("device.{device}")).as_str(), name);
+    }
+
+    fn metadata(&self, key: &str, value: &str) {
+        recorder::metadata(key, value);
+    }
+
+    fn capture_start(&self) {
+        recorder::open_window();
+    }
+
+    fn capture_stop(&self) {
+        recorder::close_window();
+    }
+
+    fn thread_exit(&self) {
+        recorder::thread_exit();
+    }
+
+    fn flush(&self) {
+        recorder::flush();
+    }
+}
+
+/// Calls `send` with the record for `event`.
+#[inline(always)]
+fn with_record<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
+    let term = |text, handles: &'static Handles| Term { text, number: handles.of::<Recorder>() };
+    let domain = Some(event.domain()).filter(|&domain| !ptr::eq(domain, &DEFAULT_DOMAIN));
+    let record = Record {
+        name: event.name(),
+        site: event.site().map(|site| site.handles.of::<Recorder>()),
+        domain: domain.map(|domain| term(domain.name(), &domain.handles)),
+        location: event.location().map(|at| recorder::Location {
+            file: Term { text: at.file(), number: &at.number },
+            module: at.module(),
+            line: at.line(),
+        }),
+        category: event.category().map(|it| (it.id(), term(it.name(), &it.handles))),
+        color: event.color().map(|color| color.to_argb()),
+        role: event.role().map(role),
+        payload: event.payload().map(|payload| value(payload.into())),
+        fields: &[],
+    };
+    match event.details.fields {
+        Some(fields) => with_fields(fields, move |fields| send(&Record { fields, ..record })),
+        None => send(&record),
+    }
+}
+
+/// Calls `send` with `fields` as the recorder takes them.
+#[inline(never)] // Events with no fields then need no room for the list.
+fn with_fields<T>(fields: &Fields, send: impl FnOnce(&[Field<'_>]) -> T) -> T {
+    let mut list = [("", recorder::Value::Bool(false)); MAX_FIELDS];
+    let len =
+        list.iter_mut().zip(fields.iter()).map(|(to, from)| *to = (from.0, value(from.1))).count();
+    send(&list[..len])
+}
+
+fn value(value: Value<'_>) -> recorder::Value<'_> {
+    match value {
+        Value::I64(value) => recorder::Value::I64(value),
+        Value::U64(value) => recorder::Value::U64(value),
+        Value::F64(value) => recorder::Value::F64(value),
+        Value::Bool(value) => recorder::Value::Bool(value),
+        Value::Text(value) => recorder::Value::Text(value),
+    }
+}
+
+fn role(role: Role) -> format::Role {
+    match role {
+        Role::Communication => format::Role::Communication,
+        Role::DeviceWait => format::Role::DeviceWait,
+        Role::Kernel => format::Role::Kernel,
+        Role::Copy => format::Role::Copy,
+        Role::Set => format::Role::Set,
+    }
+}

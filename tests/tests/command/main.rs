@@ -1,0 +1,8 @@
+//! The `rangemark` command, and the profile that it shows.
+
+mod answers;
+mod doctor_and_run;
+mod gpu;
+mod ranks;
+mod report;
+mod run;

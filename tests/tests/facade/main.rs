@@ -1,0 +1,11 @@
+//! The Rust API and the engine behind it.
+
+mod annotate;
+mod annotator;
+mod balance;
+mod features;
+mod gate;
+mod host;
+mod names;
+mod stack;
+mod stress;

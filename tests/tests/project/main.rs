@@ -1,0 +1,10 @@
+//! The workspace as a whole: its shape, packages, examples, releases and platforms.
+
+mod examples;
+mod install;
+mod layers;
+mod outside;
+mod platforms;
+mod releases;
+mod set_up;
+mod wheel;

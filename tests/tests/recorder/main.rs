@@ -1,0 +1,6 @@
+//! The recorder, and the traces that it writes.
+
+mod fields;
+mod standby;
+mod timeline;
+mod totals;
