@@ -1,13 +1,11 @@
 /* Short MPI programs, chosen by the first argument. */
 #include <dlfcn.h>
-#include <glob.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -140,37 +138,6 @@ static void gpu(char **libraries, int chooses) {
     MPI_Finalize();
 }
 
-/* Prints the number of each call that finds the trace over 3 MB, and makes it grow. */
-static void long_run(void) {
-    glob_t found;
-    struct stat before, after;
-    MPI_Request finished = MPI_REQUEST_NULL;
-    init();
-    if (glob("traces/*.pftrace", 0, NULL, &found) || stat(found.gl_pathv[0], &after)) abort();
-    for (int call = 2, flag; call <= 110000; call++) {
-        before = after;
-        if (call % 1000 == 7) MPI_Test(&finished, &flag, MPI_STATUS_IGNORE);
-        MPI_Bcast(&rank, 1, MPI_INT, 0, WORLD);
-        stat(found.gl_pathv[0], &after);
-        if (before.st_size > 3000000 && after.st_size > before.st_size) printf("%d\n", call);
-    }
-    MPI_Finalize();
-}
-
-static void broadcast(int calls) {
-    while (calls--) MPI_Bcast(&rank, 1, MPI_INT, 0, WORLD);
-}
-
-/* It uses most of the room that was made ahead, and then is paused for as long as the disk is full. */
-static void full_disk(void) {
-    init(), broadcast(60000);
-    setenv("STANDIN_DISK_IS_FULL", "1", 1);
-    broadcast(10000), MPI_Pcontrol(0), broadcast(100000);
-    unsetenv("STANDIN_DISK_IS_FULL");
-    MPI_Pcontrol(1), broadcast(30000);
-    MPI_Finalize();
-}
-
 #if MPI_VERSION >= 4
 static void session(void) {
     MPI_Session session;
@@ -195,8 +162,6 @@ int main(int count, char **arguments) {
     if (!strcmp(scene, "control")) control();
     if (!strcmp(scene, "windows")) windows(arguments[2]);
     if (!strcmp(scene, "busy threads")) busy_threads();
-    if (!strcmp(scene, "long run")) long_run();
-    if (!strcmp(scene, "full disk")) full_disk();
     if (!strcmp(scene, "gpu")) gpu(arguments + 2, 1);
     if (!strcmp(scene, "unused gpu")) gpu(arguments + 2, 0);
 #if MPI_VERSION >= 4

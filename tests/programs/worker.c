@@ -1,6 +1,6 @@
 /* Annotates on workers before the main thread does.
  *
- * usage: worker [team|detached|mpi]
+ * usage: worker [team|detached]
  */
 #include <pthread.h>
 #include <rangemark.h>
@@ -20,22 +20,9 @@ static void *work_in_team(void *name) {
     return work(name);
 }
 
-/* As the MPI library does. */
-static void call_mpi(const char *name) {
-    rangemark_attributes attributes = RANGEMARK_ATTRIBUTES;
-    attributes.domain = rangemark_domain("MPI");
-    rangemark_push_with(name, &attributes);
-    rangemark_pop();
-}
-
 int main(int argc, char **argv) {
     pthread_t threads[TEAM];
     const char *scene = argc > 1 ? argv[1] : "";
-    if (!strcmp(scene, "mpi")) {
-        call_mpi("MPI_Init");
-        call_mpi("MPI_Barrier");
-        return 0;
-    }
     if (!strcmp(scene, "team")) {
         /* As an OpenMP parallel region does. */
         pthread_barrier_init(&barrier, NULL, TEAM);

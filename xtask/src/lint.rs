@@ -25,7 +25,7 @@ const TOOLS: &[&str] = &[
 pub(crate) fn run() -> Result<()> {
     tools::require(TOOLS)?;
     cargo("fmt --all --check").run()?;
-    // That misses the modules inside a nested `cfg_if!`, and programs that belong to no package.
+    // That misses the programs that belong to no package.
     command("rustfmt").args(["--check", "--edition=2024"]).args(sources(&["rs"])?).run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings")
@@ -90,7 +90,7 @@ fn other_compilers_and_platforms() -> Result<()> {
 /// All 128 sets would take minutes.
 fn feature_sets() -> Result<()> {
     let facade = "--quiet --package rangemark --no-default-features --features";
-    for feature in ["noop", "macros", "nvtx-sdk"].into_iter().chain(FEATURES) {
+    for feature in ["noop", "std", "macros", "nvtx-sdk", "testing"].into_iter().chain(FEATURES) {
         cargo(&format!("clippy {facade} {feature} -- -D warnings")).run()?;
     }
     eprintln!("$ cargo check --package rangemark, with sets of {}", FEATURES.join(" "));

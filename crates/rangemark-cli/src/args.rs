@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::ensure;
 use clap::{Args, Parser, ValueEnum};
+use rangemark_profile::{Fold, Grouping, Query};
 
-use crate::capture::Capture;
 use crate::output::output_file;
-use crate::profile::{Fold, Grouping, Query};
 use crate::run::options::Run;
 
 /// Profile an annotated program with no profiler
@@ -82,6 +82,19 @@ Examples:
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct Capture {
+    /// The directory that the processes have as RANGEMARK_TRACE
+    #[arg(value_name = "DIR")]
+    pub(crate) directory: PathBuf,
+    /// How long to record, such as 500ms or 5s
+    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    pub(crate) length: Duration,
+    /// The trace to write
+    #[arg(short, long, value_name = "FILE", value_parser = output_file())]
+    pub(crate) output: PathBuf,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct Input {
     /// Traces (gzipped too), their directories, or - for standard input
     #[arg(required = true, value_name = "PATH")]
@@ -111,16 +124,18 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// `fold` applies if the user does not say.
-    pub(crate) fn query(&self, fold: Fold, by_thread: bool) -> Query {
+    pub(crate) fn query(&self, fold: Fold, by_thread: bool) -> anyhow::Result<Query> {
+        let is_in_order = self.to.is_none_or(|to| self.from.unwrap_or_default() < to);
+        ensure!(is_in_order, "--to must be later than --from, which is 0 by default");
         let asked = [(self.fold, Fold::All), (self.no_fold, Fold::Never)];
-        Query {
+        Ok(Query {
             grouping: if by_thread { Grouping::ByThread } else { Grouping::Together },
             fold: asked.into_iter().find(|(is_asked, _)| *is_asked).map_or(fold, |(_, fold)| fold),
             from: self.from,
             to: self.to,
             under: self.under.clone(),
             slowest: 0,
-        }
+        })
     }
 }
 

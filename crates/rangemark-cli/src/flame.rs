@@ -5,22 +5,20 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
+use rangemark_profile::{Fold, Group, Profile, is_name_of_trace};
 
 use crate::args::Flame;
-use crate::output;
-use crate::profile::{Fold, Profile, short_name};
-use crate::report::OUTSIDE;
-use crate::text::{printable, with_domain};
-use crate::trace::{self, Trace};
+use crate::text::{printable, short_name, with_domain};
+use crate::{input, output};
 
 /// No frame is wide enough for more, and each line repeats the names above it.
 const LONGEST_NAME: usize = 200;
 
 pub(crate) fn command(options: &Flame) -> Result<()> {
     check_output(&options.output)?;
-    let query = options.selection.query(Fold::Many, options.threads);
-    let profile = Profile::read(&mut Trace::open(&options.input.paths)?, &query)?;
-    profile.warn_of_losses();
+    let query = options.selection.query(Fold::Many, options.threads)?;
+    let profile = Profile::read(&mut input::open(&options.input.paths)?, &query)?;
+    input::warn_of_gaps(&profile);
     let title = if options.gpu { "GPU time in ranges" } else { "Time in ranges" };
     let stacks = stacks(&profile, options.gpu)?;
     let lines = stacks.into_iter().map(|(stack, time)| format!("{stack} {time}"));
@@ -29,7 +27,7 @@ pub(crate) fn command(options: &Flame) -> Result<()> {
 
 /// Refuses to name a picture as a trace is named: `report` would then try to read it as one.
 pub(crate) fn check_output(path: &Path) -> Result<()> {
-    let is_trace = trace::is_name_of_trace(path);
+    let is_trace = is_name_of_trace(path);
     ensure!(!is_trace, "{} is a name for a trace, and -o names the picture", path.display());
     Ok(())
 }
@@ -67,7 +65,7 @@ pub(crate) fn stacks(profile: &Profile, is_of_gpu: bool) -> Result<Vec<(String, 
             add(lineage, unnamed);
         }
         let outside = profile.noticeable_outside(group).filter(|_| !is_of_gpu);
-        outside.inspect(|&time| add(vec![OUTSIDE.to_owned()], time));
+        outside.inspect(|&time| add(vec![Group::OUTSIDE.to_owned()], time));
     }
     stacks.retain(|(_, time)| *time > 0);
     ensure!(!stacks.is_empty(), "the traces hold no nested ranges to draw");

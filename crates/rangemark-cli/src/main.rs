@@ -1,25 +1,23 @@
 //! The `rangemark` command.
 //!
-//! [`trace`] turns files into events, [`profile`] adds the events up, and [`report`], [`diff`] and
-//! [`flame`] show the sums. [`merge`] copies traces into one. [`run`] records a command with these,
-//! and [`capture`] a window of a running one. [`doctor`] lists what the machine has.
+//! The library `rangemark_profile` works everything out. [`report`], [`diff`] and [`flame`] show its
+//! profiles, and [`merge`] and [`capture`] save its traces. [`run`] records a command with these,
+//! and [`doctor`] lists what the machine has.
 
 mod args;
 mod capture;
 mod diff;
 mod doctor;
 mod flame;
+mod input;
 mod merge;
 mod os;
 mod output;
 mod places;
-mod profile;
-mod recent;
 mod report;
 mod run;
 mod text;
 mod tools;
-mod trace;
 
 use std::io;
 use std::process::ExitCode;
@@ -28,7 +26,6 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::args::Command;
-use crate::trace::Trace;
 
 fn main() -> ExitCode {
     match execute(Command::parse()) {
@@ -47,7 +44,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Capture(options) => capture::command(&options)?,
         Command::Report(options) => report::command(&options)?,
         Command::Diff(options) => return Ok(diff::command(&options)),
-        Command::Merge { input, output } => merge::command(Trace::open(&input.paths)?, &output)?,
+        Command::Merge { input, output } => merge::command(&input.paths, &output)?,
         Command::Flame(options) => flame::command(&options)?,
         Command::Doctor => doctor::print()?,
     }

@@ -1,23 +1,17 @@
-//! Messages, progress and output files.
+//! Messages and output files.
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::iter;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use console::style;
-use flate2::read::MultiGzDecoder;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use rangemark_profile::Content;
 
 use crate::text::{printable, quoted};
-use crate::trace::proto::OPENING;
-
-/// Less than this is read in a blink, and a bar would only flicker.
-const BIG: u64 = 16 << 20;
 
 pub(crate) fn warn(message: impl Display) {
     say(style("warning:").for_stderr().yellow().bold(), &message.to_string());
@@ -46,21 +40,6 @@ fn say(level: impl Display, message: &str) {
     note(format_args!("rangemark: {level} {}", printable(message)));
 }
 
-/// A bar that counts to `bytes`. It shows for big inputs, and only on a terminal.
-pub(crate) fn progress(task: &'static str, bytes: u64) -> ProgressBar {
-    if bytes < BIG {
-        return ProgressBar::hidden();
-    }
-    let style = ProgressStyle::with_template("{msg} {wide_bar:.cyan} {bytes} of {total_bytes}")
-        .expect("the template is valid");
-    // `diff` reads two runs at once, and each bar needs a line of its own.
-    static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-    BARS.add(ProgressBar::new(bytes))
-        .with_style(style)
-        .with_message(task)
-        .with_finish(ProgressFinish::AndClear)
-}
-
 /// The directory that holds `path`.
 pub(crate) fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -71,34 +50,6 @@ pub(crate) fn behind_links(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(directory_of(link).join(fs::read_link(link).ok()?));
     // Links may form a circle.
     iter::successors(Some(path.to_owned()), follow).take(40).last().unwrap_or_default()
-}
-
-/// What a regular file holds, by its first bytes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Content {
-    /// It is empty, or does not exist.
-    Nothing,
-    /// Plain or gzipped.
-    Trace,
-    Other,
-}
-
-impl Content {
-    pub(crate) fn of(path: &Path) -> Self {
-        fn start(stream: impl Read) -> io::Result<Vec<u8>> {
-            let mut start = Vec::new();
-            stream.take(OPENING.len() as u64).read_to_end(&mut start).map(|_| start)
-        }
-        let unpacked = || start(MultiGzDecoder::new(File::open(path)?));
-        match File::open(path).and_then(start) {
-            Ok(start) if start.is_empty() => Self::Nothing,
-            Ok(start) if start == OPENING || unpacked().is_ok_and(|it| it == OPENING) => {
-                Self::Trace
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::Nothing,
-            _ => Self::Other,
-        }
-    }
 }
 
 /// Writes `path` whole or not at all, so that it may also be one of the inputs. But only a trace may

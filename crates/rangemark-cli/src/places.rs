@@ -5,8 +5,10 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rangemark_os::cupti;
+
 use crate::os;
-use crate::tools::setting;
+use crate::tools::{self, setting};
 
 /// Where vendors install, besides the search paths. A `*` stands for any part of one name.
 const PROGRAMS: [&str; 5] = [
@@ -18,15 +20,6 @@ const PROGRAMS: [&str; 5] = [
 ];
 const LIBRARIES: [&str; 6] =
     ["/opt/rocm/lib", "/usr/local/lib", "/usr/local/lib64", "/usr/lib64", "/usr/lib", "/usr/lib/*"];
-
-/// Where CUPTI is in a CUDA toolkit or a Python environment, as librangemark looks for it.
-const CUPTI: [&str; 5] = [
-    "lib/python3*/*-packages/nvidia/cu13/lib",
-    "lib/python3*/*-packages/nvidia/cuda_cupti/lib",
-    "lib64",
-    "lib",
-    "extras/CUPTI/lib64",
-];
 
 /// The program that a shell would run for `name`.
 pub(crate) fn on_path(name: &OsStr) -> Option<PathBuf> {
@@ -53,22 +46,11 @@ pub(crate) fn library(names: &[&str]) -> Option<PathBuf> {
 
 /// A CUPTI that `run --cuda` can use.
 pub(crate) fn cupti() -> Option<PathBuf> {
-    let names = ["libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8"];
-    let named = ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(listed).concat();
-    // As in the library, which loads nothing from the parent of any other directory.
-    let is_installed = |directory: &PathBuf| {
-        directory.is_absolute()
-            && ["bin", "lib", "lib64"].iter().any(|end| directory.ends_with(end))
-    };
-    let own = env::current_exe().ok().and_then(|path| Some(path.parent()?.to_owned()));
-    let of_commands = own.into_iter().chain(listed("PATH")).filter(is_installed);
-    let prefixes = named
-        .into_iter()
-        .chain(of_commands.filter_map(|directory| Some(directory.parent()?.to_owned())))
-        .chain(env::home_dir().map(|home| home.join(".local")))
-        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    let places = prefixes.flat_map(|prefix| CUPTI.map(|place| expand(&prefix, place)).concat());
-    library(&names).or_else(|| library_in(places, &names))
+    let names = cupti::RELEASES.map(|release| release.file);
+    // librangemark is the one library that every such run is sure to have loaded.
+    let own = tools::find(tools::Library::Main).ok();
+    let places = || cupti::directories(own.as_slice()).into_iter();
+    library(&names).or_else(|| library_in(places(), &names))
 }
 
 fn library_in(directories: impl Iterator<Item = PathBuf>, names: &[&str]) -> Option<PathBuf> {

@@ -1,6 +1,10 @@
-//! Numbers and names, made fit for people.
+//! Names and numbers, made fit for a terminal.
 
 use std::borrow::Cow;
+
+pub(crate) use rangemark_profile::text::{
+    bytes, count, counted, difference, duration, number, place, short_name,
+};
 
 /// Whether a terminal, or a viewer of XML, would act on `c` instead of showing it.
 pub(crate) fn is_unprintable(c: char) -> bool {
@@ -25,104 +29,7 @@ pub(crate) fn with_domain(name: &str, domain: &str) -> String {
     if domain.is_empty() { name.to_owned() } else { format!("{name} [{domain}]") }
 }
 
-/// `1,234,567`
-pub(crate) fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let mut grouped = String::new();
-    for (index, digit) in digits.char_indices() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            grouped.push(',');
-        }
-        grouped.push(digit);
-    }
-    grouped
-}
-
-/// `1 thread`, `2 threads`, `3 processes`
-pub(crate) fn counted(number: u64, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with('s') || noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", count(number))
-}
-
-/// `12.3 ms`
-pub(crate) fn duration(ns: u64) -> String {
-    let units = [("ns", 1e3), ("µs", 1e3), ("ms", 1e3), ("s", 60.0), ("min", 60.0), ("h", 1.0)];
-    scaled(ns, &units)
-}
-
-/// `+12.3 ms`, or nothing if the two are equal.
-pub(crate) fn difference(before: u64, after: u64) -> String {
-    let sign = if after > before { "+" } else { "-" };
-    if before == after {
-        String::new()
-    } else {
-        format!("{sign}{}", duration(before.abs_diff(after)))
-    }
-}
-
-/// `1.50 MB`
-pub(crate) fn bytes(bytes: u64) -> String {
-    scaled(bytes, &["B", "kB", "MB", "GB", "TB", "PB"].map(|unit| (unit, 1e3)))
-}
-
-/// Three digits in the first unit that holds them. Each unit comes with its ratio to the next.
-fn scaled(number: u64, units: &[(&str, f64)]) -> String {
-    let (mut value, mut index) = (number as f64, 0);
-    while value >= 999.5 && index + 1 < units.len() {
-        value /= units[index].1;
-        index += 1;
-    }
-    let decimals = match value {
-        _ if index == 0 => 0,
-        ..9.995 => 2,
-        ..99.95 => 1,
-        _ => 0,
-    };
-    format!("{value:.decimals$} {}", units[index].0)
-}
-
-/// A counter's value: whole numbers in full, others to four digits.
-pub(crate) fn number(value: f64) -> String {
-    let size = value.abs();
-    if size < 1e15 && (value.fract() == 0.0 || size >= 1e3) {
-        let sign = if value < 0.0 { "-" } else { "" };
-        format!("{sign}{}", count(size.round() as u64))
-    } else if (1e-3..1e3).contains(&size) {
-        let decimals = (3.0 - size.log10().floor()) as usize;
-        format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
-    } else {
-        format!("{value:.3e}")
-    }
-}
-
 /// `word` as a shell reads it back.
 pub(crate) fn quoted(word: &str) -> String {
     crate::os::quoted(&printable(word))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_keep_three_digits() {
-        let shown = [0, 999, 1000, 99_960, 999_499, 999_500, 2_500_000_000, 7_200_000_000_000];
-        assert_eq!(
-            shown.map(duration),
-            ["0 ns", "999 ns", "1.00 µs", "100 µs", "999 µs", "1.00 ms", "2.50 s", "120 min"]
-        );
-    }
-
-    #[test]
-    fn numbers_are_short() {
-        let shown = [0.0, -1234567.0, 0.25, 12.3456, 999.99, 1.5e-7, f64::NAN];
-        assert_eq!(
-            shown.map(number),
-            ["0", "-1,234,567", "0.25", "12.35", "1000", "1.500e-7", "NaN"]
-        );
-    }
 }

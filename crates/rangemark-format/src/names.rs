@@ -6,12 +6,14 @@ use core::ops::Range;
 
 /// The text around the numbers of `name`: one piece more than it has numbers. Joined by `#`, the
 /// pieces are the name with every number folded.
+#[inline]
 pub fn pieces(name: &str) -> impl Iterator<Item = &str> {
-    let mut end = 0;
-    let last = name.len()..name.len();
-    numbers(name)
-        .chain([last])
-        .map(move |number| &name[core::mem::replace(&mut end, number.end)..number.start])
+    let (mut numbers, mut start) = (numbers(name), Some(0));
+    core::iter::from_fn(move || {
+        let (from, number) = (start?, numbers.next());
+        start = number.as_ref().map(|number| number.end);
+        name.get(from..number.map_or(name.len(), |number| number.start))
+    })
 }
 
 /// Whether `name` is `pattern`, in which `#` stands for any number.
@@ -42,6 +44,7 @@ static STARTS_NUMBER: [bool; 256] = {
 };
 
 /// Where the numbers are: `12`, `-1`, `0.25`, `#7`, `0x7f3a`, a hash, a UUID, or `#` itself.
+#[inline]
 pub fn numbers(name: &str) -> impl Iterator<Item = Range<usize>> {
     let (text, mut end) = (name.as_bytes(), 0);
     core::iter::from_fn(move || {

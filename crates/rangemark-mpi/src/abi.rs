@@ -5,7 +5,7 @@ use std::ffi::c_int;
 
 use rangemark_os::loader::Library;
 
-use crate::traffic::Layout;
+use crate::status::Layout;
 use crate::{Word, symbols};
 
 #[derive(Clone, Copy, PartialEq)]

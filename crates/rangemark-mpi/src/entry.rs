@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rangemark::source;
 use rangemark_os::loader::Address;
 
-use crate::arguments::{self, Binding};
+use crate::binding::{self, Binding};
 use crate::call::Call;
 use crate::domain::Name;
 use crate::mpi::Mpi;
@@ -134,7 +134,7 @@ impl Entry {
         if self.binding.is_fortran()
             && let Some(&ierror) = words.get(self.call.parameters.len())
             // SAFETY: `ierror` is an integer's address, or null if it was left out.
-            && let Some(ierror) = unsafe { arguments::pointer::<c_int>(ierror).as_mut() }
+            && let Some(ierror) = unsafe { binding::pointer::<c_int>(ierror).as_mut() }
         {
             *ierror = code;
         }

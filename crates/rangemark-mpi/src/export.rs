@@ -87,7 +87,7 @@ macro_rules! export {
     ($binding:ident, $symbol:expr, [$($parameter:ident)*]) => {
         const _: () = {
             use $crate::Word;
-            use $crate::arguments::Binding;
+            use $crate::binding::Binding;
             use $crate::entry::{Entry, Pass};
 
             static ENTRY: Entry = Entry::new(&CALL, concat!($symbol, "\0"), Binding::$binding);

@@ -18,6 +18,7 @@ mod symbols;
 
 mod abi;
 mod arguments;
+mod binding;
 mod bytes;
 mod call;
 mod calls;
@@ -25,12 +26,14 @@ mod control;
 mod domain;
 mod entry;
 mod gpu;
+mod groups;
 mod mpi;
 mod narrow;
 mod polling;
 mod range;
 mod rank;
 mod scope;
+mod status;
 mod traffic;
 
 /// An argument or a result, of whatever type. For an `int`, the upper half is junk.

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rangemark_os::loader::Library;
 
 use crate::abi::{self, Abi, Constants, STANDARD};
-use crate::traffic::{Groups, Statuses};
+use crate::groups::Groups;
+use crate::status::Statuses;
 use crate::{Word, symbols};
 
 static MPI: OnceLock<Option<Mpi>> = OnceLock::new();
@@ -218,7 +219,7 @@ impl Comm<'_> {
             unsafe { (self.mpi.graph_degree)(self.handle, rank, &mut sources) };
             targets = sources;
         } else if topology == distributed {
-            // SAFETY: likewise.
+            // SAFETY: the handle is live, and has this topology.
             unsafe { (self.mpi.degrees)(self.handle, &mut sources, &mut targets, &mut 0) };
         }
         sources.try_into().ok().zip(targets.try_into().ok())

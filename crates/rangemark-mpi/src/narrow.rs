@@ -8,7 +8,8 @@
 use std::ffi::c_int;
 
 use crate::Word;
-use crate::arguments::{Arguments, Binding};
+use crate::arguments::Arguments;
+use crate::binding::Binding;
 use crate::call::Call;
 use crate::mpi::Mpi;
 

@@ -8,13 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rangemark::{Interest, Range, source};
 
-use crate::arguments::{self, Arguments, Binding};
+use crate::arguments::Arguments;
+use crate::binding::{self, Binding};
 use crate::call::{Call, Role};
 use crate::domain::{DOMAIN, Name};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
-use crate::traffic::{Action, Parts, Status, Traffic, Transfer};
+use crate::status::Status;
+use crate::traffic::{Action, Parts, Traffic, Transfer};
 use crate::{Word, control, range};
 
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
@@ -141,7 +143,7 @@ pub(crate) unsafe fn around<const N: usize>(
     };
 
     // SAFETY: each word that is read below points to an integer or a logical, or is null.
-    let int_at = |word| unsafe { arguments::element::<c_int>(word, 0) };
+    let int_at = |word| unsafe { binding::element::<c_int>(word, 0) };
     let mut late = None;
     if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
         // In Fortran, a program may leave `ierror` out.

@@ -1,12 +1,14 @@
 //! The services of the operating system, in forms that an annotation may use: they never call the
 //! C or Rust allocator, never wait without a limit, and keep working in a forked child. The
-//! exception is the module `libraries`, which allocates.
+//! exceptions are the modules `cupti` and `libraries`, which allocate.
 //!
 //! This crate is internal to [rangemark](https://docs.rs/rangemark), and changes with any release.
 //! With no feature it is `no_std`, and has only the parts that need no system. What differs between
 //! platforms is in `unix/` and `windows/`, which offer the same names.
-#![cfg_attr(not(feature = "system"), no_std)]
+#![cfg_attr(not(any(feature = "system", feature = "cupti")), no_std)]
 
+#[cfg(feature = "cupti")]
+pub mod cupti;
 #[cfg(target_has_atomic = "64")]
 pub mod free_list;
 pub mod once;

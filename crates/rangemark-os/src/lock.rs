@@ -87,7 +87,8 @@ impl OnceWord {
     /// keeps the others waiting too long. `make` must not fill another word, since all share a lock.
     #[inline]
     pub fn get_or_init(&self, make: impl FnOnce() -> usize) -> usize {
-        self.get_or_try(move || Some(make())).unwrap_or(Self::UNSET)
+        let fill = move || self.get_or_try(move || Some(make())).unwrap_or(Self::UNSET);
+        self.get().unwrap_or_else(|| out_of_line(fill))
     }
 
     /// Like [`get_or_init`](Self::get_or_init). If `make` fails, the word stays unset.

@@ -28,7 +28,7 @@ pub(crate) struct Chunk {
     at: *mut u8,
     room: usize,
     /// The id of the sequence as a varint, with which each record starts, and the length of that.
-    sequence: ([u8; 8], usize),
+    sequence: ([u8; 10], usize),
     /// The file, if the region is not mapped, so that each record must be written back to it.
     write_back_to: Option<&'static TraceFile>,
     region: Region,
@@ -41,7 +41,7 @@ impl Chunk {
     pub(crate) const NONE: Self = Self {
         at: ptr::null_mut(),
         room: 0,
-        sequence: ([0; 8], 0),
+        sequence: ([0; 10], 0),
         write_back_to: None,
         region: Region::NONE,
     };
@@ -54,7 +54,7 @@ impl Chunk {
         sequence: u32,
         number: u32,
     ) -> Self {
-        let mut varint = [0; 8];
+        let mut varint = [0; 10];
         let mut encoder = Encoder::new(&mut varint);
         encoder.varint(sequence.into());
         let len = encoder.len().unwrap_or(1);
@@ -90,6 +90,24 @@ impl Chunk {
     #[inline(always)]
     pub(crate) fn append(&mut self, fields: impl FnOnce(&mut Encoder)) -> bool {
         self.append_record(trace::PACKET, packet::SEQUENCE, fields).is_some()
+    }
+
+    /// Like [`append`](Self::append), for `fields` of under 100 bytes. It makes no call, and the
+    /// compiler can drop its checks of the room. It declines a chunk that is not mapped.
+    #[inline(always)]
+    pub(crate) fn append_short(&mut self, fields: impl FnOnce(&mut Encoder)) -> Option<()> {
+        let (room, ([first, rest @ ..], sequence_len)) = (self.room, self.sequence);
+        self.write_back_to.is_none().then_some(())?;
+        let mut encoder = self.encoder()?.limited_to(OVERHEAD - HEAD);
+        encoder.wide(&rest[..4], sequence_len.wrapping_sub(1) % 8);
+        fields(&mut encoder);
+        let len = HEAD + encoder.len()?;
+        encoder.raw(&filler(room - len));
+        self.make_visible(
+            [delimited(trace::PACKET), len as u8 - 2, numeric(packet::SEQUENCE), first],
+            len,
+        );
+        Some(())
     }
 
     /// Appends two runs of whole packets, of which readers see only one. They see the `second` once
@@ -149,7 +167,8 @@ impl Chunk {
     /// An encoder for the bytes after the filler's header, where readers do not look.
     #[inline]
     fn encoder(&mut self) -> Option<Encoder<'_>> {
-        let size = self.room.checked_sub(HEAD)?;
+        // Knowing this, the compiler needs no check for the first fields.
+        let size = (self.room >= OVERHEAD).then(|| self.room - HEAD)?;
         // SAFETY: the bytes are in the region, and no other thread has this chunk.
         Some(Encoder::new(unsafe {
             std::slice::from_raw_parts_mut(self.at.wrapping_add(HEAD), size)
@@ -157,8 +176,17 @@ impl Chunk {
     }
 
     /// Puts `head` in place of the filler's header, and with it the `len` bytes that it starts.
-    #[inline]
+    #[inline(always)]
     fn publish(&mut self, head: [u8; HEAD], len: usize) {
+        self.make_visible(head, len);
+        if let Some(file) = self.write_back_to {
+            self.write_back(file, len);
+        }
+    }
+
+    /// The part of [`publish`](Self::publish) that is in memory.
+    #[inline(always)]
+    fn make_visible(&mut self, head: [u8; HEAD], len: usize) {
         let at = self.at;
         (self.at, self.room) = (at.wrapping_add(len), self.room - len);
         // All that the head announces must be in memory before it is.
@@ -167,9 +195,6 @@ impl Chunk {
         // which no signal can split.
         unsafe { at.cast::<u32>().write_unaligned(u32::from_ne_bytes(head)) };
         fence(Release);
-        if let Some(file) = self.write_back_to {
-            self.write_back(file, len);
-        }
     }
 
     /// Copies the last record, of `len` bytes, into the file. Its head goes last there too.

@@ -3,8 +3,8 @@
 use rangemark_os::text;
 
 use crate::encoder::Encoder;
-use crate::fields::{self, FieldNames};
-use crate::record::Record;
+use crate::fields::{self, FieldNames, argument};
+use crate::record::{Heading, Record};
 use crate::schema::{annotation, event};
 use crate::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use crate::template::Template;
@@ -12,61 +12,48 @@ use crate::template::Template;
 /// With a name and fields at their longest, a longer category would not fit in a packet.
 const LONGEST_CATEGORY: usize = 2048;
 
-/// Interns the texts of `record` in `sequence`, and encodes what events of this `kind` that are like
+/// Interns the texts of `heading` in `sequence`, and encodes what events of this `kind` that are like
 /// it have in common.
-pub(crate) fn template(sequence: &mut Sequence, record: &Record<'_>, kind: u64) -> Template {
+pub(crate) fn template(sequence: &mut Sequence, heading: &Heading<'_>, kind: u64) -> Template {
+    let about = &heading.about;
     // Perfetto's categories do the job of our domains: users filter and group by them.
-    let domain = record.domain.and_then(|it| sequence.intern(Table::Domains, it.number, it.text));
-    let name = record.site.and_then(|number| sequence.intern(Table::Names, number, record.name));
-    let location = record.location.and_then(|location| sequence.intern_location(location));
-    let category = record.category.and_then(|(id, name)| match name.text {
+    let domain = about.domain.and_then(|it| sequence.intern(Table::Domains, it.number, it.text));
+    let name = about.site.and_then(|number| sequence.intern(Table::Names, number, about.name));
+    let location = about.location.and_then(|location| sequence.intern_location(location));
+    let category = about.category.and_then(|(id, name)| match name.text {
         "" => Some((annotation::UNSIGNED, id.into())),
         text => Some((annotation::TEXT_ID, sequence.intern(Table::Categories, name.number, text)?)),
     });
 
-    let mut template = Template::new(record, sequence.chunk_number);
-    let mut out = Encoder::new(&mut template.bytes);
-    out.number(event::KIND, kind);
-    let numbers =
-        [(event::NAME_ID, name), (event::CATEGORY_ID, domain), (event::LOCATION_ID, location)];
-    for (field, number) in numbers {
-        number.inspect(|&number| out.number(field, number));
-    }
-    let color = record.color.map(|color| (annotation::HEX, color.into()));
-    for (name, value) in [(CATEGORY, category), (COLOR, color)] {
-        value.inspect(|&(field, number)| argument(&mut out, name, |out| out.number(field, number)));
-    }
-    template.len = out.len().unwrap_or(0) as u8;
-    (template.has_name, template.has_category) = (name.is_some(), category.is_some());
-    template
+    let mut template = Template::new(kind, about.role, |out| {
+        let numbers =
+            [(event::NAME_ID, name), (event::CATEGORY_ID, domain), (event::LOCATION_ID, location)];
+        for (field, number) in numbers {
+            number.inspect(|&number| out.number(field, number));
+        }
+        let color = about.color.map(|color| (annotation::HEX, color.into()));
+        for (name, value) in [(CATEGORY, category), (COLOR, color)] {
+            value.inspect(|&(field, number)| argument(out, name, |out| out.number(field, number)));
+        }
+    });
+    template.has_name = name.is_some();
+    template.has_category = category.is_some() || about.category.is_none();
+    template.made_for(heading, sequence.chunk_number)
 }
 
-/// Encodes the fields of the event for `record`, which fits `template`.
-#[inline(always)]
-pub(crate) fn encode(
+/// Encodes what the event for `record` has beyond a template, which may have its name and category.
+#[inline]
+pub(crate) fn encode_rest(
     out: &mut Encoder,
-    template: &Template,
+    (has_name, has_category): (bool, bool),
     names: &FieldNames,
     record: &Record<'_>,
 ) {
-    out.wide(&template.bytes, usize::from(template.len).min(Template::ROOM));
-    let has_more =
-        record.category.is_some() || record.payload.is_some() || !record.fields.is_empty();
-    if has_more || !template.has_name {
-        out.out_of_line(|out| encode_texts_and_values(out, template, names, record));
+    let about = &record.heading.about;
+    if !has_name {
+        out.text(event::NAME, about.name);
     }
-}
-
-fn encode_texts_and_values(
-    out: &mut Encoder,
-    template: &Template,
-    names: &FieldNames,
-    record: &Record<'_>,
-) {
-    if !template.has_name {
-        out.text(event::NAME, record.name);
-    }
-    if let Some((_, name)) = record.category.filter(|_| !template.has_category) {
+    if let Some((_, name)) = about.category.filter(|_| !has_category) {
         let name = text::cut(name.text, LONGEST_CATEGORY);
         argument(out, CATEGORY, |out| out.text(annotation::TEXT, name));
     }
@@ -78,16 +65,7 @@ fn encode_texts_and_values(
 
 /// The most room that the texts of `record` take in its packet.
 pub(crate) fn text_len(record: &Record<'_>, template: &Template) -> usize {
-    let name = if template.has_name { 0 } else { record.name.len() };
-    let category = record.category.filter(|_| !template.has_category);
+    let name = if template.has_name { 0 } else { record.heading.about.name.len() };
+    let category = record.heading.about.category.filter(|_| !template.has_category);
     name + category.map_or(0, |(_, name)| name.text.len()) + fields::len(record.fields)
-}
-
-/// Encodes an argument whose name was interned as `name`.
-#[inline]
-fn argument(out: &mut Encoder, name: u64, value: impl FnOnce(&mut Encoder)) {
-    out.message(event::ANNOTATION, |out| {
-        out.number(annotation::NAME_ID, name);
-        value(out);
-    });
 }

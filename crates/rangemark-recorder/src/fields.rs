@@ -1,6 +1,6 @@
 //! Encodes an event's fields as arguments of its slice, and interns their names.
 
-use crate::encoder::Encoder;
+use crate::encoder::{Encoder, delimited, numeric};
 use crate::record::{Field, Value};
 use crate::schema::{annotation, event};
 use crate::sequence::Sequence;
@@ -61,18 +61,29 @@ impl FieldNames {
     #[inline]
     pub(crate) fn encode(&self, out: &mut Encoder, fields: &[Field<'_>]) {
         for &(name, value) in fields {
-            out.message(event::ANNOTATION, |out| {
-                match Key::new(name).map(|key| (key, self.0[key.id()])) {
-                    Some((key, known)) if known == key => {
-                        out.number(annotation::NAME_ID, key.id() as u64)
-                    }
-                    Some((_, known)) if known == Key::default() => out.fail(),
-                    _ => out.text(annotation::NAME, name),
+            match Key::new(name).map(|key| (key, &self.0[key.id()])) {
+                Some((key, known)) if *known == key => {
+                    argument(out, key.id() as u64, |out| encode_value(out, value));
                 }
-                encode_value(out, value);
-            });
+                Some((_, known)) if *known == Key::default() => out.fail(),
+                _ => out.out_of_line(|out| {
+                    out.message(event::ANNOTATION, |out| {
+                        out.text(annotation::NAME, name);
+                        encode_value(out, value);
+                    });
+                }),
+            }
         }
     }
+}
+
+/// Encodes an argument whose name was interned as `id`, which is below 128.
+#[inline(always)]
+pub(crate) fn argument(out: &mut Encoder, id: u64, value: impl FnOnce(&mut Encoder)) {
+    let length_at = out.position() + 1;
+    out.raw(&[delimited(event::ANNOTATION), 0, numeric(annotation::NAME_ID), id as u8]);
+    value(out);
+    out.end_message(length_at);
 }
 
 #[inline(always)]

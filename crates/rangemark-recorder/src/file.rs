@@ -8,15 +8,16 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use crate::encoder::delimited;
-use crate::path_buffer::PathBuffer;
-use crate::schema::trace;
 use rangemark_format::Loss;
 use rangemark_os::memory::{self, Pages};
 use rangemark_os::once::OnceRef;
 use rangemark_os::shared_file::{self, Descriptors, View, Whole, no_memory, no_space};
 use rangemark_os::write_behind::WriteBehind;
 use rangemark_os::{errno::SyscallGuard, process};
+
+use crate::encoder::delimited;
+use crate::path_buffer::PathBuffer;
+use crate::schema::trace;
 
 /// Every region starts and ends on a multiple of this, so threads share no cache line.
 pub(crate) const ALIGNMENT: usize = 64;

@@ -12,7 +12,7 @@ use rangemark_os::text;
 use crate::chunk::Chunk;
 use crate::encoder::Encoder;
 use crate::lanes::{Lane, Lanes};
-use crate::record::Record;
+use crate::record::About;
 use crate::recycle::Held;
 use crate::schema::{event, kind, packet, trace};
 use crate::sequence::Table;
@@ -121,9 +121,9 @@ impl Flight {
 
         let (mut first, mut len) = (count, 0);
         while let Some(&open) = first.checked_sub(1).map(|index| &self.open[index]) {
-            let size = open.with_record(totals, |record| {
-                let domain = record.domain.map_or("default", |domain| domain.text).len();
-                RANGE_OVERHEAD + record.name.len() + domain + open.lane.map_or(0, |_| domain + 64)
+            let size = open.with_about(totals, |about| {
+                let domain = about.domain.map_or("default", |domain| domain.text).len();
+                RANGE_OVERHEAD + about.name.len() + domain + open.lane.map_or(0, |_| domain + 64)
             });
             if len + size > most {
                 break;
@@ -166,7 +166,7 @@ impl Flight {
 
 impl Open {
     /// Lends `read` what is still known of the range's begin: its name, domain and role.
-    fn with_record<T>(&self, totals: &Totals, read: impl FnOnce(Record<'_>) -> T) -> T {
+    fn with_about<T>(&self, totals: &Totals, read: impl FnOnce(About<'_>) -> T) -> T {
         let own = self.lane.map(|lane| lane.name.borrow());
         let (path, own) = match self.lane {
             Some(lane) => (lane.range.get().path, own.as_deref()),
@@ -181,12 +181,12 @@ impl Open {
             (None, _) => OTHER_NAMES,
         };
         let (domain, role) = path.map_or((None, None), |path| (path.domain, path.role));
-        read(Record { domain, role, ..Record::named(text::cut(name, LONGEST_NAME)) })
+        read(About { name: text::cut(name, LONGEST_NAME), domain, role, ..About::default() })
     }
 
     /// Writes what the range's begin refers to: its domain and its track.
     fn introduce(&self, timeline: &mut Timeline, totals: &Totals) {
-        let domain = self.with_record(totals, |record| record.domain);
+        let domain = self.with_about(totals, |about| about.domain);
         domain.map(|domain| timeline.sequence.intern(Table::Domains, domain.number, domain.text));
         match self.lane.map(|lane| lane.range.get().stack) {
             Some(Some(_)) => _ = timeline.stack_track(domain),
@@ -197,16 +197,16 @@ impl Open {
 
     /// Encodes the fields of the packet that begins the range again.
     fn encode(&self, out: &mut Encoder, totals: &Totals) {
-        self.with_record(totals, |record| {
+        self.with_about(totals, |about| {
             out.message(packet::EVENT, |out| {
                 out.number(event::KIND, kind::BEGIN);
-                out.text(event::NAME, record.name);
-                if let number @ 1.. = domain_number(record.domain) {
+                out.text(event::NAME, about.name);
+                if let number @ 1.. = domain_number(about.domain) {
                     out.number(event::CATEGORY_ID, number as u64);
                 }
                 self.lane.inspect(|lane| lane.range.get().track.write(out, event::TRACK));
             });
-            record.role.inspect(|&role| out.number(packet::ROLE, role as u64));
+            about.role.inspect(|&role| out.number(packet::ROLE, role as u64));
         });
     }
 }

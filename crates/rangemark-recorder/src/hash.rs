@@ -1,5 +1,5 @@
 //! The hashes behind the ids of tracks and call paths. Every copy of rangemark in a process must get
-//! the same ones.
+//! the same ones, even if it is of another release.
 
 /// SplitMix64's finaliser, over two words.
 #[inline]
@@ -10,10 +10,33 @@ pub(crate) fn mix(first: u64, second: u64) -> u64 {
     word ^ word >> 31
 }
 
-#[inline]
 pub(crate) fn hash(seed: u64, bytes: &[u8]) -> u64 {
     let words = bytes.chunks_exact(8);
     let last = words.remainder().iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
     let words = words.map(|word| u64::from_le_bytes(word.try_into().unwrap_or_default()));
     words.fold(mix(seed, last), mix)
+}
+
+/// A quicker [`mix`], for keys that stay in this copy.
+#[inline]
+pub(crate) fn fold(first: u64, second: u64) -> u64 {
+    let product =
+        u128::from(first ^ 0x9e37_79b9_7f4a_7c15) * u128::from(second ^ 0xbf58_476d_1ce4_e5b9);
+    (product >> 64) as u64 ^ product as u64
+}
+
+/// A quicker [`hash`], for keys that stay in this copy.
+#[inline]
+pub(crate) fn quick_hash(seed: u64, bytes: &[u8]) -> u64 {
+    let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
+    let half = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
+    let byte = |at: usize| bytes.get(at).map_or(0, |&byte| u64::from(byte));
+    // The last word may overlap the others, and the length tells such texts apart.
+    let last = match (bytes.last_chunk(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        (Some(last), _) => word(last),
+        (None, Some((first, last))) => (half(first) << 32) | half(last),
+        (None, None) => (byte(0) << 16) | (byte(1) << 8) | byte(2),
+    };
+    let words = bytes.chunks_exact(8).filter_map(<[u8]>::first_chunk).map(word);
+    fold(words.fold(seed.wrapping_add(bytes.len() as u64).rotate_left(23), fold), last)
 }

@@ -5,6 +5,11 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use rangemark_format::{FORMAT, LEASE_AT, Loss, VERSION};
+use rangemark_os::shared_file::{self, no_memory};
+use rangemark_os::text::Buffer;
+use rangemark_os::{clock, files, identity, memory, process, text};
+
 use crate::clock::SharedClock;
 use crate::copies::Common;
 use crate::encoder::{Encoder, filler};
@@ -14,10 +19,6 @@ use crate::path_buffer::PathBuffer;
 use crate::schema::{header, packet, trace};
 use crate::settings::Settings;
 use crate::tracks::Identity;
-use rangemark_format::{FORMAT, LEASE_AT, Loss, VERSION};
-use rangemark_os::shared_file::{self, no_memory};
-use rangemark_os::text::Buffer;
-use rangemark_os::{clock, files, identity, memory, process, text};
 
 /// The size of the header, which a filler pads out.
 const SIZE: usize = 512;

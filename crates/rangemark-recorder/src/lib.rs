@@ -42,11 +42,12 @@ mod writer;
 use rangemark_format::keys;
 use rangemark_os::loader::Library;
 
-pub use self::record::{Field, Location, Record, Term, Value, Work};
+pub use self::record::{About, Field, Heading, Location, Record, Term, Value, Work};
 pub use self::settings::Settings;
-pub use self::standby::{close_window, is_asleep};
-use self::threads::with_writer;
+pub use self::standby::{close_window, is_awake};
+use self::threads::{at_once_or, with_writer};
 pub use self::threads::{count_dropped as dropped, release as thread_exit};
+use self::writer::Writer;
 
 /// Reads the settings from the environment. If the recorder is to stay off, it says why.
 /// `on_no_memory` is called for each event that is lost for want of memory.
@@ -63,12 +64,13 @@ pub fn connect(on_no_memory: fn()) -> Result<&'static Settings, &'static str> {
 
 /// Opens a range on this thread.
 pub fn push(record: &Record<'_>) {
-    with_writer(|writer| writer.push(record));
+    at_once_or(|writer| writer.push_at_once(record), move |writer| writer.push(record));
 }
 
 /// Closes this thread's innermost range, which gains the fields that were `late`.
 pub fn pop(late: &[Field<'_>]) {
-    with_writer(|writer| writer.pop(late));
+    let at_once = |writer: &mut Writer| late.is_empty().then(|| writer.pop_at_once())?;
+    at_once_or(at_once, move |writer| writer.pop(late));
 }
 
 /// Starts a range that may overlap others, and gives its id. It is part of the range whose id is

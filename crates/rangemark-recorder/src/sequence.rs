@@ -182,14 +182,51 @@ impl Sequence {
         let is_written = self.chunk.append(
             #[inline(always)]
             |packet| {
+                packet.timestamp(packet::TIMESTAMP, elapsed);
                 fields(packet);
-                packet.number(packet::TIMESTAMP, elapsed);
             },
         );
         if is_written {
             self.written_time = now;
         }
         is_written
+    }
+
+    /// The time of a new event, unless the clock must be renewed first.
+    #[inline(always)]
+    pub(crate) fn now_at_once(&self) -> Option<u64> {
+        let now = self.line.now()?;
+        if now > self.last_time {
+            return Some(now);
+        }
+        rangemark_os::cold_path();
+        Some(self.last_time + 1)
+    }
+
+    /// Writes an event that has only these short `fields`. It gives `None` if the chunk declines.
+    #[inline(always)]
+    pub(crate) fn append_at_once(
+        &mut self,
+        now: u64,
+        fields: impl FnOnce(&mut Encoder),
+    ) -> Option<()> {
+        if self.overflow != Overflow::IsIgnored {
+            let elapsed = now - self.written_time;
+            self.chunk.append_short(
+                #[inline(always)]
+                |packet| {
+                    fields(packet);
+                    packet.timestamp(packet::TIMESTAMP, elapsed);
+                },
+            )?;
+        }
+        (self.last_time, self.written_time) = (now, now);
+        Some(())
+    }
+
+    /// Whether no timeline is kept.
+    pub(crate) fn is_ignored(&self) -> bool {
+        self.overflow == Overflow::IsIgnored
     }
 
     /// Writes an event with no text that happens now, or counts it as dropped.

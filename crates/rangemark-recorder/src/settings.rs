@@ -2,10 +2,11 @@
 
 use std::sync::OnceLock;
 
-use crate::path_buffer::PathBuffer;
 use rangemark_format::Keep;
 use rangemark_os::variables;
 use rangemark_os::{environment, files, stderr};
+
+use crate::path_buffer::PathBuffer;
 
 const DEFAULT_LIMIT: u64 = 2 << 30;
 /// Less could not hold a header and an event.

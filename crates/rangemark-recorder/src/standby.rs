@@ -6,9 +6,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::copies::Common;
 use rangemark_os::clock;
 use rangemark_os::once::OnceRef;
+
+use crate::copies::Common;
 
 /// A forked child goes by its parent's lease, until it has a file of its own.
 static LEASE: OnceRef<AtomicU64> = OnceRef::new();
@@ -24,10 +25,10 @@ pub(crate) fn watch(lease: &'static AtomicU64) {
     LEASE.replace(lease);
 }
 
-/// Whether a recorder that is on standby wants no events now.
-pub fn is_asleep() -> bool {
-    LEASE.get().is_none_or(|lease| lease.load(Relaxed) == 0)
-        && Common::get().windows.load(Relaxed) == 0
+/// Whether a recorder that is on standby wants events now.
+pub fn is_awake() -> bool {
+    LEASE.get().is_some_and(|lease| lease.load(Relaxed) != 0)
+        || Common::get().windows.load(Relaxed) != 0
 }
 
 /// Ends a lease that has run out, and says whether there was one. A thread that records calls this

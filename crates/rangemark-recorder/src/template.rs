@@ -1,58 +1,78 @@
 //! What the events of one call path have in common, encoded once.
 
-use crate::record::{Record, identity};
+use rangemark_format::Role;
 
-/// The fields of an event that hold no text and no value: its kind, its colour, and the numbers of
-/// its name, domain, location and category.
+use crate::encoder::Encoder;
+use crate::record::Heading;
+use crate::schema::{event, packet};
+
+/// The fields of an event's packet that hold no text and no value: its role, and the start of its
+/// `TrackEvent`, with the kind, the colour, and the numbers of its name, domain, location and
+/// category.
 #[derive(Clone, Copy)]
 pub(crate) struct Template {
-    /// The first `len` are the fields.
-    pub(crate) bytes: [u8; Self::ROOM],
-    pub(crate) len: u8,
+    /// The `look` of the headings that it is for.
+    look: u64,
+    /// The number of the chunk that has interned their texts.
+    chunk: u32,
+    /// How many of the bytes are in use, and which of them is the length of the `TrackEvent`.
+    len: u8,
+    length_at: u8,
     /// Whether the name has a number. If not, each event must spell it out.
     pub(crate) has_name: bool,
-    /// The same for the category's name.
+    /// Whether there is no category, or it has a number.
     pub(crate) has_category: bool,
-    /// The number of the chunk that has interned those texts.
-    chunk: u32,
-    /// What the bytes were made from.
-    source: [u64; 4],
+    bytes: [u8; Self::ROOM],
 }
 
 impl Template {
-    /// The most that those fields take, and room for a last store that is wider than its field.
-    pub(crate) const ROOM: usize = 40;
+    /// The most that those fields take, and the room that a varint asks for at the end.
+    const ROOM: usize = 48;
 
-    /// One that fits no record.
+    /// One that fits no heading.
     pub(crate) const NONE: Self = Self {
-        bytes: [0; Self::ROOM],
-        len: 0,
-        has_name: false,
-        has_category: false,
+        look: 0,
         chunk: u32::MAX,
-        source: [0; 4],
+        len: 0,
+        length_at: 0,
+        has_name: true,
+        has_category: true,
+        bytes: [0; Self::ROOM],
     };
 
-    /// An empty one, to be filled for records like `record` in the chunk with this number.
-    pub(crate) fn new(record: &Record<'_>, chunk: u32) -> Self {
-        Self { chunk, source: Self::source(record), ..Self::NONE }
+    /// One for events of this `kind` and `role`, which have these `fields` in common.
+    pub(crate) fn new(kind: u64, role: Option<Role>, fields: impl FnOnce(&mut Encoder)) -> Self {
+        let mut this = Self::NONE;
+        let mut out = Encoder::new(&mut this.bytes);
+        role.inspect(|&role| out.number(packet::ROLE, role as u64));
+        let length_at = out.begin_message(packet::EVENT);
+        out.number(event::KIND, kind);
+        fields(&mut out);
+        out.end_message(length_at);
+        Self { len: out.len().unwrap_or(0) as u8, length_at: length_at as u8, ..this }
+    }
+
+    /// Has it fit `heading` while the sequence is in the chunk with this number.
+    pub(crate) fn made_for(self, heading: &Heading<'_>, chunk: u32) -> Self {
+        Self { look: heading.look, chunk, ..self }
     }
 
     #[inline]
-    pub(crate) fn fits(&self, record: &Record<'_>, chunk: u32) -> bool {
-        // Word by word, since a wider load would have to wait for the record's narrow stores.
-        let is_alike = self.source.iter().zip(Self::source(record)).all(|(old, new)| *old == new);
-        self.chunk == chunk && is_alike
+    pub(crate) fn fits(&self, heading: &Heading<'_>, chunk: u32) -> bool {
+        self.look == heading.look && self.chunk == chunk
     }
 
-    #[inline]
-    fn source(record: &Record<'_>) -> [u64; 4] {
-        [
-            // A site implies its domain.
-            identity(record.site.or(record.domain.map(|domain| domain.number))),
-            identity(record.location.map(|location| location.file.number)),
-            identity(record.category.map(|(_, name)| name.number)),
-            record.color.map_or(u64::MAX, u64::from),
-        ]
+    /// Encodes an event. If it has `more` fields, they go at the end of its `TrackEvent`.
+    #[inline(always)]
+    pub(crate) fn encode(&self, out: &mut Encoder, more: Option<impl FnOnce(&mut Encoder)>) {
+        let start = out.position();
+        out.wide(&self.bytes, usize::from(self.len) % 64);
+        if let Some(more) = more {
+            let length_at = start + usize::from(self.length_at);
+            out.out_of_line(move |out| {
+                more(out);
+                out.end_message(length_at);
+            });
+        }
     }
 }

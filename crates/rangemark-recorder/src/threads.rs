@@ -59,6 +59,21 @@ pub(crate) fn with_writer<T: Default>(write: impl FnOnce(&mut Writer) -> T) -> T
     write(&mut unsafe { pages.as_mut() }.writer)
 }
 
+/// Runs `at_once` if this thread has a writer. If it has none, or that declines, this runs `otherwise`.
+#[inline(always)]
+pub(crate) fn at_once_or(
+    at_once: impl FnOnce(&mut Writer) -> Option<()>,
+    otherwise: impl FnOnce(&mut Writer),
+) {
+    #[inline(never)]
+    fn out_of_line(write: impl FnOnce(&mut Writer)) {
+        with_writer(write);
+    }
+    if current().is_none() || with_writer(at_once).is_none() {
+        out_of_line(otherwise);
+    }
+}
+
 #[inline]
 fn current() -> Option<NonNull<WriterPages>> {
     // SAFETY: the pages are never unmapped, and are valid in wiped pages too.

@@ -6,7 +6,7 @@ use crate::encoder::Encoder;
 use crate::fields::{self, FieldNames};
 use crate::hash::mix;
 use crate::lanes::Lane;
-use crate::record::{Field, Record, Term, Work};
+use crate::record::{About, Field, Heading, Record, Term, Work};
 use crate::schema::{defaults, event, kind, packet, snapshot};
 use crate::sequence::{Sequence, Table};
 use crate::streams::Streams;
@@ -53,7 +53,11 @@ impl Links {
         Self { track: Some(track), flow: None }
     }
 
-    #[inline]
+    fn is_any(self) -> bool {
+        self.track.is_some() || self.flow.is_some()
+    }
+
+    #[inline(always)]
     fn encode(self, out: &mut Encoder) {
         if let Some(track) = self.track {
             track.write(out, event::TRACK);
@@ -85,6 +89,36 @@ impl Timeline {
         self.field_names.clear();
     }
 
+    /// Writes the begin of a range that has nothing beyond `template`. It gives
+    /// `None` if that takes any preparation.
+    #[inline(always)]
+    pub(crate) fn begin_at_once(
+        &mut self,
+        heading: &Heading<'_>,
+        template: &Template,
+        now: u64,
+    ) -> Option<()> {
+        let is_whole = template.has_name && template.has_category;
+        let fits = is_whole && template.fits(heading, self.sequence.chunk_number);
+        (fits || self.sequence.is_ignored()).then_some(())?;
+        self.sequence.append_at_once(
+            now,
+            #[inline(always)]
+            |out| template.encode(out, None::<fn(&mut Encoder)>),
+        )
+    }
+
+    /// The same for the end of a range.
+    #[inline(always)]
+    pub(crate) fn end_at_once(&mut self, now: u64) -> Option<()> {
+        let names = &self.field_names;
+        self.sequence.append_at_once(
+            now,
+            #[inline(always)]
+            |out| encode_end(out, names, Links::default(), &[]),
+        )
+    }
+
     /// Writes a begin or an instant at the time `now`, and says whether that worked. It does if
     /// [`prepare`](Self::prepare) has just given the template, and mostly if that is an earlier one.
     #[inline(always)]
@@ -105,7 +139,7 @@ impl Timeline {
 
     /// Interns the texts of an event of this `kind`, and makes room for it.
     pub(crate) fn prepare(&mut self, record: &Record<'_>, kind: u64) -> Template {
-        let template = crate::event::template(&mut self.sequence, record, kind);
+        let template = crate::event::template(&mut self.sequence, record.heading, kind);
         self.field_names.intern(&mut self.sequence, record.fields);
         self.sequence.reserve(crate::event::text_len(record, &template));
         template
@@ -191,11 +225,11 @@ impl Timeline {
     }
 
     /// Writes a whole number, or else a float.
-    pub(crate) fn counter(&mut self, record: &Record<'_>, value: Result<i64, f64>) {
-        let (identity, domain) = (self.identity(), record.domain.map_or("", |domain| domain.text));
-        let track = tracks::counter(identity, domain, record.name);
+    pub(crate) fn counter(&mut self, about: &About<'_>, value: Result<i64, f64>) {
+        let (identity, domain) = (self.identity(), about.domain.map_or("", |domain| domain.text));
+        let track = tracks::counter(identity, domain, about.name);
         if self.needs_describing(track) {
-            self.describe(track, tracks::process(identity), record.name, Some(domain));
+            self.describe(track, tracks::process(identity), about.name, Some(domain));
         }
         self.sequence.short_event(|fields| {
             fields.number(event::KIND, kind::COUNTER);
@@ -235,17 +269,13 @@ fn encode_event(
     record: &Record<'_>,
     links: Links,
 ) {
-    out.message(
-        packet::EVENT,
-        #[inline(always)]
-        |out| {
-            crate::event::encode(out, template, names, record);
-            links.encode(out);
-        },
-    );
-    if let Some(role) = record.role {
-        out.number(packet::ROLE, role as u64);
-    }
+    let has_texts = (template.has_name, template.has_category);
+    let has_more = record.has_values() || has_texts != (true, true) || links.is_any();
+    let more = move |out: &mut Encoder| {
+        crate::event::encode_rest(out, has_texts, names, record);
+        links.encode(out);
+    };
+    template.encode(out, has_more.then_some(more));
 }
 
 #[inline(always)]

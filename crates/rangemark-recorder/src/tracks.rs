@@ -3,10 +3,11 @@
 //! An id is a hash of what the track is for. So threads need not agree on ids, two copies of
 //! rangemark give a thread the same track, and the tracks of merged processes stay apart.
 
+use rangemark_os::text::Buffer;
+
 use crate::encoder::Encoder;
 use crate::hash::{hash, mix};
 use crate::schema::{chrome_events, packet, track};
-use rangemark_os::text::Buffer;
 
 /// Who is recording.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use crate::encoder::Encoder;
 use crate::fields;
 use crate::flight::Flight;
 use crate::lanes::{Lane, Lanes, Started};
-use crate::record::{Field, Record, Value, Work};
+use crate::record::{Field, Heading, Record, Value, Work};
 use crate::recording::Recording;
 use crate::schema::kind;
 use crate::timeline::{Links, Thread, Timeline, domain_number};
@@ -59,7 +59,28 @@ impl Writer {
         self.totals.leave_thread();
     }
 
-    #[inline]
+    /// The usual way of a range: it has no values, and its path and its chunk are ready. This makes
+    /// no call. If it gives `None` it has done nothing, and the range must be [pushed](Self::push).
+    #[inline(always)]
+    pub(crate) fn push_at_once(&mut self, record: &Record<'_>) -> Option<()> {
+        // The clock comes first, since the processor can find the path while it is being read.
+        let start = (!record.has_values()).then(|| self.timeline.sequence.now_at_once())??;
+        let (path, cursor) = self.totals.ready_for_push(record.heading)?;
+        self.timeline.begin_at_once(record.heading, &*path.template.try_borrow().ok()?, start)?;
+        self.totals.enter(path, cursor, None, start);
+        Some(())
+    }
+
+    /// The same for the end of a range that has no late fields.
+    #[inline(always)]
+    pub(crate) fn pop_at_once(&mut self) -> Option<()> {
+        let end = self.timeline.sequence.now_at_once()?;
+        let (path, cursor) = self.totals.ready_for_pop()?;
+        self.timeline.end_at_once(end)?;
+        self.totals.leave(path, cursor, end);
+        Some(())
+    }
+
     pub(crate) fn push(&mut self, record: &Record<'_>) {
         let recording = self.recording();
         let path = self.totals.path_of_push(recording, record);
@@ -67,7 +88,6 @@ impl Writer {
         self.totals.push(recording, path, record, start);
     }
 
-    #[inline]
     pub(crate) fn pop(&mut self, late: &[Field<'_>]) {
         // A forked child also pops the ranges that its parent pushed.
         if self.totals.depth() > 0 {
@@ -91,7 +111,7 @@ impl Writer {
             _ => Ok(0),
         };
         let (recording, fitting) = (self.recording(), self.fit(record));
-        self.timeline.counter(&fitting, value);
+        self.timeline.counter(&fitting.heading.about, value);
         if let Some(path) = self.totals.path(recording, None, Kind::Counter, record) {
             let value = value.map_or_else(|float| float, |whole| whole as f64);
             path.node.sample(self.timeline.sequence.time(), value);
@@ -117,9 +137,11 @@ impl Writer {
         // The track's description must be in the same chunk as the begin, so room is made first.
         let (recording, fitting) = (self.recording(), self.fit(record));
         let lane = self.lanes.take(self.timeline.sequence.time());
-        let stack = is_stacked.then(|| self.lanes.stack(domain_number(record.domain))).flatten();
+        let stack = is_stacked
+            .then(|| self.lanes.stack(domain_number(record.heading.about.domain)))
+            .flatten();
         let (track, kind) = match is_stacked {
-            true => (self.timeline.stack_track(fitting.domain), Kind::Stacked),
+            true => (self.timeline.stack_track(fitting.heading.about.domain), Kind::Stacked),
             false => (self.timeline.lane_track(lane), Kind::Interval),
         };
         let above = stack.and_then(|(_, below)| below?.range.get().path);
@@ -146,7 +168,7 @@ impl Writer {
             path.node.start(time);
             path.node.save(recording);
             if path.needs_own_name {
-                lane.name.borrow_mut().clean(record.name.as_bytes());
+                lane.name.borrow_mut().clean(record.heading.about.name.as_bytes());
             }
         }
         lane.id()
@@ -194,15 +216,15 @@ impl Writer {
         }
     }
 
-    /// The usual way of an event: its path has had one like it, and the chunk has room.
+    /// Writes an event whose path has had one like it, if the chunk has room.
     #[inline(always)]
     fn append(&mut self, record: &Record<'_>, path: Option<&Path>, links: Links, now: u64) -> bool {
         let Some(Ok(template)) = path.map(|path| path.template.try_borrow()) else { return false };
-        template.fits(record, self.timeline.sequence.chunk_number)
+        template.fits(record.heading, self.timeline.sequence.chunk_number)
             && self.timeline.append(record, &template, links, now)
     }
 
-    /// The way of any other. It gives the time, which is read anew, so that a range does not hold
+    /// Writes any other. It gives the time, which is read anew, so that a range does not hold
     /// the time of getting a chunk.
     fn prepare_and_append(
         &mut self,
@@ -257,12 +279,13 @@ impl Writer {
 
     /// Makes room for `record`, and gives it, or else a stand-in if it is too long.
     fn fit<'a>(&mut self, record: &Record<'a>) -> Record<'a> {
-        let location = record.location.map_or(0, |at| at.file.text.len() + at.module.len());
-        let category = record.category.map_or(0, |(_, name)| name.text.len());
-        let names = record.name.len() + 2 * record.domain.map_or(0, |domain| domain.text.len());
+        let about = &record.heading.about;
+        let location = about.location.map_or(0, |at| at.file.text.len() + at.module.len());
+        let category = about.category.map_or(0, |(_, name)| name.text.len());
+        let names = about.name.len() + 2 * about.domain.map_or(0, |domain| domain.text.len());
         match self.make_room(names + category + location + fields::len_with_names(record.fields)) {
             true => *record,
-            false => self.too_long(Record { role: record.role, ..Record::named("(too long)") }),
+            false => self.too_long(Record::bare(&Heading::TOO_LONG)),
         }
     }
 

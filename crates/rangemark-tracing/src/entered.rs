@@ -48,6 +48,7 @@ thread_local! {
     static STATE: ManuallyDrop<State> = const {
         ManuallyDrop::new(State { stack: RefCell::new(Vec::new()), has_ended: Cell::new(false) })
     };
+    static EXIT: Exit = const { Exit };
 }
 
 /// Gives `None` if an allocator came back here. Ranges are opened and closed outside of `change`,
@@ -93,7 +94,7 @@ fn push(key: Key, span: Span, shown: Shown, range: Range) {
     #[inline(never)]
     fn grow_and_push(key: Key, span: Span, shown: Shown, range: Range) {
         let grow = |stack: &mut Vec<Entry>| memory::or_count(stack.try_reserve(8));
-        if memory::unless_busy(|| with_stack(grow).map(|()| memory::watch_exit())).is_some() {
+        if memory::unless_busy(|| with_stack(grow).map(|()| EXIT.try_with(|_| ()))).is_some() {
             push(key, span, shown, range);
         }
     }
@@ -152,9 +153,15 @@ pub(crate) fn current(who: u64) -> Option<Span> {
     with_stack(|stack| Some(stack.iter().rfind(|entry| entry.key.0 == who)?.span))
 }
 
-pub(crate) fn end_thread() {
-    STATE.with(|state| state.has_ended.set(true));
-    free_if_unused();
+/// The state has no destructor, so that spans work in the destructors of the program's own
+/// thread-locals. This frees its memory in place of one.
+struct Exit;
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        STATE.with(|state| state.has_ended.set(true));
+        free_if_unused();
+    }
 }
 
 fn free_if_unused() {

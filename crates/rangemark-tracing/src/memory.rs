@@ -6,7 +6,6 @@ use rangemark::source;
 
 thread_local! {
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
-    static EXIT: Exit = const { Exit };
 }
 
 /// Runs `work`, unless this thread is inside such work already.
@@ -48,20 +47,4 @@ pub(crate) fn keep<T>(value: T) -> Option<&'static T> {
     let mut room = room_for(1)?;
     room.push(value);
     room.leak().first()
-}
-
-/// This crate's other thread-locals have no destructor, so that spans work in the destructors of
-/// the program's own. This one frees their memory.
-struct Exit;
-
-impl Drop for Exit {
-    fn drop(&mut self) {
-        crate::entered::end_thread();
-        crate::slots::share_spares();
-    }
-}
-
-/// Has what this thread keeps for reuse freed when it ends. Says whether that is still to come.
-pub(crate) fn watch_exit() -> bool {
-    EXIT.try_with(|_| ()).is_ok()
 }

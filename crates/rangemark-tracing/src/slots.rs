@@ -37,6 +37,7 @@ thread_local! {
         let slots = [const { Cell::new(None) }; MAX_SPARES];
         Spares { slots, len: Cell::new(0), is_open: Cell::new(false) }
     };
+    static EXIT: Exit = const { Exit };
 }
 
 /// A slot's number, and above that how often it was freed, so that a closed span finds nothing.
@@ -130,7 +131,7 @@ fn take_spare() -> Option<&'static Slot> {
 
 #[cold]
 fn take_shared_or_unused() -> Option<&'static Slot> {
-    if memory::watch_exit() {
+    if EXIT.try_with(|_| ()).is_ok() {
         SPARES.with(|spares| spares.is_open.set(true));
     }
     let freed = SHARED.pop(|number| Some(&Slot::by_number(number as u32)?.link));
@@ -152,8 +153,13 @@ fn make_page(page: usize) -> Option<()> {
     memory::or_count(PAGES.get(page).ok_or(()))?.get_or_try_init(make).map(drop).ok()
 }
 
-/// Hands this thread's free slots to the others, as it ends.
-pub(crate) fn share_spares() {
-    std::iter::from_fn(take_spare).for_each(Slot::share);
-    SPARES.with(|spares| spares.is_open.set(false));
+/// Hands this thread's free slots to the others, as it ends. `SPARES` itself has no destructor, so
+/// that spans work in the destructors of the program's own thread-locals.
+struct Exit;
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        std::iter::from_fn(take_spare).for_each(Slot::share);
+        SPARES.with(|spares| spares.is_open.set(false));
+    }
 }

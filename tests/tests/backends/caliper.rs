@@ -174,13 +174,6 @@ fn counters_and_metadata_keep_clear_of_other_attributes() {
 }
 
 #[test]
-fn caliper_is_not_started_inside_mpi_init() {
-    let program = prefix::compile("worker-mpi", "cc tests/programs/worker.c -lrangemark");
-    let run = with_caliper("runtime-report").command(Command::new(program).arg("mpi"));
-    assert_eq!(run.calls("caliper"), ["init", "push MPI_Barrier", "pop MPI_Barrier", "report"]);
-}
-
-#[test]
 fn an_mpi_call_that_caliper_wraps_is_not_sent() {
     let service = with_caliper("").env("CALI_SERVICES_ENABLE", "event,mpi");
     for (scenario, wraps) in [

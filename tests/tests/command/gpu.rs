@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use rangemark::range;
-use rangemark::source::{self, Annotation, DeviceWork};
+use rangemark::source::{self, Annotation, DeviceWork, Role};
 use rangemark_tests::{Run, build, cli, perfetto, recording};
 use serde_json::Value;
 
@@ -40,7 +40,8 @@ impl Gpu {
             for (name, bytes, work) in received {
                 let annotation =
                     Annotation::at(source::site(source::domain("CUDA"), name).unwrap());
-                bytes.map_or(annotation, |bytes| annotation.payload(bytes)).device_work(work);
+                let as_copy = |bytes| annotation.payload(bytes).role(Role::Copy);
+                bytes.map_or(annotation, as_copy).device_work(work);
             }
         });
         is_ready.recv().unwrap();
@@ -105,7 +106,7 @@ fn all_work_has_one_row_and_the_rows_add_up() {
         }
         {
             let _backward = range!("backward");
-            let _wait = Annotation::new("cuCtxSynchronize").domain(source::domain("CUDA")).range();
+            let _wait = Annotation::new("cuCtxSynchronize").role(Role::DeviceWait).range();
             thread::scope(|scope| _ = scope.spawn(|| gpu.run("b", 4, 4000)));
         }
         let turns = Barrier::new(2);

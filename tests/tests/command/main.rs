@@ -3,6 +3,7 @@
 mod answers;
 mod doctor_and_run;
 mod gpu;
+mod library;
 mod ranks;
 mod report;
 mod run;

@@ -263,7 +263,7 @@ fn a_foreign_or_damaged_file_gives_a_clear_error() {
     for (bytes, message) in [
         (b"{\"traceEvents\": []}".to_vec(), "input is not a rangemark trace"),
         (b"\x0a\x04\x40\x01\x50\x01".to_vec(), "if another tool wrote it"),
-        (changed(19, &[3]), "format version 3, and this release reads up to 2"),
+        (changed(19, &[99]), "format version 99, and this release reads up to 3"),
         (changed(1545, &[0; 200]), "input is damaged at byte 1545"),
         (
             changed(1545, b"\x0a\xff\xff\xff\xff\xff\xff\x7f"),

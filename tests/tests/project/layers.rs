@@ -1,95 +1,66 @@
-//! The shape of the code: imports point down, and no files import each other in a circle.
+//! The shape of the code: imports point down, no files import each other in a circle, and each
+//! crate is ignorant of what ARCHITECTURE.md says that it must not know.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rangemark_tests::build;
 
-/// From the top. The files beside `lib.rs` are above them all.
-const LAYERS: [&str; 5] = ["api", "engine", "backend", "model", "os"];
+use crate::imports::{self, Graph, code, sources};
 
-fn sources(directory: &Path) -> Vec<PathBuf> {
-    let paths = directory.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+fn source_directory(name: &str) -> PathBuf {
+    build::root().join("crates").join(name).join("src")
 }
 
-/// The file without its comments and its unit tests.
-fn code(file: &Path) -> String {
-    let text = fs::read_to_string(file).unwrap();
-    let lines = text.lines().take_while(|line| *line != "mod tests {");
-    lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
-}
-
-/// The first names of the paths that start with `prefix`: `a` and `b` for `PREFIX{a::x, b}`.
-fn imports(code: &str, prefix: &str) -> Vec<String> {
-    let word = |text: &str| {
-        let is_word = |c: &char| c.is_alphanumeric() || *c == '_';
-        text.trim_start().chars().take_while(is_word).collect::<String>()
-    };
-    let after = code.split(prefix).skip(1);
-    after
-        .flat_map(|rest| match rest.strip_prefix('{') {
-            Some(list) => list.split('}').next().unwrap().split(',').map(word).collect(),
-            None => vec![word(rest)],
-        })
-        .filter(|name| !name.is_empty())
-        .collect()
+fn graph_of(name: &str) -> Graph {
+    let root = source_directory(name);
+    let named =
+        |file: PathBuf| (file.strip_prefix(&root).unwrap().display().to_string(), code(&file));
+    imports::graph(sources(&root).into_iter().map(named))
 }
 
 #[test]
 fn imports_point_down() {
-    let root = build::root().join("crates/rangemark/src");
-    for (index, layer) in LAYERS.iter().enumerate() {
-        let files = sources(&root.join(layer));
-        assert!(files.len() > 3, "{layer} has only {files:?}");
-        for file in files {
-            let (code, shown) = (code(&file), file.display());
-            for name in imports(&code, "crate::") {
-                assert!(LAYERS[index..].contains(&&*name), "{shown} uses crate::{name}");
-            }
-            // A path could also climb out of its layer by `super`.
-            let depth = file.strip_prefix(&root).unwrap().iter().count();
-            let climb = "super::".repeat(depth - usize::from(file.ends_with("mod.rs")));
-            assert!(!code.contains(&climb), "{shown} uses {climb}");
-        }
-    }
-}
-
-#[test]
-fn the_engine_knows_no_tool_and_no_source() {
-    for file in sources(&build::root().join("crates/rangemark/src/engine")) {
-        let code = code(&file).to_lowercase();
-        // The stand-in for the engine lists the features that would bring the real one.
-        for word in ["caliper", "mpi", "kokkos"].iter().filter(|_| !file.ends_with("hollow.rs")) {
-            let mut words = code.split(|c: char| !c.is_alphanumeric());
-            assert!(!words.any(|found| found == *word), "{} mentions {word}", file.display());
-        }
-    }
-}
-
-#[test]
-fn no_files_import_each_other_in_a_circle() {
-    for (directory, prefix) in [
-        ("rangemark/src/api", "super::"),
-        ("rangemark/src/engine", "super::"),
-        ("rangemark/src/model", "super::"),
-        ("rangemark-mpi/src", "crate::"),
+    for (name, layers) in [
+        ("rangemark", &["api/", "engine/", "backend/", "model/"][..]),
+        ("rangemark-profile", &["comparison/", "merge/", "read/", "judge/", "model/", "trace/"]),
     ] {
-        let files = sources(&build::root().join("crates").join(directory));
-        let name = |file: &Path| file.file_stem().unwrap().to_str().unwrap().to_owned();
-        let mut left: BTreeMap<_, _> =
-            files.iter().map(|file| (name(file), imports(&code(file), prefix))).collect();
-        assert!(left.values().flatten().any(|name| left.contains_key(name)), "{directory}");
-        // Files that import none of those left are taken away, until only circles could remain.
-        loop {
-            let is_free = |(_, uses): &(&String, &Vec<String>)| {
-                !uses.iter().any(|name| left.contains_key(name))
-            };
-            let Some(free) = left.iter().find(is_free).map(|(name, _)| name.clone()) else { break };
-            left.remove(&free);
+        let graph = graph_of(name);
+        for (index, layer) in layers.iter().enumerate() {
+            let files = graph.iter().filter(|(file, _)| file.starts_with(layer));
+            let used: Vec<_> = files.flat_map(|(_, used)| used).collect();
+            let is_above = |used: &&String| layers[..index].iter().any(|it| used.starts_with(it));
+            assert!(!used.is_empty(), "{name} has no {layer}");
+            assert_eq!(used.into_iter().find(is_above), None, "{name}'s {layer} uses it");
         }
-        assert!(left.is_empty(), "in {directory}: {left:#?}");
+    }
+}
+
+#[test]
+fn no_files_of_any_crate_import_each_other_in_a_circle() {
+    let crates = build::root().join("crates").read_dir().unwrap();
+    let names = crates.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut circles: Vec<_> = names.map(|name| (imports::circles(graph_of(&name)), name)).collect();
+    assert!(circles.len() > 10);
+    circles.retain(|(files, _)| !files.is_empty());
+    assert!(circles.is_empty(), "{circles:#?}");
+}
+
+#[test]
+fn each_crate_is_ignorant_of_what_is_not_its_job() {
+    for (name, words) in [
+        // Caliper's backend must know that Caliper can wrap MPI by itself, but not our sources.
+        ("rangemark", &["\"MPI_Init\"", "\"bytes\"", "SLURM", "OMPI_", "tracing::"][..]),
+        ("rangemark-os", &["Annotat", "Domain"]),
+        ("rangemark-recorder", &["Annotator", "MPI", "CUDA", "cuda", "SLURM"]),
+        ("rangemark-format", &["std::"]),
+        ("rangemark-profile", &["println!", "stdout", "stderr", "indicatif", "clap", "\"--"]),
+        ("rangemark-cli", &["prost", "rangemark_format::totals"]),
+    ] {
+        for file in sources(&source_directory(name)) {
+            let code = code(&file);
+            let known = words.iter().find(|word| code.contains(**word));
+            assert_eq!(known, None, "{} knows that", file.display());
+        }
     }
 }
 
@@ -135,19 +106,29 @@ fn each_way_to_ask_for_the_platform_is_noticed() {
     assert_eq!(platform_uses("cfg!(not(test)) && takes.windows"), 0);
 }
 
+/// Bare metal, where the facade takes no `String` as a field.
+const HAS_NO_STD: &str = r#"target_os = "none""#;
+
 #[test]
 fn only_os_knows_the_platform() {
-    for name in ["rangemark", "rangemark-cli", "rangemark-tracing"] {
-        let root = build::root().join("crates").join(name).join("src");
-        for file in sources(&root).iter().filter(|file| !file.starts_with(root.join("os"))) {
-            // The facade's root allows dead code where a backend is missing, and that is all.
-            let allowed = usize::from(file.ends_with("rangemark/src/lib.rs"));
-            assert_eq!(
-                platform_uses(&code(file)),
-                allowed,
-                "{} knows the platform",
-                file.display()
-            );
-        }
+    // These only choose which code a platform gets: the engine or its hollow twin, and the backends.
+    let choosers = ["lib.rs", "model/misuse.rs", "backend/mod.rs", "nvtx/mod.rs"];
+    for name in [
+        "rangemark",
+        "rangemark-cli",
+        "rangemark-format",
+        "rangemark-profile",
+        "rangemark-recorder",
+        "rangemark-tracing",
+    ] {
+        let root = source_directory(name);
+        let is_exempt = |file: &PathBuf| {
+            file.starts_with(root.join("os")) || choosers.iter().any(|it| file.ends_with(it))
+        };
+        let mut files = sources(&root);
+        files.retain(|file| {
+            !is_exempt(file) && platform_uses(&code(file).replace(HAS_NO_STD, "")) > 0
+        });
+        assert_eq!(files, [""; 0].map(PathBuf::from), "these know the platform");
     }
 }

@@ -1,6 +1,7 @@
 //! The workspace as a whole: its shape, packages, examples, releases and platforms.
 
 mod examples;
+mod imports;
 mod install;
 mod layers;
 mod outside;

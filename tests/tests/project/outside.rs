@@ -7,8 +7,19 @@ use std::process::Command;
 use rangemark_tests::{Scenario, build};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const CRATES: [&str; 10] =
-    ["", "-format", "-nvtx-abi", "-os", "-recorder", "-macros", "-tracing", "-c", "-mpi", "-cli"];
+const CRATES: [&str; 11] = [
+    "",
+    "-format",
+    "-nvtx-abi",
+    "-os",
+    "-recorder",
+    "-macros",
+    "-tracing",
+    "-c",
+    "-mpi",
+    "-profile",
+    "-cli",
+];
 
 const PROGRAM: &str = r#"
 #[rangemark::annotate]

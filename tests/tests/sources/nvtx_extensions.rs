@@ -89,7 +89,7 @@ fn a_schema_that_cannot_be_used_costs_only_its_fields() {
             "late",
         ]
     );
-    recorded.run.assert_warnings(&["NVTX payload that cannot be read: in the domain \"lib\""]);
+    recorded.run.assert_warnings(&["payload that cannot be read: in the domain \"lib\""]);
 }
 
 /// The program asserts the levels that the pushes and pops give.

@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rangemark::Interest;
 use rangemark::source::{self, Annotation, Role, Site};
+use rangemark::{Domain, Interest};
 use rangemark_format::keys;
 
-use super::CUDA;
 use super::cupti::{Call, Cupti};
+
+pub(super) static CUDA: Domain = Domain::new("CUDA");
 
 /// One of the driver's functions that we follow.
 #[derive(Clone, Copy)]

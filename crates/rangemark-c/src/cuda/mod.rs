@@ -16,13 +16,12 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark::{Domain, Interest, source};
+use rangemark::{Interest, source};
 use rangemark_format::keys;
 use rangemark_os::errno::SyscallGuard;
 
+use self::calls::CUDA;
 use self::cupti::{Cupti, kind};
-
-static CUDA: Domain = Domain::new("CUDA");
 
 const KINDS: [u32; 4] = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::SET];
 

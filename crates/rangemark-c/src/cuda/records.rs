@@ -8,8 +8,9 @@ use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation, DeviceWork, Role, Site};
 use rangemark_format::keys;
 
+use super::calls::{self, CUDA};
 use super::cupti::{Kernel, Transfer, kind};
-use super::{CUDA, calls, driver};
+use super::driver;
 use crate::text;
 
 /// Further names are demangled each time. This leaves most of the process's sites to others.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rangemark::source::{self, Annotation, Site};
 
-use super::{COPY, DUAL_VIEW, KOKKOS, MEMORY, of_kind};
+use super::kinds::{COPY, DUAL_VIEW, KOKKOS, MEMORY, of_kind};
 use crate::handles::Handles;
 use crate::stacks::{self, Key};
 use crate::text::{self, lossy};

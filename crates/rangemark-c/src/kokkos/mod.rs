@@ -3,6 +3,7 @@
 //! Those that are unsafe rely on Kokkos for pointers that are null or valid for the call.
 #![allow(unsafe_code)]
 
+mod kinds;
 mod labels;
 mod memory;
 mod options;
@@ -10,29 +11,13 @@ mod sections;
 
 use std::ffi::{c_char, c_int, c_void};
 
+use rangemark::Category;
 use rangemark::source::{self, Annotation};
-use rangemark::{Category, Domain};
 
+use self::kinds::{EVENT, FENCE, FOR, KOKKOS, REDUCE, REGION, SCAN, of_kind};
 use self::options::{is_for_a_tool, wait_for_devices};
 use crate::stacks::{self, Key};
 use crate::text;
-
-static KOKKOS: Domain = Domain::new("Kokkos");
-
-static FOR: Category = Category::new(1, "parallel_for");
-static REDUCE: Category = Category::new(2, "parallel_reduce");
-static SCAN: Category = Category::new(3, "parallel_scan");
-static FENCE: Category = Category::new(4, "fence");
-static REGION: Category = Category::new(5, "region");
-static SECTION: Category = Category::new(6, "section");
-static EVENT: Category = Category::new(7, "event");
-static COPY: Category = Category::new(8, "deep_copy");
-static MEMORY: Category = Category::new(9, "memory");
-static DUAL_VIEW: Category = Category::new(10, "dual_view");
-
-fn of_kind<'a>(kind: &'static Category, annotation: Annotation<'a>) -> Annotation<'a> {
-    annotation.domain(&KOKKOS).category(kind)
-}
 
 /// # Safety
 ///

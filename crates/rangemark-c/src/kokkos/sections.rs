@@ -7,7 +7,7 @@ use rangemark::source::Annotation;
 use rangemark::source::{self, Misuse};
 use rangemark_os::errno::SyscallGuard;
 
-use super::{SECTION, of_kind};
+use super::kinds::{SECTION, of_kind};
 use crate::slab::Slab;
 use crate::text;
 

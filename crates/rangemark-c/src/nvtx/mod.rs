@@ -25,10 +25,8 @@ use rangemark_nvtx_abi::{self as abi, Attributes, Callbacks, Function, VersionIn
 use rangemark_os::text::Text;
 
 use self::events::{described, pop, push};
+use self::names::DomainHandle;
 use crate::{intervals, text};
-
-/// A domain, as the program holds it: a handle of `handles::DOMAINS`, or zero for the default one.
-type DomainHandle = usize;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn InitializeInjectionNvtx2(exports: Option<abi::GetExportTable>) -> c_int {
@@ -103,7 +101,7 @@ macro_rules! functions {
                     unsafe { $text_body }
                 }
                 unsafe extern "C" fn wide($($first: $first_type,)* $text: *const wchar_t) -> $text_result {
-                    // SAFETY: likewise, and the narrow copy lasts for the call.
+                    // SAFETY: the arguments are what NVTX specifies, and the narrow copy lasts for the call.
                     unsafe { text::narrowed($text, |$text| narrow($($first,)* $text)) }
                 }
                 let slot = abi::$text_slot;

@@ -9,10 +9,12 @@ use rangemark_os::once::OnceRef;
 use rangemark_os::table::Table;
 use rangemark_os::text::Text;
 
-use super::DomainHandle;
 use super::strings::Registered;
 use crate::handles::DOMAINS;
 use crate::text;
+
+/// A domain, as the program holds it: a handle of `handles::DOMAINS`, or zero for the default one.
+pub(super) type DomainHandle = usize;
 
 /// By domain and number.
 static CATEGORIES: Table<(u64, OnceRef<Category>), 1024> = Table::new();

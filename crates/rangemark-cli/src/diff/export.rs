@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
+use rangemark_profile::comparison::{Changes, Outcome, Presence, growth};
 use rustc_hash::FxHashSet;
 
-use super::Diff;
-use super::changes::{NESTED, NO_RANGE, OVERLAPPING, growth};
-use super::gate::Outcome;
+use super::rows::Diff;
 use crate::report::data::{self, Json, Row, row};
 
 /// Every key that a row may have. New ones go at the end.
@@ -18,10 +17,14 @@ impl Diff<'_> {
     /// The call paths, and the rows that sum them up.
     fn rows(&self) -> (impl Iterator<Item = Row>, impl Iterator<Item = Row>) {
         let paths =
-            [("range", NESTED), ("start_end", OVERLAPPING)].into_iter().flat_map(|(kind, root)| {
-                self.changes.tree(root, self.top).0.into_iter().map(move |(row, _)| (kind, row))
-            });
-        let sums = [("all_ranges", NESTED), ("all_start_end", OVERLAPPING), ("outside", NO_RANGE)];
+            [("range", Changes::NESTED), ("start_end", Changes::OVERLAPPING)].into_iter().flat_map(
+                |(kind, root)| self.tree(root).0.into_iter().map(move |(row, _)| (kind, row)),
+            );
+        let sums = [
+            ("all_ranges", Changes::NESTED),
+            ("all_start_end", Changes::OVERLAPPING),
+            ("outside", Changes::NO_RANGE),
+        ];
         let failed: FxHashSet<_> = self.gate.failures.iter().map(|failure| failure.row).collect();
         let has_gpu_work = self.profiles.iter().any(|profile| profile.has_gpu_work());
         let make = move |(kind, row)| self.row(kind, row, failed.contains(&row), has_gpu_work);
@@ -29,14 +32,19 @@ impl Diff<'_> {
     }
 
     fn row(&self, kind: &str, row: usize, has_failed: bool, has_gpu_work: bool) -> Row {
-        let (change, path) = (&self.changes.0[row], self.changes.path(row));
+        let (change, path) = (&self.changes[row], self.changes.path(row));
         let mut all = row!(kind: kind, name: change.name, domain: change.domain);
-        if row > NO_RANGE {
-            all.extend(row!(depth: path.len() - 1, path: path, status: change.presence().unwrap_or("both")));
+        if row > Changes::NO_RANGE {
+            let status = match change.presence() {
+                Presence::Both => "both",
+                Presence::New => "new",
+                Presence::Gone => "gone",
+            };
+            all.extend(row!(depth: path.len() - 1, path: path, status: status));
         }
         let total = change.total();
         all.extend(row!(failed: has_failed, before_ns: total[0], after_ns: total[1], change: growth(total)));
-        if row > NO_RANGE {
+        if row > Changes::NO_RANGE {
             let (own, count) =
                 (change.both(|times| times.self_time), change.both(|times| times.count));
             all.extend(row!(before_self_ns: own[0], after_self_ns: own[1]));
@@ -46,7 +54,7 @@ impl Diff<'_> {
             let (total, own) = (change.gpu(), change.gpu_self());
             let kernels = change.both(|times| times.gpu.map_or(0, |gpu| gpu.kernels));
             all.extend(row!(before_gpu_ns: total[0], after_gpu_ns: total[1]));
-            if row > NO_RANGE {
+            if row > Changes::NO_RANGE {
                 all.extend(row!(before_gpu_self_ns: own[0], after_gpu_self_ns: own[1]));
             }
             all.extend(row!(before_kernels: kernels[0], after_kernels: kernels[1]));
@@ -62,8 +70,8 @@ pub(super) fn json(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
             Outcome::Failed => "failed",
             Outcome::CannotTell => "cannot_tell",
         },
-        fail_above: diff.gate.bound,
-        doubts: diff.gate.doubts.clone(),
+        fail_above: diff.bound,
+        doubts: Vec::from_iter(diff.gate.doubts.iter().map(ToString::to_string)),
         before_wall_ns: diff.profiles[0].wall_time(),
         after_wall_ns: diff.profiles[1].wall_time(),
     };
@@ -74,7 +82,8 @@ pub(super) fn json(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub(super) fn csv(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    let doubts = diff.gate.doubts.iter().map(|doubt| Row(row!(kind: "doubt", name: &**doubt)));
+    let doubts =
+        diff.gate.doubts.iter().map(|doubt| Row(row!(kind: "doubt", name: doubt.to_string())));
     let (paths, sums) = diff.rows();
     data::csv(COLUMNS, paths.chain(sums).chain(doubts), out)
 }

@@ -1,40 +1,26 @@
 //! `rangemark diff`: what changed between two runs, by call path.
 
-mod changes;
 mod export;
-mod gate;
+mod rows;
 mod table;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::slice;
 
 use anyhow::{Context, Result, ensure};
 use console::Term;
+use rangemark_profile::comparison::{Changes, Gate, Outcome, Tolerance};
+use rangemark_profile::{Fold, Profile};
 
-use self::changes::Changes;
-use self::gate::{Gate, Outcome};
+use self::rows::Diff;
 use crate::args::{self, DiffFormat};
-use crate::profile::{Fold, Profile};
 use crate::report::grid::Screen;
-use crate::trace::Trace;
-use crate::{flame, output};
+use crate::{flame, input, output};
 
 /// The rows of a table, unless the user says.
 const TABLE_ROWS: usize = 30;
-/// What the two runs are called.
-const SIDES: [&str; 2] = ["Before", "After"];
-
-/// All that the outputs need.
-struct Diff<'a> {
-    profiles: [&'a Profile; 2],
-    changes: Changes<'a>,
-    gate: Gate,
-    /// The most rows of each tree.
-    top: usize,
-}
 
 /// An error is exit code 2 as well, so that a script cannot take it for a slowdown.
 pub(crate) fn command(options: &args::Diff) -> ExitCode {
@@ -42,7 +28,11 @@ pub(crate) fn command(options: &args::Diff) -> ExitCode {
         output::error(&error);
         Outcome::CannotTell
     });
-    ExitCode::from(outcome as u8)
+    ExitCode::from(match outcome {
+        Outcome::Passed => 0,
+        Outcome::Failed => 1,
+        Outcome::CannotTell => 2,
+    })
 }
 
 fn compare(options: &args::Diff) -> Result<Outcome> {
@@ -51,8 +41,8 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
     ensure!(paths.iter().any(|path| path.as_os_str() != "-"), "standard input can be only one run");
     // Numbered names are folded in every format. Apart, each `step 7` would be too small to pass
     // the bound, and `request 7` might be in one run only.
-    let query = options.selection.query(Fold::Many, false);
-    let read = |path| Profile::read(&mut Trace::open(slice::from_ref(path))?, &query);
+    let query = options.selection.query(Fold::Many, false)?;
+    let read = |path| Profile::read(&mut input::open(&[path])?, &query);
     let (before, after) = rayon::join(|| read(paths[0]), || read(paths[1]));
     let (mut before, mut after) = (before.context("before")?, after.context("after")?);
     Profile::fold_alike([&mut before, &mut after], query.fold);
@@ -61,7 +51,9 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
     let changes = Changes::new(profiles);
     let is_for_people = matches!(options.format, DiffFormat::Table | DiffFormat::Markdown);
     let top = options.top.unwrap_or(if is_for_people { TABLE_ROWS } else { usize::MAX });
-    let diff = Diff { profiles, gate: Gate::new(&changes, profiles, options), changes, top };
+    let args::Diff { fail_above, ignore_below, .. } = *options;
+    let gate = Gate::new(&changes, profiles, Tolerance { fail_above, ignore_below });
+    let diff = Diff { profiles, changes, gate, bound: fail_above, top };
 
     let mut out = BufWriter::new(io::stdout().lock());
     let written = match options.format {

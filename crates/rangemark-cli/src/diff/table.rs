@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use console::Style;
+use rangemark_profile::Caveat;
+use rangemark_profile::comparison::{Changes, Outcome, Presence, Side, growth};
 
-use super::changes::{NESTED, NO_RANGE, OVERLAPPING, growth};
-use super::gate::Outcome;
-use super::{Diff, SIDES};
+use super::rows::Diff;
 use crate::report::grid::{Caption, Grid, Screen, hint_of_hidden};
 use crate::report::notes;
 use crate::text::{count, counted, difference, duration, printable, with_domain};
@@ -31,9 +31,9 @@ struct Table {
 
 impl Diff<'_> {
     fn tables(&self) -> impl Iterator<Item = Table> {
-        let tables =
-            [("Ranges", NESTED), ("Start/end ranges", OVERLAPPING)].map(|(title, root)| {
-                let (mut rows, omitted) = self.changes.tree(root, self.top);
+        let tables = [("Ranges", Changes::NESTED), ("Start/end ranges", Changes::OVERLAPPING)].map(
+            |(title, root)| {
+                let (mut rows, omitted) = self.tree(root);
                 let is_outermost = |(_, branches): &&(usize, Vec<bool>)| branches.is_empty();
                 if omitted > 0 || rows.iter().filter(is_outermost).count() > 1 {
                     rows.push((root, Vec::new()));
@@ -42,14 +42,18 @@ impl Diff<'_> {
                     .profiles
                     .iter()
                     .any(|run| run.noticeable_outside(&run.groups[0]).is_some());
-                rows.extend((root == NESTED && has_outside).then_some((NO_RANGE, Vec::new())));
+                rows.extend(
+                    (root == Changes::NESTED && has_outside)
+                        .then_some((Changes::NO_RANGE, Vec::new())),
+                );
                 Table { title, rows, omitted }
-            });
+            },
+        );
         tables.into_iter().filter(|table| !table.rows.is_empty())
     }
 
     fn cells(&self, row: usize, table: &Table) -> Vec<String> {
-        let change = &self.changes.0[row];
+        let change = &self.changes[row];
         let times = |both: [u64; 2], is_there: [bool; 2]| {
             let [before, after] = [0, 1].map(|side| is_there[side].then(|| duration(both[side])));
             let summary = match (&before, &after) {
@@ -62,7 +66,7 @@ impl Diff<'_> {
         };
         let mut cells =
             Vec::from(times(change.total(), change.times.each_ref().map(Option::is_some)));
-        let (is_path, has_self) = (row > NO_RANGE, table.title == "Ranges");
+        let (is_path, has_self) = (row > Changes::NO_RANGE, table.title == "Ranges");
         let [before, after] = change.both(|times| times.self_time);
         cells.push(if is_path && has_self { difference(before, after) } else { String::new() });
         cells.push(match change.both(|times| times.count) {
@@ -75,7 +79,7 @@ impl Diff<'_> {
     }
 
     fn introduction(&self) -> Vec<String> {
-        let runs = SIDES
+        let runs = Side::BOTH
             .iter()
             .zip(self.profiles)
             .map(|(side, run)| format!("{side}: {}", notes::headline(run)));
@@ -86,19 +90,28 @@ impl Diff<'_> {
     fn comings_and_goings(&self, quote: &dyn Fn(&str) -> String) -> Vec<String> {
         let list = |(title, presence)| {
             let rows = self.changes.only_in_one(presence);
-            let named = rows.iter().take(MOST_NAMED).map(|&row| quote(self.changes.0[row].name));
+            let named = rows.iter().take(MOST_NAMED).map(|&row| quote(self.changes[row].name));
             let rest = rows.len().saturating_sub(MOST_NAMED) as u64;
             let all: Vec<_> =
                 named.chain((rest > 0).then(|| format!("and {} more", count(rest)))).collect();
             (!all.is_empty()).then(|| format!("{title}: {}.", all.join(", ")))
         };
-        [("New", "new"), ("Gone", "gone")].into_iter().filter_map(list).collect()
+        [("New", Presence::New), ("Gone", Presence::Gone)].into_iter().filter_map(list).collect()
     }
 
     fn warnings(&self) -> Vec<String> {
-        let warnings = SIDES.iter().zip(self.profiles).flat_map(|(side, run)| {
-            let all = [notes::unfinished(run), notes::overflow(run), run.mixed_runs()];
-            all.into_iter().flatten().map(move |warning| format!("{side}: {warning}"))
+        let warnings = Side::BOTH.iter().zip(self.profiles).flat_map(|(side, run)| {
+            // The gaps are among the gate's doubts, and the other caveats change no comparison.
+            let matters = |caveat: &Caveat| {
+                matches!(
+                    caveat,
+                    Caveat::Unfinished(..) | Caveat::PastLimits | Caveat::MixedRuns { .. }
+                )
+            };
+            run.caveats()
+                .into_iter()
+                .filter(matters)
+                .map(move |warning| format!("{side}: {warning}"))
         });
         warnings.collect()
     }
@@ -124,7 +137,7 @@ pub(super) fn write(diff: &Diff, screen: Screen, out: &mut dyn Write) -> io::Res
     let mut hidden = Vec::new();
     for table in diff.tables() {
         let rows = table.rows.iter().map(|(row, branches)| {
-            let (change, mut cells) = (&diff.changes.0[*row], diff.cells(*row, &table));
+            let (change, mut cells) = (&diff.changes[*row], diff.cells(*row, &table));
             for (column, times) in [(CHANGE, change.total()), (GPU_CHANGE, change.gpu())] {
                 let style =
                     if times[1] > times[0] { Style::new().red() } else { Style::new().green() };
@@ -171,7 +184,7 @@ pub(super) fn markdown(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     for table in diff.tables() {
         let mut lines = Vec::new();
         for (row, branches) in &table.rows {
-            let (change, mut cells) = (&diff.changes.0[*row], diff.cells(*row, &table));
+            let (change, mut cells) = (&diff.changes[*row], diff.cells(*row, &table));
             if diff.gate.matters(change.total()) && !cells[CHANGE].is_empty() {
                 cells[CHANGE] = format!("**{}**", cells[CHANGE]);
             }

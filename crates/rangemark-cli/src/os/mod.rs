@@ -10,8 +10,8 @@ use std::time::SystemTime;
 mod platform;
 
 pub(crate) use self::platform::{
-    PRELOAD, die_of_interrupt, exit_code, is_held, is_recording, is_runnable, is_running,
-    is_same_file, may_be_local, on_interrupt, parent_id, quoted, read_exact_at, run, signal_of,
+    PRELOAD, die_of_interrupt, exit_code, is_runnable, is_same_file, on_interrupt, parent_id,
+    quoted, run, signal_of,
 };
 
 /// Whether there is a librangemark for this platform.

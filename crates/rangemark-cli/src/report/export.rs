@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use rangemark_profile::{Bound, Finding, Label, ProcessSummary, Single, Timeline};
+use serde_json::{Value, json};
 
 use super::data::{self, Json, Row, row};
-use super::{Part, RangeRow, Report};
-use crate::profile::{Label, ProcessSummary, Single};
+use super::rows::{Part, RangeRow, Report, Section, WorkRow};
 
 /// Every key that a row may have. New ones go at the end.
 const COLUMNS: &str = "kind name domain count total_ns self_ns mean_ns min_ns max_ns p50_ns p99_ns \
@@ -51,7 +51,7 @@ impl Report<'_> {
                 max_ns: spread.total.max,
                 bytes: spread.bytes,
                 ranks: spread.ranks.to_string(),
-                rank_count: spread.ranks.len(),
+                rank_count: spread.ranks.count(),
                 slowest_rank: spread.total.slowest,
                 imbalance: spread.total.imbalance(),
                 thread_max_ns: spread.thread_total.max,
@@ -92,6 +92,51 @@ impl Report<'_> {
         ];
         let gpu = self.gpu_sections().into_iter();
         sections.into_iter().chain(gpu.map(|(key, rows)| (key, Box::new(rows.into_iter()) as Rows)))
+    }
+
+    /// The lists that JSON and CSV have if there was work on a GPU.
+    fn gpu_sections(&self) -> Vec<(&'static str, Vec<Row>)> {
+        if !self.has_gpu_work {
+            return Vec::new();
+        }
+        let works = |kind: &str, section: &Section<WorkRow>| {
+            let one = |row: &WorkRow| {
+                Row(row! {
+                    kind: kind,
+                    name: row.name,
+                    path: self.profile.path(row.node),
+                    count: row.sum.count,
+                    gpu_ns: row.sum.time,
+                    bytes: row.sum.bytes,
+                })
+            };
+            section.rows.iter().map(one).collect()
+        };
+        let (mut devices, mut idle) = (Vec::new(), Vec::new());
+        for &(process, device) in &self.gpu.devices.rows {
+            let fields = row! {
+                kind: "device",
+                name: device.model.as_deref(),
+                device: device.number,
+                gpu_ns: device.time,
+                kernels: device.kernels,
+                busy_ns: device.busy,
+                idle_ns: device.idle,
+                doubtful_ns: device.doubtful,
+                busy_share: device.busy_share(),
+            };
+            devices.push(Row([fields, identity(process)].concat()));
+            for it in &device.idle_in {
+                let fields = row!(kind: "idle", device: device.number, path: it.path.clone(), idle_ns: it.time);
+                idle.push(Row([fields, identity(process)].concat()));
+            }
+        }
+        vec![
+            ("kernels", works("kernel", &self.gpu.kernels)),
+            ("copies", works("copy", &self.gpu.copies)),
+            ("devices", devices),
+            ("idle", idle),
+        ]
     }
 
     fn range(&self, kind: &str, row: &RangeRow, part: &Part) -> Row {
@@ -161,43 +206,84 @@ impl Report<'_> {
     }
 }
 
-pub(super) fn identity(process: &ProcessSummary) -> Vec<(&'static str, Value)> {
+fn identity(process: &ProcessSummary) -> Vec<(&'static str, Value)> {
     row!(process: &*process.name, pid: process.pid, host: &*process.host, rank: process.rank)
+}
+
+fn process(process: &ProcessSummary) -> Row {
+    Row(row! {
+        name: &*process.name,
+        program: &*process.program,
+        pid: process.pid,
+        host: &*process.host,
+        rank: process.rank,
+        threads: process.threads,
+        events: process.events,
+        dropped_events: process.dropped_events,
+        uncounted_events: process.uncounted_events,
+        timeline: match process.timeline {
+            Timeline::All => json!({"part": "all"}),
+            Timeline::First { until_ns } => json!({"part": "first", "until_ns": until_ns}),
+            Timeline::Last { from_ns } => json!({"part": "last", "from_ns": from_ns}),
+            Timeline::None => json!({"part": "none"}),
+        },
+        drop_cause: drop_cause(process),
+        metadata: Value::from_iter(process.metadata.clone()),
+    })
+}
+
+/// As the mark that Perfetto shows for it.
+fn drop_cause(process: &ProcessSummary) -> Option<String> {
+    process.drop_cause.as_ref().map(|cause| format!("events dropped: {cause}"))
+}
+
+fn awaited_rank(finding: &Finding) -> Option<u32> {
+    if let Finding::AwaitedRank(excess) = finding { Some(excess.rank) } else { None }
+}
+
+fn bound_by(finding: &Finding) -> Option<&'static str> {
+    let Finding::Gpu(verdict) = finding else { return None };
+    verdict.bound.map(|bound| match bound {
+        Bound::Gpu => "gpu",
+        Bound::Host => "host",
+        Bound::Both => "both",
+    })
 }
 
 pub(super) fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (profile, gaps) = (report.profile, report.profile.gaps());
+    let findings = profile.findings();
     let outside = profile.groups.iter().map(|group| group.outside);
     let mut head = row! {
         wall_ns: profile.wall_time(),
         dropped_events: profile.sum(|process| process.dropped_events),
         cut_off: profile.cut_off,
         incomplete: !gaps.is_empty(),
-        gaps: gaps,
+        gaps: Value::from_iter(gaps.iter().map(ToString::to_string)),
         outside_ns: outside.fold(0, u64::saturating_add),
-        awaited_rank: profile.verdict().and_then(|verdict| Some(verdict.awaited?.rank)),
+        awaited_rank: findings.iter().find_map(awaited_rank),
     };
     if report.has_gpu_work {
-        head.extend(row!(bound_by: report.bound_by()));
+        head.extend(row!(bound_by: findings.iter().find_map(bound_by)));
     }
     let mut json = Json::start(&Row(head), out)?;
     for (key, rows) in report.sections() {
         json.list(key, rows)?;
     }
-    json.list("processes", profile.processes.iter())?;
+    json.list("processes", profile.processes.iter().map(process))?;
     json.finish()
 }
 
 /// One table, in which `kind` tells the sections apart.
 pub(super) fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let gaps =
-        report.profile.gaps().into_iter().map(|gap| Row(row!(kind: "incomplete", name: gap)));
+    let gaps = report
+        .profile
+        .gaps()
+        .into_iter()
+        .map(|gap| Row(row!(kind: "incomplete", name: gap.to_string())));
     let lossy = report.profile.processes.iter().filter(|process| process.dropped_events > 0);
     let dropped = lossy.map(|process| {
-        let (cause, count) = (
-            process.drop_cause.as_ref().map(|cause| format!("events dropped: {cause}")),
-            process.dropped_events,
-        );
+        let (cause, count) = (drop_cause(process), process.dropped_events);
         Row([row!(kind: "dropped", name: cause, count: count), identity(process)].concat())
     });
     let rows = report.sections().flat_map(|(_, rows)| rows);

@@ -1,17 +1,14 @@
-//! The tables that compare ranks, and the verdict.
+//! The tables that compare ranks.
 
 use std::cmp::Reverse;
 use std::io;
 
 use console::Style;
+use rangemark_profile::{ProcessSummary, RankTime};
 
 use super::grid::Caption;
-use super::table::{Line, Page};
-use crate::profile::{ProcessSummary, RankSet, RankTime};
+use super::page::{Line, Page};
 use crate::text::{bytes, count, counted, duration, printable};
-
-/// Of more ranks than this, a sentence gives only the number.
-const MOST_LISTED: u64 = 16;
 
 impl<'a> Page<'a> {
     pub(super) fn ranks(&mut self) -> io::Result<()> {
@@ -22,8 +19,7 @@ impl<'a> Page<'a> {
                 vec![count(pair.messages), bytes(pair.bytes), bytes(pair.bytes / pair.messages)];
             (Caption::new(format!("rank {} → {}", pair.from, pair.to), ""), cells)
         })?;
-        self.rank_times()?;
-        self.verdict()
+        self.rank_times()
     }
 
     fn spreads(&mut self) -> io::Result<()> {
@@ -39,7 +35,7 @@ impl<'a> Page<'a> {
             let ranks = Some(spread.ranks.to_string()).filter(|list| list.len() <= 12);
             let time = &spread.thread_total;
             let mut cells = vec![
-                ranks.unwrap_or_else(|| counted(spread.ranks.len(), "rank")),
+                ranks.unwrap_or_else(|| counted(spread.ranks.count(), "rank")),
                 count(spread.count),
                 spread.bytes.map(bytes).unwrap_or_default(),
             ];
@@ -63,17 +59,7 @@ impl<'a> Page<'a> {
     fn rank_times(&mut self) -> io::Result<()> {
         let mut ranks: Vec<_> = self.report.profile.rank_times().collect();
         let all: Vec<_> = ranks.iter().map(|(_, process)| process.time).collect();
-        let mean = |part: fn(&RankTime) -> u64| {
-            (all.iter().map(|time| u128::from(part(time))).sum::<u128>() / all.len().max(1) as u128)
-                as u64
-        };
-        let mean = RankTime {
-            wall: mean(|time| time.wall),
-            init: mean(|time| time.init),
-            finalize: mean(|time| time.finalize),
-            mpi: mean(|time| time.mpi),
-            polling: mean(|time| time.polling),
-        };
+        let mean = RankTime::mean(&all);
         let has_hosts = ranks.iter().any(|(_, process)| process.host != ranks[0].1.host);
         let (room, omitted) =
             (self.report.limits.others, ranks.len().saturating_sub(self.report.limits.others));
@@ -120,43 +106,5 @@ impl<'a> Page<'a> {
         });
         cells.push(printable(host).into_owned());
         (Caption::new(name, ""), cells)
-    }
-
-    fn verdict(&mut self) -> io::Result<()> {
-        let (profile, bold) = (self.report.profile, Style::new().bold());
-        let Some(verdict) = profile.verdict() else {
-            let is_withheld = profile.rank_times().count() > 1;
-            let why = "There is no verdict on the ranks, since these are not the whole traces of one run.";
-            return self.paragraph(if is_withheld { why } else { "" }, &bold);
-        };
-        let awaited = verdict.awaited.map(|found| {
-            format!(
-                "The others wait for rank {}: {} outside MPI, against a mean of {}.",
-                found.rank,
-                duration(found.time),
-                duration(found.mean),
-            )
-        });
-        let uneven = verdict.uneven.map(|(label, found)| {
-            format!(
-                "Most uneven outside MPI: rank {} spends {} in \"{}\" itself, and the mean is {}.",
-                found.rank,
-                duration(found.time),
-                profile.labels.name(label),
-                duration(found.mean),
-            )
-        });
-        let mut stuck = RankSet::default();
-        for (rank, _) in profile.rank_times().filter(|(_, process)| process.ending.is_in_job) {
-            stuck.insert(rank);
-        }
-        let stuck = match stuck.len() {
-            0 => None,
-            1..=MOST_LISTED => Some(format!("Ranks that never left MPI: {stuck}.")),
-            many => Some(format!("{} never left MPI.", counted(many, "rank"))),
-        };
-        let mut findings = awaited.iter().chain(&uneven).chain(&stuck);
-        self.paragraph(findings.next().map_or("No rank stands out.", |first| first), &bold)?;
-        findings.try_for_each(|finding| self.say(finding, &bold))
     }
 }

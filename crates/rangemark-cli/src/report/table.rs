@@ -3,19 +3,20 @@
 use std::io::{self, Write};
 
 use console::Style;
+use rangemark_profile::{Finding, Group, Single, Times};
 use serde_json::Value;
 
-use super::grid::{Caption, Grid, Screen, hint_of_hidden};
-use super::{OUTSIDE, Part, RangeRow, Report, Section, notes};
-use crate::profile::{Label, Single, Times};
-use crate::text::{count, counted, duration, number, printable};
+use super::grid::{Caption, Screen, hint_of_hidden};
+use super::notes;
+use super::page::Page;
+use super::rows::{Part, RangeRow, Report, Section};
+use crate::text::{count, duration, number, printable};
 
-const BAR_CELLS: usize = 10;
 /// A thread's name is cut here, so that it leaves room for the range's.
 const LONGEST_THREAD: usize = 20;
 
 pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page { report, screen, out, hidden: Vec::new(), has_omitted: false };
+    let mut page = Page::new(report, screen, out);
     page.say(&notes::headline(report.profile), &Style::new().bold())?;
     if let Some(selection) = notes::selection(&report.profile.query) {
         page.say(&selection, &Style::new())?;
@@ -25,6 +26,9 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     }
     page.gpu_tables()?;
     page.ranks()?;
+    let (on_gpu, on_ranks): (Vec<_>, Vec<_>) = (report.profile.findings().into_iter())
+        .partition(|finding| matches!(finding, Finding::Gpu(_) | Finding::NoVerdictOnGpu));
+    page.findings(&on_ranks)?;
     page.slowest()?;
 
     let wider = hint_of_hidden(&page.hidden);
@@ -41,23 +45,12 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
         &hints.into_iter().flatten().collect::<Vec<_>>().join(" "),
         &Style::new().dim(),
     )?;
-    for warning in notes::warnings(report.profile).iter().chain(&report.advice) {
-        page.paragraph(warning, &Style::new().yellow())?;
+    let caveats = report.profile.caveats();
+    for warning in caveats.iter().map(ToString::to_string).chain(report.advice.clone()) {
+        page.paragraph(&warning, &Style::new().yellow())?;
     }
-    page.gpu_verdict()
+    page.findings(&on_gpu)
 }
-
-pub(super) struct Page<'a> {
-    pub(super) report: &'a Report<'a>,
-    screen: Screen,
-    out: &'a mut dyn Write,
-    /// The headings of the columns that did not fit.
-    hidden: Vec<&'static str>,
-    pub(super) has_omitted: bool,
-}
-
-/// A row of a table, ready to be laid out.
-pub(super) type Line<'a> = (Caption<'a>, Vec<String>);
 
 #[rustfmt::skip]
 const RANGE_COLUMNS: [(&str, u8); 15] = [
@@ -67,6 +60,13 @@ const RANGE_COLUMNS: [(&str, u8); 15] = [
 ];
 
 impl<'a> Page<'a> {
+    fn findings(&mut self, findings: &[Finding]) -> io::Result<()> {
+        let Some((first, rest)) = findings.split_first() else { return Ok(()) };
+        let bold = Style::new().bold();
+        self.paragraph(&first.to_string(), &bold)?;
+        rest.iter().try_for_each(|finding| self.say(&finding.to_string(), &bold))
+    }
+
     fn part(&mut self, part: &Part) -> io::Result<()> {
         let profile = self.report.profile;
         if let Some(thread) = &part.group.thread {
@@ -115,7 +115,10 @@ impl<'a> Page<'a> {
             let times = Times { total: time, self_time: time, ..Times::default() };
             let is_smaller = |row: &RangeRow| row.branches.is_empty() && size(row) < time;
             let place = section.rows.iter().position(is_smaller).unwrap_or(lines.len());
-            lines.insert(place, (Caption::new(OUTSIDE, ""), self.range_cells(&times, time, whole)));
+            lines.insert(
+                place,
+                (Caption::new(Group::OUTSIDE, ""), self.range_cells(&times, time, whole)),
+            );
         }
         self.grid(title, &RANGE_COLUMNS, lines, section.omitted)
     }
@@ -144,16 +147,6 @@ impl<'a> Page<'a> {
         cells
     }
 
-    /// Solid for a range's own share of the time, and shaded for that of the ranges inside it.
-    pub(super) fn bar(&self, own: f64, total: f64) -> String {
-        let cells = |share: f64| ((share * BAR_CELLS as f64).round() as usize).min(BAR_CELLS);
-        let (solid, shaded) = (cells(own), cells(total).saturating_sub(cells(own)));
-        let sliver = if solid + shaded == 0 && total >= 0.005 { "▏" } else { "" };
-        let bar = format!("{}{}{sliver}", "█".repeat(solid), "░".repeat(shaded));
-        let blank = " ".repeat(BAR_CELLS - bar.chars().count());
-        self.screen.paint(&bar, &Style::new().cyan()) + &blank
-    }
-
     fn slowest(&mut self) -> io::Result<()> {
         let profile = self.report.profile;
         let line = |single: &'a Single| {
@@ -174,60 +167,6 @@ impl<'a> Page<'a> {
         };
         let columns = [("time", 5), ("", 4), ("at", 3), ("rank", 2), ("thread", 1), ("tid", 0)];
         self.grid("Slowest ranges", &columns, profile.slowest.iter().map(line).collect(), 0)
-    }
-
-    pub(super) fn section<Row>(
-        &mut self,
-        title: &str,
-        columns: &[(&'static str, u8)],
-        section: &Section<Row>,
-        line: impl Fn(&Self, &Row) -> Line<'a>,
-    ) -> io::Result<()> {
-        let lines = section.rows.iter().map(|row| line(self, row)).collect();
-        self.grid(title, columns, lines, section.omitted)
-    }
-
-    pub(super) fn grid(
-        &mut self,
-        title: &str,
-        columns: &[(&'static str, u8)],
-        rows: Vec<Line>,
-        omitted: usize,
-    ) -> io::Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        for heading in (Grid { title, columns, rows }).write(self.screen, self.out)? {
-            if !heading.is_empty() && !self.hidden.contains(&heading) {
-                self.hidden.push(heading);
-            }
-        }
-        if omitted > 0 {
-            self.has_omitted = true;
-            self.say(
-                &format!("… and {}", counted(omitted as u64, "smaller row")),
-                &Style::new().dim(),
-            )?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn caption(&self, label: Label) -> Caption<'a> {
-        let labels = &self.report.profile.labels;
-        Caption::new(labels.name(label), labels.domain(label))
-    }
-
-    pub(super) fn say(&mut self, text: &str, style: &Style) -> io::Result<()> {
-        self.screen.say(text, style, self.out)
-    }
-
-    /// Writes `text` after an empty line, if there is any.
-    pub(super) fn paragraph(&mut self, text: &str, style: &Style) -> io::Result<()> {
-        if text.is_empty() {
-            return Ok(());
-        }
-        writeln!(self.out)?;
-        self.say(text, style)
     }
 }
 

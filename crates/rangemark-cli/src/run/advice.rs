@@ -1,10 +1,11 @@
 //! What to tell a user who did not get what they wanted.
 
+use rangemark_profile::{Profile, keys};
+
 use super::options::Run;
 use super::programs;
 use crate::output::warn;
 use crate::places;
-use crate::profile::Profile;
 use crate::text::quoted;
 use crate::tools::{self, Library, OLD_KOKKOS_TOOL, setting};
 
@@ -89,14 +90,14 @@ pub(super) fn on_gaps(options: &Run, profile: &Profile) {
         let mut keys = profile.processes.iter().flat_map(|process| process.metadata.keys());
         keys.any(|key| key.starts_with(prefix))
     };
-    if !options.cuda && has(rangemark_format::keys::CUDA) && !has(rangemark_format::keys::CUPTI) {
+    if !options.cuda && has(keys::CUDA) && !has(keys::CUPTI) {
         warn(
             "the program used CUDA, and these times are the host's: a range that launches work \
              may end before the GPU begins it. For the GPU's times, add --cuda",
         );
     }
     // If the program did load the driver, then librangemark or `run` has said what went wrong.
-    if options.cuda && !has(rangemark_format::keys::CUDA) {
+    if options.cuda && !has(keys::CUDA) {
         warn(format_args!("no GPU work was recorded. {}", cuda()));
     }
     if options.kokkos && !has("Kokkos") {

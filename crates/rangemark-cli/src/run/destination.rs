@@ -10,13 +10,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, ensure};
+use rangemark_profile::{Content, Trace};
 use tempfile::TempPath;
 
 use super::options::Run;
 use super::parts::Parts;
-use crate::output::{self, Content};
-use crate::trace::Trace;
-use crate::{merge, os};
+use crate::{input, merge, os, output};
 
 pub(super) enum Destination {
     /// A new file, named after the program.
@@ -82,8 +81,8 @@ impl Destination {
         if let Self::Stream(path) = self {
             return merge::write(&trace, path).map(|()| (path.clone(), 0));
         }
-        let (draft, own) = (parts.draft()?, trace.processes.len());
-        trace.processes.extend(siblings.into_iter().flat_map(|siblings| siblings.processes));
+        let (draft, own) = (parts.draft()?, trace.process_count());
+        siblings.into_iter().for_each(|siblings| trace.append(siblings));
         merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
         let Self::File(path) = self else { return Ok((put_as_new(&draft, program)?, 0)) };
         let mut round = 0;
@@ -91,11 +90,11 @@ impl Destination {
             round += 1;
             let other = parts.of_other_run(round);
             if self.move_to(&other)? && Content::of(&other) != Content::Nothing {
-                trace = Trace::open(&[draft.clone(), other])?;
+                trace = input::open(&[draft.clone(), other])?;
                 merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
             }
         }
-        Ok((path.clone(), trace.processes.len() - own))
+        Ok((path.clone(), trace.process_count() - own))
     }
 
     /// The user knows nothing of the draft, so the error does not name it.

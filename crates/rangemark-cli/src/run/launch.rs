@@ -3,14 +3,11 @@
 use std::ffi::CStr;
 use std::path::Path;
 
-use rangemark_format::{keys, launcher};
+use rangemark_format::launcher;
+use rangemark_profile::{Content, Trace, Worker};
 
 use crate::os;
-use crate::output::Content;
-use crate::profile::Profile;
 use crate::tools::setting;
-use crate::trace::Trace;
-use crate::trace::proto::Worker;
 
 pub(super) fn this_worker() -> Option<Worker> {
     let text = |variable: &str| setting(variable)?.into_string().ok();
@@ -26,17 +23,6 @@ pub(super) fn is_from_siblings(path: &Path) -> bool {
     let Some(own) = this_worker().filter(|_| Content::of(path) == Content::Trace) else {
         return false;
     };
-    let Ok(trace) = Trace::open(&[path.to_owned()]) else { return false };
-    let workers = || trace.processes.iter().filter_map(|process| process.header().worker.as_ref());
-    workers().any(|other| other.job == own.job) && workers().all(|other| *other != own)
-}
-
-/// A run for one rank has only that rank, so its summary must not say that the others are missing.
-pub(super) fn expect_no_other_ranks(profile: &mut Profile) {
-    let Some(own) = this_worker() else { return };
-    if profile.processes.iter().filter_map(|process| process.rank).all(|rank| rank == own.rank) {
-        for process in &mut profile.processes {
-            process.metadata.retain(|key, _| ![keys::SIZE, keys::MPI_SIZE].contains(&key.as_str()));
-        }
-    }
+    let Ok(trace) = Trace::open(&[path]) else { return false };
+    trace.workers().any(|other| other.job == own.job) && trace.workers().all(|other| *other != own)
 }

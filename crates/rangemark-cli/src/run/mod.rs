@@ -15,16 +15,15 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Error, Result};
 use console::style;
+use rangemark_profile::{Profile, Query, RunEnd, Trace};
 
 use self::destination::Destination;
 use self::options::Run;
 use self::parts::Parts;
 use crate::os::{self, Ending};
 use crate::output::{self, note, warn};
-use crate::profile::{Profile, Query};
-use crate::report;
 use crate::text::{bytes, counted, printable, quoted};
-use crate::trace::{RunEnd, Trace, system_time};
+use crate::{input, report};
 
 /// The exit codes of a command that never started, as `env` and `timeout` have them.
 const OWN_FAILURE: u8 = 125;
@@ -140,7 +139,7 @@ impl<'a> Job<'a> {
         let siblings = self.trace_of_siblings()?;
         let mut own = None;
         if !files.is_empty() {
-            let mut trace = Trace::open(&files)?;
+            let mut trace = input::open(&files)?;
             survivors = add_what_we_know(&mut trace, ending);
             let profile = Profile::read(&mut trace, &Query::default())?;
             // Events that were all filtered out still leave a file, with the names of their threads.
@@ -162,7 +161,7 @@ impl<'a> Job<'a> {
             }
             return Ok(survivors);
         };
-        launch::expect_no_other_ranks(&mut profile);
+        launch::this_worker().inspect(|worker| profile.expect_only_rank(worker.rank));
         // The summary comes before the merge, which a full disk can stop. Stderr may be closed.
         let _ = report::print_summary(&profile);
         advice::on_gaps(self.options, &profile);
@@ -182,33 +181,20 @@ impl<'a> Job<'a> {
         }
         let part = self.parts.of_other_run(0);
         fs::rename(earlier, &part)?;
-        Trace::open(&[part]).map(Some)
+        input::open(&[part]).map(Some)
     }
 }
 
 /// Puts into the headers what only `run` knows, and names the processes that are still running.
 fn add_what_we_know(trace: &mut Trace, ending: Ending) -> Vec<String> {
-    let time = system_time(ending.time);
     let was_killed = ending.was_interrupted
         || ending.status.code().is_none_or(|code| matches!(code, TIMED_OUT | 129..=192));
     let has_failed = !ending.status.success();
-    trace.run_end = Some(RunEnd { pid: ending.pid, time, has_failed, was_killed });
-    let (worker, mut survivors) = (launch::this_worker(), Vec::new());
-    for process in &mut trace.processes {
-        let header = process.header();
-        let is_running = ending.has_survivors != Some(false)
-            && os::may_be_local(&header.boot_id)
-            && os::is_running(header.pid);
-        if is_running {
-            survivors.push(format!("{} (pid {})", header.program, header.pid));
-            process.set_end(time);
-        }
-        for source in &mut process.sources {
-            source.header.worker.clone_from(&worker);
-            source.header.was_running |= is_running;
-        }
-    }
-    survivors
+    let (Ending { pid, time, .. }, may_have_survivors) =
+        (ending, ending.has_survivors != Some(false));
+    let end = RunEnd { pid, time, has_failed, was_killed, may_have_survivors };
+    let survivors = trace.set_run_end(end, launch::this_worker().as_ref());
+    survivors.iter().map(|it| format!("{} (pid {})", it.program, it.pid)).collect()
 }
 
 fn name_some(processes: &[String]) -> String {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use rangemark::{Fields, Value};
+use rangemark::Fields;
 use rangemark_format::keys;
 
 use crate::domain::Name;
@@ -31,25 +31,20 @@ impl Message {
     /// For a call whose payload is the size of a buffer, and must not be taken for bytes moved.
     pub(super) const NONE: Self = Self { peer: UNKNOWN, tag: UNKNOWN, bytes: 0, is_sent: false };
 
-    /// Calls `add` with each thing that is known.
-    pub(crate) fn each_field(self, mut add: impl FnMut(&str, Value<'_>)) {
-        let numbers = [
-            (keys::PEER, self.peer.into()),
-            (keys::TAG, self.tag.into()),
-            (keys::BYTES, self.bytes),
-        ];
-        for (name, number) in numbers {
-            if let Ok(number) = u64::try_from(number) {
-                add(name, Value::U64(number));
-            }
+    /// Adds each thing that is known.
+    pub(crate) fn add_to(self, fields: &mut Fields) {
+        if self.peer >= 0 {
+            fields.add(keys::PEER, self.peer.unsigned_abs());
+        }
+        if self.tag >= 0 {
+            fields.add(keys::TAG, self.tag.unsigned_abs());
+        }
+        if self.bytes >= 0 {
+            fields.add(keys::BYTES, self.bytes.unsigned_abs());
         }
         if self.is_sent {
-            add(keys::SENT, Value::Bool(true));
+            fields.add(keys::SENT, true);
         }
-    }
-
-    pub(crate) fn add_to(self, fields: &mut Fields) {
-        self.each_field(|name, value| fields.add(name, value));
     }
 
     /// What a range still lacks, if it had the fields `early` when it opened.

@@ -3,34 +3,16 @@
 //! What we learn of a communicator is kept in an attribute on it, so MPI says when it is freed.
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use rangemark_os::loader::Library;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::message::UNKNOWN;
 use crate::Word;
+use crate::groups::{GroupOf, Groups};
 use crate::mpi::{Comm, Mpi};
-
-type GroupOf = unsafe extern "C-unwind" fn(Word, &mut Word) -> c_int;
-type OnCopy = extern "C" fn(Word, c_int, Word, Word, Word, &mut c_int) -> c_int;
-type OnDelete = unsafe extern "C" fn(Word, c_int, *const Group, Word) -> c_int;
-
-/// MPI's functions for groups and attributes.
-pub(crate) struct Groups {
-    local: GroupOf,
-    remote: GroupOf,
-    translate: unsafe extern "C-unwind" fn(Word, c_int, &c_int, Word, &mut c_int) -> c_int,
-    free: unsafe extern "C-unwind" fn(&mut Word) -> c_int,
-    create_key: extern "C-unwind" fn(OnCopy, OnDelete, &mut c_int, Word) -> c_int,
-    get: unsafe extern "C-unwind" fn(Word, c_int, &mut *const Group, &mut c_int) -> c_int,
-    set: unsafe extern "C-unwind" fn(Word, c_int, *const Group) -> c_int,
-    /// The attribute's key, and the group of `MPI_COMM_WORLD`.
-    shared: OnceLock<Option<(c_int, Word)>>,
-}
 
 /// The processes that the ranks in a communicator's messages stand for.
 #[derive(Clone)]
@@ -94,19 +76,6 @@ impl Drop for Group {
 }
 
 impl Groups {
-    pub(crate) fn find(library: Library) -> Option<Self> {
-        Some(Self {
-            local: function!(library, c"PMPI_Comm_group"),
-            remote: function!(library, c"PMPI_Comm_remote_group"),
-            translate: function!(library, c"PMPI_Group_translate_ranks"),
-            free: function!(library, c"PMPI_Group_free"),
-            create_key: function!(library, c"PMPI_Comm_create_keyval"),
-            get: function!(library, c"PMPI_Comm_get_attr"),
-            set: function!(library, c"PMPI_Comm_set_attr"),
-            shared: OnceLock::new(),
-        })
-    }
-
     fn of(&self, mpi: &Mpi, comm: Comm<'_>) -> Option<Arc<Group>> {
         let (key, world) = (*self.shared.get_or_init(|| self.prepare(mpi)))?;
         self.attached(comm, key).or_else(|| self.attach(comm, key, world))
@@ -118,9 +87,9 @@ impl Groups {
             *is = 0;
             0
         }
-        unsafe extern "C" fn delete(_: Word, _: c_int, group: *const Group, _: Word) -> c_int {
+        unsafe extern "C" fn delete(_: Word, _: c_int, group: *const c_void, _: Word) -> c_int {
             // SAFETY: this is the count that `attach` gave to MPI.
-            unsafe { Arc::decrement_strong_count(group) };
+            unsafe { Arc::decrement_strong_count(group.cast::<Group>()) };
             0
         }
         // A handle that is an `int` must land in the low half of the word that MPI writes it to.
@@ -136,7 +105,9 @@ impl Groups {
         // SAFETY: the communicator is live, and the key is ours.
         unsafe { (self.get)(comm.handle, key, &mut group, &mut is_set) };
         // SAFETY: `attach` made it from an `Arc`, of which the communicator holds a count.
-        let held = ManuallyDrop::new((is_set != 0).then(|| unsafe { Arc::from_raw(group) })?);
+        let held = ManuallyDrop::new(
+            (is_set != 0).then(|| unsafe { Arc::from_raw(group.cast::<Group>()) })?,
+        );
         Some(Arc::clone(&held))
     }
 
@@ -154,7 +125,7 @@ impl Groups {
         let handle = group(if comm.is_inter() { self.remote } else { self.local }, comm)?;
         let group = Arc::new(Group { handle, world, world_ranks });
         // SAFETY: the communicator is live, and the key is ours.
-        unsafe { (self.set)(comm.handle, key, Arc::into_raw(group.clone())) };
+        unsafe { (self.set)(comm.handle, key, Arc::into_raw(group.clone()).cast()) };
         Some(group)
     }
 }

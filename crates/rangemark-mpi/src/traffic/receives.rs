@@ -8,8 +8,8 @@ use super::Parts;
 use super::message::Message;
 use super::peers::Peers;
 use super::pending::{Key, Pending, Serial, Table};
-use super::status::{Received, Status};
 use crate::Word;
+use crate::status::{Received, Status};
 
 /// The receive of a call that completes one at most.
 pub(super) struct Receive {

@@ -52,8 +52,9 @@ impl<T> PerThread<T> {
 }
 
 /// `thread_local!`, for constants with no destructor.
+#[doc(hidden)]
 #[macro_export]
-macro_rules! per_thread {
+macro_rules! in_tls_section {
     ($($(#[$doc:meta])* static $name:ident: $type:ty = const $value:block;)+) => {$(
         $(#[$doc])*
         #[allow(unsafe_code)]
@@ -65,3 +66,6 @@ macro_rules! per_thread {
         };
     )+};
 }
+
+// A macro that is exported from inside `cfg_if!` has no path in its own crate, but for one like this.
+pub use in_tls_section as per_thread;

@@ -28,6 +28,7 @@ pub mod threads;
 cfg_if::cfg_if! {
     if #[cfg(all(target_env = "gnu", target_abi = ""))] {
         pub mod mingw;
+        pub use mingw::per_thread;
     } else {
         pub use std::thread_local as per_thread;
     }

@@ -18,7 +18,7 @@ pub(crate) use self::paths::Path;
 use self::paths::{HASH, Parent, Paths, Worth};
 use crate::copies::{Cursor, ONLY_WAITS};
 use crate::hash::mix;
-use crate::record::{self, Field, Record, Work};
+use crate::record::{self, Field, Heading, Record, Work};
 use crate::recording::Recording;
 
 /// The root that threads share once a writer has had this many, so that short threads take no room.
@@ -99,15 +99,65 @@ impl Totals {
     ) -> Option<&'static Path> {
         self.frames.reserve(self.depth + 1).then_some(())?;
         let id = self.cursor?.path.load(Relaxed);
-        self.paths.known(id, Kind::Range, record).or_else(|| {
+        self.paths.known(id, Kind::Range, record.heading).or_else(|| {
             // The innermost range may be another copy's.
             let path = self.innermost().and_then(|frame| frame.path).filter(|path| path.id == id);
-            self.paths.choose(recording, Parent { id, path }, Kind::Range, record)
+            self.paths.choose(recording, Parent { id, path }, Kind::Range, record.heading)
         })
     }
 
     fn innermost(&self) -> Option<&Frame> {
         self.frames.get(self.depth.wrapping_sub(1))
+    }
+
+    /// The path of a range that is about to be pushed, if [`enter`](Self::enter) is all it needs.
+    #[inline(always)]
+    pub(crate) fn ready_for_push(
+        &self,
+        heading: &Heading<'_>,
+    ) -> Option<(&'static Path, &'static Cursor)> {
+        let cursor = self.cursor.filter(|_| self.depth < self.frames.len())?;
+        let path = self.paths.known(cursor.path.load(Relaxed), Kind::Range, heading)?;
+        (path.node.is_mapped() && !path.needs_own_name).then_some((path, cursor))
+    }
+
+    /// The path of the innermost range, if [`leave`](Self::leave) is all it needs.
+    #[inline(always)]
+    pub(crate) fn ready_for_pop(&self) -> Option<(&'static Path, &'static Cursor)> {
+        self.innermost()?.path.filter(|path| path.node.is_mapped()).zip(self.cursor)
+    }
+
+    /// Opens a range on `path`. There must be a frame for it.
+    #[inline(always)]
+    pub(crate) fn enter(
+        &mut self,
+        path: &'static Path,
+        cursor: &Cursor,
+        amount: Option<u64>,
+        start: u64,
+    ) {
+        let outer_since = cursor.since.load(Relaxed);
+        if let Some(frame) = self.frames.get_mut(self.depth) {
+            *frame = Frame { path: Some(path), start, amount, outer_since };
+        }
+        self.depth += 1;
+        if path.role != Some(Role::DeviceWait) {
+            cursor.since.store(start, Relaxed);
+        } else if path.parent == cursor.root.load(Relaxed) {
+            cursor.since.store(ONLY_WAITS, Relaxed);
+        }
+        cursor.path.store(path.id, Relaxed);
+        path.node.open(start);
+    }
+
+    /// Closes the innermost range, which is on `path`.
+    #[inline(always)]
+    pub(crate) fn leave(&mut self, path: &Path, cursor: &Cursor, end: u64) {
+        let Some(&Frame { start, outer_since, .. }) = self.innermost() else { return };
+        self.depth -= 1;
+        cursor.path.store(path.parent, Relaxed);
+        cursor.since.store(outer_since, Relaxed);
+        path.node.close(start, end);
     }
 
     #[inline]
@@ -119,23 +169,18 @@ impl Totals {
         start: u64,
     ) {
         let (depth, amount) = (self.depth, record.amount());
-        self.depth += 1;
-        let outer_since = self.cursor.map_or(0, |cursor| cursor.since.load(Relaxed));
-        if let Some(frame) = self.frames.get_mut(depth) {
-            *frame = Frame { path, start, amount, outer_since };
-        }
-        let Some((path, cursor)) = path.zip(self.cursor) else { return no_room(recording) };
-        if path.role != Some(Role::DeviceWait) {
-            cursor.since.store(start, Relaxed);
-        } else if path.parent == cursor.root.load(Relaxed) {
-            cursor.since.store(ONLY_WAITS, Relaxed);
-        }
-        cursor.path.store(path.id, Relaxed);
-        path.node.open(start);
+        let Some((path, cursor)) = path.zip(self.cursor) else {
+            if let Some(frame) = self.frames.get_mut(depth) {
+                *frame = Frame { path: None, start, amount, outer_since: 0 };
+            }
+            self.depth += 1;
+            return no_room(recording);
+        };
+        self.enter(path, cursor, amount, start);
         amount.inspect(|&amount| path.node.add_amount(amount, None));
         path.node.save(recording);
         if path.needs_own_name {
-            self.keep_own_name(depth, record.name);
+            self.keep_own_name(depth, record.heading.about.name);
         }
     }
 
@@ -147,16 +192,15 @@ impl Totals {
 
     #[inline]
     pub(crate) fn pop(&mut self, recording: &Recording, late: &[Field<'_>], end: u64) {
-        self.depth -= 1;
-        if let (Some(&Frame { path: Some(path), start, amount, outer_since }), Some(cursor)) =
-            (self.frames.get(self.depth), self.cursor)
-        {
-            cursor.path.store(path.parent, Relaxed);
-            cursor.since.store(outer_since, Relaxed);
-            record::bytes(late).inspect(|&bytes| path.node.add_amount(bytes, amount));
-            path.node.close(start, end);
-            path.node.save(recording);
-        }
+        let (Some(&Frame { path: Some(path), amount, .. }), Some(cursor)) =
+            (self.innermost(), self.cursor)
+        else {
+            self.depth -= 1;
+            return;
+        };
+        record::bytes(late).inspect(|&bytes| path.node.add_amount(bytes, amount));
+        self.leave(path, cursor, end);
+        path.node.save(recording);
     }
 
     /// Counts a mark. Its `bytes` are those of the range around it, unless that has an amount.
@@ -188,7 +232,8 @@ impl Totals {
     ) -> Option<&'static Path> {
         let root = self.cursor.map(|cursor| cursor.root.load(Relaxed));
         let parent = above.map(|above| above.id).or(root).map(|id| Parent { id, path: above });
-        let path = parent.and_then(|parent| self.paths.get(recording, parent, kind, record));
+        let path =
+            parent.and_then(|parent| self.paths.get(recording, parent, kind, record.heading));
         if path.is_none() {
             no_room(recording);
         }
@@ -235,7 +280,7 @@ impl Totals {
             None if recording.settings.is_on_standby => return false,
             None => (UNKNOWN_LAUNCH, Kind::DeviceWork),
         };
-        match self.paths.get(recording, Parent { id, path: None }, kind, record) {
+        match self.paths.get(recording, Parent { id, path: None }, kind, record.heading) {
             Some(Path { node, .. }) => {
                 node.open(work.times.start);
                 node.close(work.times.start, work.times.end.max(work.times.start));

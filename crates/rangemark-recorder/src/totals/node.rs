@@ -55,6 +55,11 @@ impl Node {
         let _ = self.words[word].fetch_update(Relaxed, Relaxed, change);
     }
 
+    /// Whether a change is in the file at once, with no need to [`save`](Self::save) it.
+    pub(crate) fn is_mapped(self) -> bool {
+        self.unmapped.is_none()
+    }
+
     /// Must follow each change.
     #[inline]
     pub(crate) fn save(self, recording: &Recording) {

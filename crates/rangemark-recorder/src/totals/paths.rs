@@ -11,8 +11,8 @@ use rangemark_os::arena::Arena;
 use rangemark_os::{memory, text};
 
 use super::node::{Blocks, Label, Node};
-use crate::hash::{hash, mix};
-use crate::record::{Record, Term, identity};
+use crate::hash::{hash, mix, quick_hash};
+use crate::record::{About, Heading, Term};
 use crate::recording::Recording;
 use crate::template::Template;
 
@@ -74,30 +74,16 @@ pub(crate) struct Paths {
     alike: [u8; 4096],
 }
 
-/// What tells records of one name apart, besides their domain.
+/// Tells the node of this `kind` for `heading` from the others under its parent.
 #[inline]
-fn tag(record: &Record<'_>, kind: Kind) -> u64 {
-    kind as u64 | record.role.map_or(0, |role| (role as u64) << 4)
-}
-
-/// The seed for the hash of a name that has no site.
-fn seed(record: &Record<'_>, kind: Kind) -> u64 {
-    identity(record.domain.map(|domain| domain.number)) ^ (tag(record, kind) << 56)
-}
-
-/// Tells `record` from the others under its parent.
-#[inline]
-fn key(record: &Record<'_>, kind: Kind) -> u64 {
-    match record.site {
-        // An address leaves its top byte free.
-        Some(_) => identity(record.site) ^ (tag(record, kind) << 56),
-        None => hash(seed(record, kind), record.name.as_bytes()),
-    }
+fn key(heading: &Heading<'_>, kind: Kind) -> u64 {
+    heading.key ^ kind as u64
 }
 
 /// The same for all names that differ only in their numbers.
-fn folded_key(record: &Record<'_>, kind: Kind) -> u64 {
-    names::pieces(record.name).fold(!seed(record, kind), |key, piece| hash(key, piece.as_bytes()))
+fn folded_key(about: &About<'_>, kind: Kind) -> u64 {
+    let seed = !about.seed() ^ ((kind as u64) << 56);
+    names::pieces(about.name).fold(seed, |key, piece| quick_hash(key, piece.as_bytes()))
 }
 
 fn has_number(name: &str) -> bool {
@@ -119,26 +105,27 @@ impl Paths {
         Some(path)
     }
 
-    /// The path of `record` under the path `parent`, if it has one for its very name.
+    /// The path of `heading` under the path `parent`, if it has one for its very name.
     #[inline]
     pub(crate) fn known(
         &self,
         parent: u64,
         kind: Kind,
-        record: &Record<'_>,
+        heading: &Heading<'_>,
     ) -> Option<&'static Path> {
-        self.find(parent, key(record, kind))
+        self.find(parent, key(heading, kind))
     }
 
-    /// The path of `record` under `parent`, unless there is no room for it.
+    /// The path of `heading` under `parent`, unless there is no room for it.
     pub(crate) fn get(
         &mut self,
         recording: &Recording,
         parent: Parent,
         kind: Kind,
-        record: &Record<'_>,
+        heading: &Heading<'_>,
     ) -> Option<&'static Path> {
-        self.known(parent.id, kind, record).or_else(|| self.choose(recording, parent, kind, record))
+        self.known(parent.id, kind, heading)
+            .or_else(|| self.choose(recording, parent, kind, heading))
     }
 
     /// Decides which path a name gets that has none of its own.
@@ -147,24 +134,25 @@ impl Paths {
         recording: &Recording,
         parent: Parent,
         kind: Kind,
-        record: &Record<'_>,
+        heading: &Heading<'_>,
     ) -> Option<&'static Path> {
         // Once some names of a family are folded, all new ones are.
-        let folded_key = folded_key(record, kind);
+        let about = &heading.about;
+        let folded_key = folded_key(about, kind);
         let folded = self.find(parent.id, folded_key);
-        if folded.is_some() && record.site.is_none() {
+        if folded.is_some() && about.site.is_none() {
             return folded;
         }
         let shared = |this: &mut Self, name, naming| {
-            let record = Record { role: record.role, ..Record::named(name) };
-            let key = !key(&record, kind);
+            let heading = Heading::named(name, about.role);
+            let key = !key(&heading, kind);
             this.find(parent.id, key)
-                .or_else(|| this.add(recording, (parent, kind, key), &record, naming))
+                .or_else(|| this.add(recording, (parent, kind, key), &heading.about, naming))
         };
         let is_repeat = || {
             let domain = |domain: Option<Term>| domain.map(|domain| domain.text);
             parent.path.is_some_and(|it| {
-                (it.name, domain(it.domain)) == (record.name, domain(record.domain))
+                (it.name, domain(it.domain)) == (about.name, domain(about.domain))
             })
         };
         let is_work = matches!(kind, Kind::DeviceWork | Kind::InferredWork);
@@ -173,12 +161,12 @@ impl Paths {
         }
         let exact = |this: &mut Self, worth| {
             this.has_room(recording, worth).then_some(())?;
-            this.add(recording, (parent, kind, key(record, kind)), record, Naming::Exact)
+            this.add(recording, (parent, kind, key(heading, kind)), about, Naming::Exact)
         };
         // The names of a GPU's kernels are as few as literals.
-        let is_literal = record.site.is_some() && record.location.is_some();
-        if is_literal || is_work || !has_number(record.name) {
-            let worth = if record.site.is_some() { Worth::Literal } else { Worth::Plain };
+        let is_literal = about.site.is_some() && about.location.is_some();
+        if is_literal || is_work || !has_number(about.name) {
+            let worth = if about.site.is_some() { Worth::Literal } else { Worth::Plain };
             return exact(self, worth).or_else(|| shared(self, OTHER_NAMES, Naming::Other));
         }
 
@@ -192,7 +180,7 @@ impl Paths {
         }
         let folded = folded.or_else(|| {
             self.has_room(recording, Worth::Folded).then_some(())?;
-            self.add(recording, (parent, kind, folded_key), record, Naming::Folded)
+            self.add(recording, (parent, kind, folded_key), about, Naming::Folded)
         });
         folded.or_else(|| shared(self, OTHER_NAMES, Naming::Other))
     }
@@ -214,7 +202,7 @@ impl Paths {
     /// The root with this `id`.
     pub(crate) fn root(&mut self, recording: &Recording, id: u64) -> Option<&'static Path> {
         let place = (Parent { id: 0, path: None }, Kind::Thread, id);
-        self.find(0, id).or_else(|| self.add(recording, place, &Record::named(""), Naming::Exact))
+        self.find(0, id).or_else(|| self.add(recording, place, &About::default(), Naming::Exact))
     }
 
     /// The id of the path for work that counts for the path `parent`, and for the path `other` too.
@@ -227,7 +215,7 @@ impl Paths {
         let known = self.find(parent, other).or_else(|| {
             self.has_room(recording, Worth::Literal).then_some(())?;
             let place = (Parent { id: parent, path: None }, Kind::AlsoInside, other);
-            let path = self.add(recording, place, &Record::named(""), Naming::Exact)?;
+            let path = self.add(recording, place, &About::default(), Naming::Exact)?;
             path.node.also_inside(other);
             path.node.save(recording);
             Some(path)
@@ -240,7 +228,7 @@ impl Paths {
         &mut self,
         recording: &Recording,
         (Parent { id: parent, path: above }, kind, key): (Parent, Kind, u64),
-        &Record { name, domain, role, .. }: &Record<'_>,
+        &About { name, domain, role, .. }: &About<'_>,
         naming: Naming,
     ) -> Option<&'static Path> {
         let name = memory::keep_formatted(format_args!(
@@ -253,7 +241,7 @@ impl Paths {
             })
         ))?;
         let domain_name = domain.map_or("", |domain| domain.text);
-        let tag = tag(&Record { role, ..Record::named("") }, kind);
+        let tag = kind as u64 | role.map_or(0, |role| (role as u64) << 4);
         let name_hash = hash(hash(tag, domain_name.as_bytes()), name.as_bytes());
         let id = match kind {
             Kind::Thread => key,

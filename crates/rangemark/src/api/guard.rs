@@ -6,7 +6,7 @@ use core::mem::ManuallyDrop;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::engine;
-use crate::model::fields::FieldValue;
+use crate::model::fields::{FieldValue, Fields};
 
 /// An open range on this thread's stack, from [`range!`](crate::range). Dropping it closes the
 /// range, and anything that is still open inside it. The default value stands for no range.
@@ -44,8 +44,15 @@ impl Range {
     /// ```
     #[inline]
     pub fn record(&self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
+        self.record_all(&|fields| fields.add(name, &value));
+    }
+
+    /// Like [`record`](Self::record), for several fields at once. `add` runs only if a backend can
+    /// show them.
+    #[inline]
+    pub fn record_all(&self, add: &dyn Fn(&mut Fields)) {
         if let Some(opened) = self.opened {
-            engine::record(opened, &|fields| fields.add(name, &value));
+            engine::record(opened, add);
         }
     }
 

@@ -12,14 +12,9 @@ pub(crate) trait Backend: Annotator {
     /// Looks for a listener, once. `connected` is the built-in backends that have found one so far.
     fn connect(&self, connected: Set) -> Connection;
 
-    /// Whether the backend wants events only at times, and says when with `is_asleep`.
-    fn has_standby(&self) -> bool {
-        false
-    }
-
-    /// Whether it wants no events now. It is asked before each event, if any backend has a standby.
-    fn is_asleep(&self) -> bool {
-        false
+    /// If the backend wants events only at times: the function that says whether it does now.
+    fn standby(&self) -> Option<fn() -> bool> {
+        None
     }
 
     /// Whether its tool passes the events on to the profiler of `vendor`, such as `nvtx`.

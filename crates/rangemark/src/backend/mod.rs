@@ -10,6 +10,8 @@ pub(crate) mod selection;
 pub(crate) mod set;
 #[cfg(all(any(feature = "caliper", feature = "kokkos", feature = "roctx"), target_os = "linux"))]
 mod tools;
+#[cfg(any(feature = "nvtx", feature = "recorder"))]
+mod translation;
 
 use cfg_if::cfg_if;
 

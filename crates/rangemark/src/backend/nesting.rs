@@ -5,9 +5,10 @@
 
 use std::ffi::CStr;
 
-use crate::model::Misuse;
 use rangemark_os::memory::Pages;
 use rangemark_os::thread;
+
+use crate::model::Misuse;
 
 /// A tool's stack of ranges for this thread.
 pub(super) trait Stack {

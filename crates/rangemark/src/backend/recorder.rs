@@ -1,14 +1,16 @@
 //! The recorder's backend: events become the plain records of `rangemark-recorder`.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use rangemark_format::{self as format, Loss};
 use rangemark_os::text::{self, Buffer};
-use rangemark_recorder::{self as recorder, Field, Record, Settings, Term, Work};
+use rangemark_recorder::{self as recorder, About, Field, Heading, Record, Settings, Term, Work};
 
 use super::builtin::{Backend, Connection};
 use super::set::Set;
+use super::translation::{self, Translate};
 use crate::model::builtins::{Handles, Recorder};
 use crate::model::domain::DEFAULT_DOMAIN;
 use crate::model::fields::MAX_FIELDS;
@@ -29,12 +31,8 @@ impl Backend for Recorder {
         }
     }
 
-    fn has_standby(&self) -> bool {
-        Settings::get().is_some_and(|settings| settings.is_on_standby)
-    }
-
-    fn is_asleep(&self) -> bool {
-        recorder::is_asleep()
+    fn standby(&self) -> Option<fn() -> bool> {
+        Settings::get().filter(|settings| settings.is_on_standby).map(|_| recorder::is_awake as _)
     }
 
     fn dropped(&self, cause: Misuse, events: u64) {
@@ -141,39 +139,58 @@ impl Annotator for Recorder {
     }
 }
 
+impl Translate for Recorder {
+    type Heading<'a> = Heading<'a>;
+
+    fn translate<'a>(event: &Event<'a>) -> Heading<'a> {
+        let term = |text, handles: &'static Handles| Term { text, number: handles.of::<Self>() };
+        let domain = Some(event.domain()).filter(|&domain| !ptr::eq(domain, &DEFAULT_DOMAIN));
+        Heading::new(About {
+            name: event.name(),
+            site: event.site().map(|site| site.handles.of::<Self>()),
+            domain: domain.map(|domain| term(domain.name(), &domain.handles)),
+            location: event.location().map(|at| recorder::Location {
+                file: Term { text: at.file(), number: &at.number },
+                module: at.module(),
+                line: at.line(),
+            }),
+            category: event.category().map(|it| (it.id(), term(it.name(), &it.handles))),
+            color: event.color().map(|color| color.to_argb()),
+            role: event.role().map(role),
+        })
+    }
+}
+
 /// Calls `send` with the record for `event`.
 #[inline(always)]
 fn with_record<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
-    let term = |text, handles: &'static Handles| Term { text, number: handles.of::<Recorder>() };
-    let domain = Some(event.domain()).filter(|&domain| !ptr::eq(domain, &DEFAULT_DOMAIN));
-    let record = Record {
-        name: event.name(),
-        site: event.site().map(|site| site.handles.of::<Recorder>()),
-        domain: domain.map(|domain| term(domain.name(), &domain.handles)),
-        location: event.location().map(|at| recorder::Location {
-            file: Term { text: at.file(), number: &at.number },
-            module: at.module(),
-            line: at.line(),
-        }),
-        category: event.category().map(|it| (it.id(), term(it.name(), &it.handles))),
-        color: event.color().map(|color| color.to_argb()),
-        role: event.role().map(role),
-        payload: event.payload().map(|payload| value(payload.into())),
-        fields: &[],
-    };
-    match event.details.fields {
-        Some(fields) => with_fields(fields, move |fields| send(&Record { fields, ..record })),
-        None => send(&record),
+    #[inline(never)]
+    fn build<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
+        let new;
+        let heading = match translation::of_any::<Recorder>(event) {
+            Some(known) => known,
+            None => {
+                new = Recorder::translate(event);
+                &new
+            }
+        };
+        let payload = event.payload().map(|payload| value(payload.into()));
+        with_fields(event.fields(), |fields| send(&Record { heading, payload, fields }))
+    }
+    match translation::of_bare::<Recorder>(event) {
+        Some(heading) => send(&Record::bare(heading)),
+        None => build(event, send),
     }
 }
 
 /// Calls `send` with `fields` as the recorder takes them.
-#[inline(never)] // Events with no fields then need no room for the list.
+#[inline(always)]
 fn with_fields<T>(fields: &Fields, send: impl FnOnce(&[Field<'_>]) -> T) -> T {
-    let mut list = [("", recorder::Value::Bool(false)); MAX_FIELDS];
-    let len =
-        list.iter_mut().zip(fields.iter()).map(|(to, from)| *to = (from.0, value(from.1))).count();
-    send(&list[..len])
+    let mut list = [const { MaybeUninit::<Field<'_>>::uninit() }; MAX_FIELDS];
+    let places = list.iter_mut().zip(fields.iter());
+    let len = places.map(|(place, (name, given))| place.write((name, value(given)))).count();
+    // SAFETY: the first `len` places have just been written.
+    send(unsafe { std::slice::from_raw_parts(list.as_ptr().cast(), len) })
 }
 
 fn value(value: Value<'_>) -> recorder::Value<'_> {

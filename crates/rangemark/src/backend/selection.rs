@@ -1,11 +1,12 @@
 //! The variable `RANGEMARK`, which selects among the backends.
 
-use super::builtin::BUILTINS;
-use super::set::Set;
-use crate::model::builtins::Builtin;
 use rangemark_os::once::OnceRef;
 use rangemark_os::variables::{self, is_any, items, parse_switch};
 use rangemark_os::{memory, stderr, text};
+
+use super::builtin::BUILTINS;
+use super::set::Set;
+use crate::model::builtins::Builtin;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Selection {

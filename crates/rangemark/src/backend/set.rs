@@ -43,6 +43,12 @@ impl Set {
         })
     }
 
+    /// The index of its backend, if it has exactly one.
+    #[inline]
+    pub(crate) fn sole_index(self) -> Option<usize> {
+        self.0.is_power_of_two().then(|| self.0.trailing_zeros() as usize)
+    }
+
     #[inline]
     pub(crate) fn is_empty(self) -> bool {
         self.0 == 0

@@ -18,7 +18,7 @@ pub(super) struct Gate {
     pub(super) listeners: Set,
     pub(super) pauses: u16,
     pub(super) claims: u16,
-    /// Some listener is on standby, and must be asked whether it wants each event.
+    /// A listener is on standby, and must be asked whether it wants each event.
     pub(super) has_standby: bool,
 }
 
@@ -54,13 +54,19 @@ impl Gate {
         (self.claims < MOST_CLAIMS).then(|| Self { claims: self.claims + 1, ..self })
     }
 
-    fn pack(self) -> u64 {
+    /// The gate as one word, with the ordering of [`load`](Self::load).
+    #[inline]
+    pub(super) fn word() -> u64 {
+        WORD.load(Ordering::Acquire)
+    }
+
+    pub(super) fn pack(self) -> u64 {
         let counts = (u64::from(self.claims) << 16) | u64::from(self.pauses);
         (u64::from(self.has_standby) << 63) | (counts << 32) | u64::from(self.listeners.0)
     }
 
     #[inline]
-    fn unpack(word: u64) -> Self {
+    pub(super) fn unpack(word: u64) -> Self {
         Self {
             listeners: Set(word as u32),
             pauses: (word >> 32) as u16,

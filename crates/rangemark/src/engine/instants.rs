@@ -1,11 +1,19 @@
 //! Events that need no closing: marks, counters and GPU work.
 
-use super::admit::{self, Admitted};
-use super::listeners::each;
+use super::admit::{self, Admitted, for_each_input};
 use crate::model::{Annotator, DeviceWork, Event, Input};
 
-pub(crate) fn mark(input: Input<'_>) {
-    send(input.admit(), input, |backend, event| backend.mark(event));
+for_each_input! {
+    pub(crate) fn mark(input) {
+        #[inline(never)]
+        fn prepare_and_mark(input: Input<'_>) {
+            send(input.admit(), input, |backend, event| backend.mark(event));
+        }
+        match input.admit_at_once() {
+            admitted @ Some(_) => send(admitted, input, |backend, event| backend.mark(event)),
+            None => prepare_and_mark(input),
+        }
+    }
 }
 
 pub(crate) fn counter(input: Input<'_>) {
@@ -25,7 +33,7 @@ pub(crate) fn device_work(input: Input<'_>, work: &DeviceWork) {
 
 #[inline(always)]
 fn send(admitted: Option<Admitted>, input: Input<'_>, call: impl Fn(&dyn Annotator, &Event<'_>)) {
-    if let Some(mut admitted @ Admitted { to, .. }) = admitted {
-        admitted.with_event(input, false, |event| each(to, |backend| call(backend, event)));
+    if let Some(mut admitted) = admitted {
+        admitted.send(input, false, call);
     }
 }

@@ -144,8 +144,14 @@ fn new_site(
     location: Option<&'static Location>,
 ) -> Site {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let details = Details { name, domain, location, attributes: Attributes::NONE, fields: None };
-    Site { details, handles: Handles::new(), unlocated: None, index: COUNT.fetch_add(1, Relaxed) }
+    let details = Details { name, domain, location, attributes: &Attributes::NONE, fields: None };
+    Site {
+        details,
+        handles: Handles::new(),
+        translations: Handles::new(),
+        unlocated: None,
+        index: COUNT.fetch_add(1, Relaxed),
+    }
 }
 
 fn address<T>(value: &T) -> u64 {

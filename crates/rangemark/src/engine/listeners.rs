@@ -23,14 +23,23 @@ pub(super) static YIELDING: AtomicSet = AtomicSet::new();
 /// The backends that are given fields.
 pub(super) static SHOWING_FIELDS: AtomicSet = AtomicSet::new();
 
+/// The one backend that can be on standby, and how to ask whether it wants events now.
+pub(super) static ON_STANDBY: OnceRef<(Set, fn() -> bool)> = OnceRef::new();
+
+/// Whether a backend on standby wants events now.
+#[inline]
+pub(super) fn is_awake() -> bool {
+    ON_STANDBY.get().is_none_or(|standby| standby.1())
+}
+
 /// Calls each backend in `to`.
-#[inline(always)]
-pub(super) fn each(to: Set, mut call: impl FnMut(&dyn Annotator)) {
-    for index in to.indices() {
-        if let Some(&backend) = BACKENDS[index].get() {
-            call(backend);
-        }
-    }
+pub(super) fn each(to: Set, call: impl FnMut(&'static dyn Annotator)) {
+    to.indices().filter_map(backend).for_each(call);
+}
+
+#[inline]
+pub(super) fn backend(index: usize) -> Option<&'static dyn Annotator> {
+    BACKENDS[index].get().copied()
 }
 
 impl Gate {
@@ -39,12 +48,18 @@ impl Gate {
         if self.claims > 0 { self.listeners - YIELDING.get() } else { self.listeners }
     }
 
-    /// The listeners, but for those on standby that want no events now.
+    /// The listener that is on standby, if any.
+    pub(super) fn on_standby(self) -> Set {
+        ON_STANDBY.get().filter(|_| self.has_standby).map_or(Set::EMPTY, |standby| standby.0)
+    }
+
+    /// The listeners, but for one on standby that wants no events now.
     pub(super) fn awake(self) -> Set {
-        let builtins = (self.listeners - Set::INSTALLED).indices().filter(|_| self.has_standby);
-        let is_asleep =
-            |&index: &usize| BUILTINS.get(index).is_some_and(|it| it.backend.is_asleep());
-        builtins.filter(is_asleep).fold(self.listeners, |awake, index| awake - Set::only(index))
+        if self.has_standby && !is_awake() {
+            self.listeners - self.on_standby()
+        } else {
+            self.listeners
+        }
     }
 
     /// The backends that get events.

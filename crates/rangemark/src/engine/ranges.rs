@@ -1,13 +1,13 @@
 //! Opening and closing nested ranges, and keeping them balanced.
 
-use super::admit::Admitted;
+use super::admit::{Admitted, for_each_input};
 use super::listeners::{self, SHOWING_FIELDS, each};
 use super::stack::{Frame, Kind, MAX_DEPTH, Token, Wanted};
 use super::startup;
 use super::thread::{Busy, Thread};
 use crate::backend::set::Set;
 use crate::model::domain::DEFAULT_DOMAIN;
-use crate::model::{Domain, Fields, Input, Misuse, misuse};
+use crate::model::{Fields, Input, Misuse, misuse};
 
 /// What a guard holds. Keeping the thread spares the close a look-up, which in a shared library is
 /// a call.
@@ -30,25 +30,38 @@ impl Opened {
     }
 }
 
-/// Opens a range. Even one that no backend gets has a frame, so that its pop matches.
-pub(crate) fn open(input: Input<'_>, kind: Kind) -> Option<Opened> {
-    let mut admitted @ Admitted { domain, to, .. } = input.admit()?;
-    let opened = push_frame(&mut admitted.thread, kind, to, domain)?;
-    admitted.with_event(input, true, |event| each(to, |backend| backend.push(event)));
-    Some(opened)
+for_each_input! {
+    /// Opens a range. Even one that no backend gets has a frame, so that its pop matches.
+    pub(crate) fn open(input, kind: Kind) -> Option<Opened> {
+        match input.admit_at_once().filter(|admitted| admitted.thread.stack.has_room()) {
+            Some(admitted) => push(admitted, input, kind),
+            None => prepare_and_push(input, kind),
+        }
+    }
+}
+
+#[inline(never)]
+fn prepare_and_push(input: Input<'_>, kind: Kind) -> Option<Opened> {
+    let mut admitted @ Admitted { to, .. } = input.admit()?;
+    let thread = &mut admitted.thread;
+    (thread.stack.has_room() || make_room(thread, kind, !to.is_empty())).then_some(())?;
+    push(admitted, input, kind)
+}
+
+#[inline(always)]
+fn push(mut admitted: Admitted, input: Input<'_>, kind: Kind) -> Option<Opened> {
+    let Admitted { domain, to, .. } = admitted;
+    let token = admitted.thread.stack.push(kind, to, domain)?;
+    admitted.send(input, true, |backend, event| backend.push(event));
+    Some(Opened { thread: admitted.thread.owner(), token })
 }
 
 /// Opens a guard's range that no backend gets.
 pub(crate) fn open_silent() -> Option<Opened> {
-    push_frame(&mut Thread::current().enter()?, Kind::Guarded, Set::EMPTY, &DEFAULT_DOMAIN)
-}
-
-#[inline(always)]
-fn push_frame(thread: &mut Busy, kind: Kind, to: Set, domain: &'static Domain) -> Option<Opened> {
-    if !thread.stack.has_room() && !make_room(thread, kind, !to.is_empty()) {
-        return None;
-    }
-    Some(Opened { thread: thread.owner(), token: thread.stack.push(kind, to, domain)? })
+    let mut thread = Thread::current().enter()?;
+    (thread.stack.has_room() || make_room(&mut thread, Kind::Guarded, false)).then_some(())?;
+    let token = thread.stack.push(Kind::Guarded, Set::EMPTY, &DEFAULT_DOMAIN)?;
+    Some(Opened { thread: thread.owner(), token })
 }
 
 /// Grows a full stack, or else drops the range. That `is_wanted` if a backend should have got it.
@@ -91,7 +104,9 @@ pub(crate) fn pop() {
 fn close_innermost(current: &'static Thread, wanted: Wanted) {
     let Some(mut thread) = current.enter_for_event() else { return };
     match thread.stack.pop_if(wanted) {
-        Some(Frame { token, domain }) => each(token.recipients(), |backend| backend.pop(domain)),
+        Some(Frame { token, domain }) => {
+            current.each(token.recipients(), move |backend| backend.pop(domain))
+        }
         None => search_and_close(thread, wanted),
     }
 }

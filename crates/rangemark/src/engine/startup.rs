@@ -11,7 +11,7 @@ use rangemark_os::{hooks, loader, memory, stderr, text, variables};
 
 use super::filter::Filter;
 use super::gate::Gate;
-use super::listeners::{self, BACKENDS, SHOWING_FIELDS, YIELDING, each};
+use super::listeners::{self, BACKENDS, ON_STANDBY, SHOWING_FIELDS, YIELDING, each};
 use super::status::{CONNECTIONS, Snapshot};
 use super::thread::{self, Busy, Thread};
 use crate::backend::builtin::{self, Connection};
@@ -54,11 +54,12 @@ fn connect() {
     let logs = variables::switch(c"RANGEMARK_LOG", false);
 
     let found = connect_builtins(selection);
-    let mut has_standby = false;
     for index in found.indices() {
         BACKENDS[index].replace(&BUILTINS[index].annotator);
         enrol(index, BUILTINS[index].annotator);
-        has_standby |= BUILTINS[index].backend.has_standby();
+        let standby =
+            BUILTINS[index].backend.standby().map(|is_awake| (Set::only(index), is_awake));
+        standby.and_then(memory::keep).inspect(|standby| ON_STANDBY.replace(standby));
     }
     let listeners = (found | Gate::load().listeners) - Set::UNSTARTED;
     let yielding = listeners & YIELDING.get();
@@ -66,7 +67,7 @@ fn connect() {
     Gate::update(|gate| {
         let gate = gate.claimed().filter(|_| is_claimed).unwrap_or(gate);
         let listeners = (gate.listeners | found) - Set::UNSTARTED;
-        Some(Gate { listeners, has_standby, ..gate })
+        Some(Gate { listeners, has_standby: ON_STANDBY.get().is_some(), ..gate })
     });
     if logs {
         stderr::print(format_args!("{}", Snapshot::now()));

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -16,7 +17,9 @@ use rangemark_os::text::Text;
 use super::listeners::{self, each};
 use super::stack::Stack;
 use crate::backend::set::Set;
-use crate::model::{Fields, Misuse, Site};
+use crate::model::annotator::Noop;
+use crate::model::attributes::Attributes;
+use crate::model::{Annotator, Fields, Misuse, Site};
 
 /// A thread's state has no destructor, so it can be used at any point of the thread's life.
 /// `on_exit` frees what it points to.
@@ -25,9 +28,26 @@ pub(super) struct Thread {
     busy_at: Cell<usize>,
     /// The backends that have been introduced to this thread.
     introduced: Cell<Set>,
+    route: Cell<Route>,
     state: UnsafeCell<State>,
     /// The annotations that found the thread busy, and have not been counted.
     refused: Cell<usize>,
+}
+
+/// Where a thread's events went last, if that was to one backend or to none. It holds while the gate stays as
+/// it was, so the usual event has nothing to work out.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    /// The gate's word.
+    pub(super) gate: u64,
+    /// The recipient, if any. It has been introduced to the thread.
+    pub(super) to: Set,
+    pub(super) backend: &'static dyn Annotator,
+}
+
+impl Route {
+    /// No gate has this word, and no range these recipients.
+    const NONE: Self = Self { gate: u64::MAX, to: Set(u32::MAX), backend: &Noop };
 }
 
 /// The part of a thread that only the annotation in progress may touch.
@@ -51,6 +71,8 @@ pub(super) struct Scratch {
     pub(super) other_name: Text,
     pub(super) thread_name: Text,
     pub(super) fields: Fields,
+    /// For an event whose own attributes cannot be used as they are.
+    pub(super) attributes: MaybeUninit<Attributes>,
 }
 
 // SAFETY: all zeroes is valid for each of its texts, and for its fields.
@@ -61,6 +83,7 @@ per_thread! {
         Thread {
             busy_at: Cell::new(0),
             introduced: Cell::new(Set::EMPTY),
+            route: Cell::new(Route::NONE),
             state: UnsafeCell::new(State {
                 stack: Stack::new(),
                 scratch: Pages::EMPTY,
@@ -118,6 +141,16 @@ impl Thread {
         }
     }
 
+    /// Calls each backend in `to`. The thread must be busy.
+    #[inline(always)]
+    pub(super) fn each(&self, to: Set, call: impl Fn(&dyn Annotator)) {
+        #[inline(never)]
+        fn off_route(to: Set, call: impl Fn(&dyn Annotator)) {
+            each(to, call);
+        }
+        if self.route.get().to == to { call(self.route.get().backend) } else { off_route(to, call) }
+    }
+
     /// For a thread that is found busy where it cannot be inside an annotation.
     pub(super) fn count_refused(&self) {
         if let refused @ 1.. = self.refused.take() {
@@ -130,7 +163,7 @@ impl Thread {
 /// call, and is never zero.
 #[inline(always)]
 fn stack_address() -> usize {
-    let local = std::mem::MaybeUninit::<u8>::uninit();
+    let local = MaybeUninit::<u8>::uninit();
     local.as_ptr().addr()
 }
 
@@ -142,6 +175,14 @@ impl Busy {
         self.0
     }
 
+    pub(super) fn route(&self) -> Route {
+        self.0.route.get()
+    }
+
+    pub(super) fn set_route(&mut self, route: Route) {
+        self.0.route.set(route);
+    }
+
     /// Those of `backends` that have not been introduced to this thread.
     pub(super) fn unintroduced(&self, backends: Set) -> Set {
         backends - self.0.introduced.get()
@@ -149,6 +190,7 @@ impl Busy {
 
     pub(super) fn set_introduced(&mut self, backends: Set) {
         self.0.introduced.set(backends);
+        self.0.route.set(Route::NONE);
         self.visited = self.visited | backends;
         IS_SILENT_CHILD.store(false, Relaxed);
     }
@@ -189,6 +231,7 @@ pub(super) static IS_SILENT_CHILD: AtomicBool = AtomicBool::new(false);
 /// In a forked child, the thread is a new one to the backends.
 pub(super) extern "C" fn on_fork() {
     Thread::current().introduced.set(Set::EMPTY);
+    Thread::current().route.set(Route::NONE);
     IS_SILENT_CHILD.store(true, Relaxed);
 }
 
@@ -206,6 +249,7 @@ fn on_exit() {
     let Some(mut thread) = current.enter() else { return };
     each(std::mem::take(&mut thread.visited), |backend| backend.thread_exit());
     current.introduced.set(Set::EMPTY);
+    current.route.set(Route::NONE);
     thread.is_named = false;
     thread.stack.free();
     thread.scratch.free();

@@ -180,9 +180,9 @@ impl<'a> Annotation<'a> {
     }
 
     /// Cleans the name into `text`, unless it has a `site`, and evaluates the fields into `fields`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn details<'b>(
-        &self,
+        &'b self,
         site: Option<&'static Site>,
         text: &'b mut Text,
         fields: Option<&'b mut Fields>,
@@ -195,7 +195,7 @@ impl<'a> Annotation<'a> {
             (None, RawName::Format(arguments)) => misuse::format(text, arguments),
         };
         let location = site.and_then(|site| site.details.location).or(self.location);
-        Details { name, domain: self.domain, location, attributes: self.attributes, fields }
+        Details { name, domain: self.domain, location, attributes: &self.attributes, fields }
     }
 
     /// Hands the annotation to `send`, as a bare site if that is all there is to it. The compiler

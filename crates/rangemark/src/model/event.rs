@@ -64,7 +64,7 @@ impl<'a> Event<'a> {
 
     /// The category, if one was given.
     pub fn category(&self) -> Option<&'static Category> {
-        self.details.attributes.category
+        self.details.attributes.category.map(|category| category.interned.get().unwrap_or(category))
     }
 
     /// The colour, if one was given.

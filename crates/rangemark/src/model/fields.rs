@@ -135,7 +135,7 @@ impl Fields {
 
     /// Adds a field, or replaces the one that has this name. The name and any text are cut at 256
     /// bytes. A seventeenth field is left out, and counted in [`status()`](crate::status()).
-    #[inline]
+    #[inline(always)] // The compiler then cleans a literal name by itself.
     pub fn add(&mut self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
         if let Some(entry) = self.entry(name.as_ref()) {
             value.store(entry);
@@ -143,6 +143,7 @@ impl Fields {
     }
 
     /// The entry called `name`, which is added if need be.
+    #[inline(always)]
     fn entry(&mut self, name: &[u8]) -> Option<&mut Entry> {
         let (known, [new, ..]) = self.entries.split_at_mut_checked(self.len)? else { return None };
         let name = new.name.clean(name).as_str();
@@ -153,7 +154,7 @@ impl Fields {
             return Some(entry);
         }
         if self.len == MAX_FIELDS {
-            Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
+            report_surplus(name);
             return None;
         }
         self.len += 1;
@@ -186,6 +187,11 @@ impl Fields {
     pub(crate) fn add_all(&mut self, others: &Self) {
         others.iter().for_each(|(name, value)| self.add(name, value));
     }
+}
+
+#[cold]
+fn report_surplus(name: &str) {
+    Misuse::TooManyFields.report(format_args!("\"{name}\" is left out"));
 }
 
 impl Default for Fields {

@@ -15,9 +15,18 @@ pub(crate) struct Details<'a> {
     pub(crate) name: CText<'a>,
     pub(crate) domain: &'static Domain,
     pub(crate) location: Option<&'static Location>,
-    pub(crate) attributes: Attributes,
+    /// Its category is the user's own, which has been interned.
+    pub(crate) attributes: &'a Attributes,
     /// Never empty.
     pub(crate) fields: Option<&'a Fields>,
+}
+
+impl Details<'_> {
+    /// Whether these are the details of `site` itself, which have no attribute and no field.
+    #[inline]
+    pub(crate) fn are_of(&self, site: &Site) -> bool {
+        core::ptr::addr_eq(self, &site.details)
+    }
 }
 
 /// A name that never changes, in a domain and perhaps at a [`Location`]. It lasts as long as the
@@ -28,6 +37,8 @@ pub struct Site {
     /// Those of an event that has no attributes and no fields, as most have.
     pub(crate) details: Details<'static>,
     pub(crate) handles: Handles,
+    /// Where each backend keeps what it has made of the site. See `backend/translation.rs`.
+    pub(crate) translations: Handles,
     /// The site with the same name and domain and no location, unless this is that one.
     pub(crate) unlocated: Option<&'static Site>,
     pub(crate) index: usize,

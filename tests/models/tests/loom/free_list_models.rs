@@ -27,9 +27,9 @@ fn whoever_takes_an_item_sees_what_its_last_owner_wrote() {
             CONTENT.store(7, Relaxed);
             push(1);
         });
-        let seen = pop().map(|_| CONTENT.load(Relaxed));
+        let taker = spawn(|| pop().map(|_| CONTENT.load(Relaxed)));
         owner.join().unwrap();
-        assert_ne!(seen, Some(0));
+        assert_ne!(taker.join().unwrap(), Some(0));
     });
 }
 

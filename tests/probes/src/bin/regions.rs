@@ -7,7 +7,7 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::thread;
 
-use rangemark::source::Annotation;
+use rangemark::source::{Annotation, Role};
 use rangemark::{Domain, counter, mark, range, source, start};
 
 static FFT: Domain = Domain::new("dtFFT");
@@ -146,12 +146,12 @@ fn values() {
 
 /// The second call is made as if from within Caliper's wrapper.
 fn mpi_calls() {
-    static MPI: Domain = Domain::new("MPI");
+    let call = |name| Annotation::new(name).role(Role::Communication).range();
     let _step = range!("step");
-    drop(range!(domain: MPI, "MPI_Send"));
+    drop(call("MPI_Send"));
     // SAFETY: it is an `int` that no other thread uses.
     unsafe { symbol(c"standin_is_in_mpi").cast::<i32>().write(1) };
-    let _call = range!(domain: MPI, "MPI_Reduce");
+    let _call = call("MPI_Reduce");
     drop(range!("operator"));
 }
 

@@ -22,7 +22,9 @@ fn the_suites_of_the_facade_and_of_nvtx_and_roctx_pass() {
     for (program, modules) in SUITES {
         let mut test = ARM.cargo("test");
         test.env(Platform::EMULATED, "1").args(["--package=rangemark-tests", "--test", program]);
-        test.arg("--").args(modules).args(NATIVE_ONLY.map(|name| format!("--skip={name}")));
+        test.args(["--", "--format=pretty"])
+            .args(modules)
+            .args(NATIVE_ONLY.map(|name| format!("--skip={name}")));
         let output = build::output(&mut test);
         for module in modules {
             assert!(output.contains(&format!("test {module}")), "{output}");

@@ -155,3 +155,19 @@ fn with_no_mpi_to_ask_the_rank_is_the_launchers() {
         assert_eq!(names, expected, "{variables}");
     }
 }
+
+#[test]
+#[ignore = "needs mpich"]
+fn caliper_is_not_started_inside_mpi_init() {
+    let libraries = [interposer(), &rangemark_tests::regions::caliper()]
+        .map(|path| path.as_os_str().to_owned())
+        .join(" ".as_ref());
+    let scenario =
+        Scenario::new().env("LD_PRELOAD", libraries).env("CALI_CONFIG", "runtime-report");
+    let run = alone(scenario, MPICH.launcher(1).arg(MPICH.compile("scenes.c", &[])).arg("barrier"));
+    assert_eq!(run.calls("caliper")[0], "init");
+    let expected = ["push MPI_Barrier", "pop MPI_Barrier", "push MPI_Finalize", "pop MPI_Finalize"];
+    let mut events = run.events("caliper");
+    events.retain(|event| !event.starts_with("metadata"));
+    assert_eq!(events, expected);
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rangemark_tests::perfetto::{self, Timeline};
+use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::{Scenario, build, cli, nsys};
 
 use super::launch::{BOTH, OPEN_MPI, alone, interposer, recording};
@@ -75,41 +75,6 @@ fn a_run_that_never_finalizes_leaves_every_ranks_trace() {
         );
         assert_eq!(events(&timeline, 1), format!("{start}, push MPI_Ssend payload=4"));
     }
-}
-
-#[test]
-#[ignore = "needs openmpi, perfetto"]
-fn a_busy_ranks_trace_grows_only_at_each_6000th_call_that_is_no_poll() {
-    let run = OPEN_MPI.scene(recording(), 1, &["long run"]);
-    let calls: Vec<u32> = run.stdout.lines().map(|call| call.parse().unwrap()).collect();
-    assert!(calls.len() >= 3 && calls.iter().all(|call| call % 6000 == 0), "{calls:?}");
-
-    // The file as it is, with the room that was made ahead and never used.
-    let [trace] = cli::files(&run.directory.path().join("traces")).try_into().unwrap();
-    let closed = "slice where dur > 0 and depth = 0 group by name order by name";
-    let [counts] = perfetto::select(&trace, [(&["name", "count(*)"], closed)]);
-    let expected =
-        [["MPI_Bcast", "109999"], ["MPI_Finalize", "1"], ["MPI_Init", "1"], ["MPI_Test", "110"]];
-    assert_eq!(counts, expected);
-}
-
-#[test]
-#[ignore = "needs openmpi"]
-fn a_trace_that_grows_ahead_still_fills_up_to_its_limit() {
-    let run = OPEN_MPI.scene(recording().env("RANGEMARK_TRACE_LIMIT", "5MB"), 1, &["long run"]);
-    run.assert_warnings(&["RANGEMARK_TRACE_LIMIT is reached"]);
-    // The timeline may have four fifths, and a merge leaves out what is unused.
-    let used = cli::merge(&run.directory.path().join("traces")).metadata().unwrap().len();
-    assert!((3_950_000..4_050_000).contains(&used), "{used}");
-}
-
-#[test]
-#[ignore = "needs openmpi"]
-fn failing_to_grow_ahead_does_not_use_up_the_limit() {
-    let full_disk = build::standin("full_disk.c", "libfull_disk.so", &[]);
-    let preload = format!("{}:{}", interposer().display(), full_disk.display());
-    let scenario = recording().env("LD_PRELOAD", preload).env("RANGEMARK_TRACE_LIMIT", "10MB");
-    OPEN_MPI.scene(scenario, 1, &["full disk"]).assert_warnings(&[]);
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn numbers_keep_their_names_whatever_else_a_call_site_has_or_had() {
         "push nine {a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8 i=9}",
         "push none",
     ];
-    let later = ["push later {a=1 b=2}", "pop {c=3 a=4}", "push later {a=4 b=2 c=3}", "pop"];
+    let later = ["push later {a=1 b=2}", "pop {a=4 c=3}", "push later {a=4 b=2 c=3}", "pop"];
     let events: Vec<_> = pushes.into_iter().flat_map(|push| [push, "pop"]).chain(later).collect();
     for run in runs {
         assert_eq!(run.events("nvtx"), events);

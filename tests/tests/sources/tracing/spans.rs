@@ -180,7 +180,7 @@ fn scopes_of_the_profiling_crate_have_their_real_names() {
             info_span!("function_scope", "{name}").in_scope(|| ());
         }
     });
-    let path = "tracing::spans::scopes_of_the_profiling_crate_have_their_real_names";
+    let path = "sources::tracing::spans::scopes_of_the_profiling_crate_have_their_real_names";
     let paint = format!("push {path}::Painter::paint, push tessellate {{tag='text'}}, pop, pop");
     let submit = format!("push {path}::submit {{tag='queue 1'}}, pop");
     for run in runs {

@@ -1,4 +1,5 @@
 //! Runs a command as if it had been started directly.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};

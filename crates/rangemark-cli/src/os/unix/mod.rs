@@ -1,21 +1,17 @@
 //! Linux and macOS.
-#![allow(unsafe_code)]
 
 mod job;
-mod live;
 mod signals;
 mod witness;
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 pub(crate) use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 pub(crate) use self::job::run;
-pub(crate) use self::live::{is_held, is_recording, may_be_local};
 pub(crate) use self::signals::{die_of_interrupt, on_interrupt};
 
 /// The variable that loads a library ahead of a program's own, if ours can be loaded that way.
@@ -38,12 +34,6 @@ pub(crate) fn quoted(word: &str) -> String {
     if word.chars().all(plain) { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// Whether this user has a process with this id.
-pub(crate) fn is_running(pid: u32) -> bool {
-    // SAFETY: the signal 0 is never sent.
-    pid.try_into().is_ok_and(|pid| pid > 0 && unsafe { libc::kill(pid, 0) } == 0)
-}
-
 pub(crate) fn is_runnable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
@@ -52,9 +42,4 @@ pub(crate) fn is_runnable(path: &Path) -> bool {
 pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     identity(one).is_some_and(|one| Some(one) == identity(other))
-}
-
-/// Fills `buffer` from `offset`, whatever other threads are reading of the same file.
-pub(crate) fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    file.read_exact_at(buffer, offset)
 }

@@ -1,4 +1,5 @@
 //! Blocking signals and waiting for them. No work is ever done in a handler.
+#![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
 use std::{process, ptr, thread};

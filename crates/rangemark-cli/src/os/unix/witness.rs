@@ -3,6 +3,7 @@
 //! The command has had the second kind already, and must not get it twice. The system does not say
 //! which kind a signal is, so an idle shell stands beside the command and says what it got. It is
 //! no copy of this program, since `pkill rangemark` would then look like a signal to the job.
+#![allow(unsafe_code)]
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;

@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use super::config;
-use crate::backend::{caliper_claim, copies, selection};
-use crate::model::builtins::Caliper;
 use rangemark_nvtx_abi as nvtx_abi;
 use rangemark_os::environment;
 use rangemark_os::loader::Library;
+
+use super::config;
+use crate::backend::{caliper_claim, copies, selection};
+use crate::model::builtins::Caliper;
 
 /// `cali_id_t`, which names an attribute.
 pub(super) type Id = u64;

@@ -1,22 +1,23 @@
-//! Starting Caliper, and keeping calls away from its end.
+//! Starting Caliper.
 //!
 //! The thread that starts Caliper owns it. When that thread ends, Caliper reports and destroys
 //! itself, and any later call crashes. So it is started on the main thread, or else on a thread
 //! that is there only to own it, and every call first asks whether it is running.
 
-use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
-use super::library::Functions;
-use super::{FUNCTIONS, regions};
-use crate::backend::{caliper_claim, selection};
-use crate::model::Misuse;
-use crate::model::builtins::Caliper;
 use rangemark_os::hooks::ThreadExit;
 use rangemark_os::lock::{self, Lock};
 use rangemark_os::{errno::SyscallGuard, hooks, loader, thread, threads};
+
+use super::caller::{Caller, FUNCTIONS, THREAD, is_running, stop_callers, with_same_caller};
+use super::library::Functions;
+use super::regions;
+use crate::backend::{caliper_claim, selection};
+use crate::model::Misuse;
+use crate::model::builtins::Caliper;
 
 /// A Rust program starts Caliper before `main`, as one that links it would soon do. A library does
 /// not, since its host may have settings to make first. It waits for the first annotation, or at
@@ -49,36 +50,8 @@ static AT_LOAD: extern "C" fn() = {
     at_load
 };
 
-/// The threads that are inside Caliper, counted on several cache lines.
-#[repr(align(128))]
-struct Callers(AtomicU32);
-
-static CALLERS: [Callers; 32] = [const { Callers(AtomicU32::new(0)) }; 32];
 /// Caliper says that it is running before it has made its channels, so this is set later.
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
-static IS_ENDING: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    /// The kernel's id of this thread, from when Caliper has met it.
-    static THREAD: Cell<u32> = const { Cell::new(0) };
-}
-
-/// A thread's way into Caliper.
-pub(super) struct Caller(u32);
-
-impl Caller {
-    /// Runs `call` if Caliper is running.
-    pub(super) fn call<T>(&self, call: impl FnOnce(&Functions) -> T) -> Option<T> {
-        let caliper = FUNCTIONS.get().filter(|_| self.0 != 0)?;
-        let callers = &CALLERS[self.0 as usize % CALLERS.len()].0;
-        // Sequential consistency, so that this thread sees the end or `stop_callers` sees it.
-        callers.fetch_add(1, SeqCst);
-        let is_running = !IS_ENDING.load(SeqCst) && (caliper.is_running)() != 0;
-        let result = is_running.then(|| call(caliper));
-        callers.fetch_sub(1, SeqCst);
-        result
-    }
-}
 
 /// Starts Caliper if need be, and runs `work`.
 pub(super) fn with_caller<T>(work: impl FnOnce(&Caller) -> T) -> T {
@@ -86,16 +59,6 @@ pub(super) fn with_caller<T>(work: impl FnOnce(&Caller) -> T) -> T {
         welcome();
     }
     with_same_caller(work)
-}
-
-/// Runs `work` and starts nothing, as the end of a range needs.
-pub(super) fn with_same_caller<T>(work: impl FnOnce(&Caller) -> T) -> T {
-    let _guard = SyscallGuard::new();
-    work(&Caller(THREAD.get()))
-}
-
-pub(super) fn is_running() -> bool {
-    FUNCTIONS.get().is_some_and(|caliper| (caliper.is_running)() != 0)
 }
 
 #[cold]
@@ -161,24 +124,4 @@ extern "C" fn at_exit() {
     let _guard = SyscallGuard::new();
     stop_callers();
     FUNCTIONS.get().filter(|_| is_running()).map(Functions::meet_thread);
-}
-
-fn has_callers() -> bool {
-    CALLERS.iter().any(|callers| callers.0.load(SeqCst) > 0)
-}
-
-/// Other threads run on while one exits, and must be out of Caliper before it goes.
-fn stop_callers() {
-    if !IS_ENDING.swap(true, SeqCst) {
-        lock::wait_for(Duration::from_secs(1), || !has_callers());
-    }
-}
-
-/// A thread that is inside Caliper at a fork never leaves it in the child, and may hold its locks.
-/// Such a child makes no more calls.
-pub(super) fn watch_forks() {
-    extern "C" fn in_child() {
-        IS_ENDING.fetch_or(has_callers(), SeqCst);
-    }
-    hooks::after_fork(in_child);
 }

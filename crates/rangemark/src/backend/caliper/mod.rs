@@ -1,24 +1,25 @@
 //! The Caliper backend: nested ranges become regions, and counters and metadata attributes.
 #![allow(unsafe_code)]
 
+mod caller;
 mod config;
 mod library;
 mod lifetime;
+mod opening;
 mod regions;
 mod values;
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rangemark_os::{loader, text};
+
+use self::caller::FUNCTIONS;
 use self::library::Functions;
 use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
 use crate::backend::{nesting, selection};
 use crate::model::builtins::Caliper;
 use crate::model::{Annotator, Domain, Event};
-use rangemark_os::{loader, text};
-
-static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
 impl Backend for Caliper {
     fn connect(&self, _connected: Set) -> Connection {
@@ -26,8 +27,8 @@ impl Backend for Caliper {
             Ok(functions) => {
                 let file = loader::file_of(functions.begin as *const _).unwrap_or_default();
                 FUNCTIONS.get_or_init(|| functions);
-                regions::WRAPS_MPI.store(config::wraps_mpi(), Relaxed);
-                lifetime::watch_forks();
+                opening::WRAPS_MPI.store(config::wraps_mpi(), Relaxed);
+                caller::watch_forks();
                 Connection::on(format_args!("the library is {}", text::lossy(file.to_bytes())))
             }
             Err(reason) if selection::lists::<Caliper>() == Some(true) => {
@@ -48,7 +49,7 @@ impl Annotator for Caliper {
     }
 
     fn push(&self, event: &Event<'_>) {
-        regions::push(event);
+        opening::push(event);
     }
 
     fn pop(&self, _: &Domain) {
@@ -57,7 +58,7 @@ impl Annotator for Caliper {
 
     /// A range that nests within its domain, as an NVTX library's does, can be a region too.
     fn start(&self, event: &Event<'_>) -> u64 {
-        if event.is_stacked() { regions::start(event) } else { 0 }
+        if event.is_stacked() { opening::start(event) } else { 0 }
     }
 
     fn end(&self, _: &Domain, id: u64) {

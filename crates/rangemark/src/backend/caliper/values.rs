@@ -5,13 +5,14 @@
 
 use std::ffi::c_int;
 
+use rangemark_os::memory::keep_text;
+use rangemark_os::table::{Table, hash};
+use rangemark_os::text::{CText, Text};
+
 use super::library::Functions;
 use super::lifetime::with_caller;
 use crate::model::Misuse;
 use crate::model::{Event, Payload};
-use rangemark_os::memory::keep_text;
-use rangemark_os::table::{Table, hash};
-use rangemark_os::text::{CText, Text};
 
 // From `cali_attr_type` and `cali_attr_properties`.
 const STRING: c_int = 4;

@@ -7,6 +7,12 @@ use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use rangemark_os::loader::{self, Library};
+use rangemark_os::once::OnceWord;
+use rangemark_os::table::{Table, hash};
+use rangemark_os::text::{CText, Text};
+use rangemark_os::{environment, errno::SyscallGuard, hooks, memory, text};
+
 use self::collector::{DomainHandle, Functions, Handle, Id};
 use super::builtin;
 use super::builtin::{Backend, Connection};
@@ -15,11 +21,6 @@ use crate::model::Misuse;
 use crate::model::Value;
 use crate::model::builtins::Itt;
 use crate::model::{Annotator, Domain, Event, Fields, Site};
-use rangemark_os::loader::{self, Library};
-use rangemark_os::once::OnceWord;
-use rangemark_os::table::{Table, hash};
-use rangemark_os::text::{CText, Text};
-use rangemark_os::{environment, errno::SyscallGuard, hooks, memory, text};
 
 const VARIABLE: &CStr =
     if usize::BITS == 64 { c"INTEL_LIBITTNOTIFY64" } else { c"INTEL_LIBITTNOTIFY32" };

@@ -5,29 +5,23 @@
 #![allow(unsafe_code)]
 
 mod regions;
+mod session;
+mod stack;
 mod tool;
 
 use std::ffi::CStr;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rangemark_os::loader::Library;
+use rangemark_os::text::{CText, Text};
+use rangemark_os::{hooks, text, thread};
+
+use self::session::{TOOL, on_fork, send, with_tool};
 use self::tool::{Mpi, Tool};
 use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
 use crate::backend::{copies, tools};
-use crate::model::Misuse;
 use crate::model::builtins::Kokkos;
 use crate::model::{Annotator, Domain, Event};
-use rangemark_os::loader::Library;
-use rangemark_os::lock::Lock;
-use rangemark_os::text::{CText, Text};
-use rangemark_os::{errno::SyscallGuard, hooks, text, thread, threads};
-
-static TOOL: OnceLock<Tool> = OnceLock::new();
-static LOCK: Lock = Lock::new();
-/// Set at the end, and in a forked child, whose tool belongs to its parent.
-static IS_OVER: AtomicBool = AtomicBool::new(false);
-static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 
 impl Backend for Kokkos {
     fn connect(&self, connected: Set) -> Connection {
@@ -83,75 +77,6 @@ fn adopt(variable: &str, path: &CStr, connected: Set) -> Connection {
     Connection::on(format_args!(
         "the tool is {shown}; it gets the ranges of one thread at a time{waits}"
     ))
-}
-
-fn is_over() -> bool {
-    IS_OVER.load(Relaxed)
-}
-
-/// Whether an event has to be dropped because the tool cannot be started yet. A tool that links MPI
-/// may ask for the rank as it starts, and that ends the program unless MPI is running.
-fn is_waiting_for_mpi() -> bool {
-    let is_waiting =
-        !HAS_BEGUN.load(Relaxed) && TOOL.get().is_some_and(|tool| tool.mpi() != Mpi::Usable);
-    if is_waiting {
-        Misuse::BeforeMpi.report(format_args!(
-            "left out. If the program does not use MPI, build the tool without it"
-        ));
-    }
-    is_waiting
-}
-
-/// Calls the tool, one thread at a time, unless it has ended, is stuck or cannot be started yet.
-fn with_tool<T>(call: impl FnOnce(&Tool) -> T) -> Option<T> {
-    let _guard = SyscallGuard::new();
-    let tool = TOOL.get().filter(|_| !is_over())?;
-    let Some(_held) = LOCK.acquire() else {
-        if !is_over() {
-            Misuse::BusyTool.report(format_args!("it misses other threads' calls meanwhile"));
-        }
-        return None;
-    };
-    if !HAS_BEGUN.load(Relaxed) {
-        (tool.mpi() == Mpi::Usable).then(|| begin(tool))?;
-    }
-    let is_running = tool.caliper_is_running.is_none_or(|is_running| is_running() != 0);
-    (is_running && !is_over()).then(|| call(tool))
-}
-
-/// Like `with_tool`, for a new event, whose loss is counted.
-fn send<T>(call: impl FnOnce(&Tool) -> T) -> Option<T> {
-    if is_waiting_for_mpi() { None } else { with_tool(call) }
-}
-
-#[cold]
-fn begin(tool: &Tool) {
-    extern "C" fn at_exit() {
-        finalize();
-        TOOL.get().inspect(|tool| tool.ready_caliper_for_exit());
-    }
-    tool.begin();
-    HAS_BEGUN.store(true, Relaxed);
-    hooks::at_exit(at_exit);
-    // Caliper ends with this thread, before any exit handler.
-    if tool.caliper_is_running.is_some() {
-        threads::with_thread_locals(finalize);
-    }
-}
-
-fn finalize() {
-    with_tool(|tool| {
-        IS_OVER.store(true, Relaxed);
-        // Caliper has a stack for each thread, so only that thread can close its regions.
-        if tool.caliper_is_running.is_none() || regions::is_owner() {
-            tool.close_regions();
-        }
-        tool.end();
-    });
-}
-
-extern "C" fn on_fork() {
-    IS_OVER.store(true, Relaxed);
 }
 
 fn mark(name: CText<'_>) {

@@ -5,35 +5,23 @@
 //! a range that was left out is left out too, or it would show under the wrong parent.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::tool::Tool;
-use super::{is_over, is_waiting_for_mpi, with_tool};
-use crate::model::Misuse;
 use rangemark_os::text::CText;
-use rangemark_os::thread;
+
+use super::session::{is_over, is_waiting_for_mpi, with_tool};
+use super::stack::{DEPTH, OWNER, is_owner, thread};
+use super::tool::Tool;
+use crate::model::Misuse;
 
 /// simple-kernel-timer has room for 512 regions, and does not check.
 const MAX_DEPTH: u32 = 500;
-
-/// The thread that has the stack, or zero, and how many regions are on it. They change only inside
-/// `with_tool`.
-static OWNER: AtomicU32 = AtomicU32::new(0);
-static DEPTH: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     /// How many of this thread's ranges the tool got, and how many are inside those and left out.
     /// Any that are outside them were opened before the tool had started.
     static SENT: Cell<u32> = const { Cell::new(0) };
     static LEFT_OUT: Cell<u32> = const { Cell::new(0) };
-    /// The kernel's id of this thread and whether it is the main one, from its first range.
-    static THREAD: Cell<Option<(u32, bool)>> = const { Cell::new(None) };
-}
-
-fn thread() -> (u32, bool) {
-    let thread = THREAD.get().unwrap_or_else(|| (thread::id(), thread::is_main()));
-    THREAD.set(Some(thread));
-    thread
 }
 
 pub(super) fn push(name: CText<'_>) {
@@ -102,26 +90,4 @@ pub(super) fn leave() {
 /// Calls the tool, unless the main thread has taken the stack from this one.
 fn with_own_stack(call: impl FnOnce(&Tool)) {
     with_tool(|tool| is_owner().then(|| call(tool)));
-}
-
-pub(super) fn is_owner() -> bool {
-    OWNER.load(Relaxed) == thread().0
-}
-
-impl Tool {
-    /// Empties the stack, and says how many regions were on it.
-    pub(super) fn close_regions(&self) -> u32 {
-        self.close_down_to(0)
-    }
-
-    /// Leaves at most `depth` regions, which also makes up for the pops that a busy tool missed.
-    fn close_down_to(&self, depth: u32) -> u32 {
-        let surplus = DEPTH.load(Relaxed).saturating_sub(depth);
-        DEPTH.store(DEPTH.load(Relaxed) - surplus, Relaxed);
-        (0..surplus).filter_map(|_| self.pop).for_each(|pop| pop());
-        if depth == 0 {
-            OWNER.store(0, Relaxed);
-        }
-        surplus
-    }
 }

@@ -3,12 +3,13 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use crate::backend::set::Set;
-use crate::model::builtins::{Caliper, Nvtx, Roctx};
 use rangemark_os::loader::Library;
 use rangemark_os::memory::keep_text;
 use rangemark_os::text::Text;
 use rangemark_os::{environment, stderr};
+
+use crate::backend::set::Set;
+use crate::model::builtins::{Caliper, Nvtx, Roctx};
 
 /// The version of the tool interface in Kokkos 3.6 to 4.4.
 const INTERFACE_VERSION: u64 = 20211015;

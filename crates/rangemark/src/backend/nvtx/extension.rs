@@ -6,12 +6,13 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
-use crate::model::{Misuse, Payload, Value};
 use rangemark_nvtx_abi::Handle;
 use rangemark_nvtx_abi::{self as abi, extension::*};
 use rangemark_os::table::{Table, hash};
 use rangemark_os::text::CText;
 use rangemark_os::{memory, once};
+
+use crate::model::{Misuse, Payload, Value};
 
 /// As many as NVIDIA's headers offer, in case a tool does not look at the count.
 type Slots = [AtomicPtr<c_void>; 63];

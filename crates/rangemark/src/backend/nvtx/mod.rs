@@ -23,6 +23,7 @@ use rangemark_os::{environment, thread};
 use super::builtin::{self, Backend, Connection};
 use super::copies;
 use super::set::Set;
+use super::translation::{self, Translate};
 use crate::model::builtins::Nvtx;
 use crate::model::{Annotator, Category, Color, Domain, Event, Fields, Payload, Site, Value};
 
@@ -100,7 +101,7 @@ impl Annotator for Nvtx {
 
     fn push(&self, event: &Event<'_>) {
         // SAFETY: the handles are the tool's own, and the message outlives the call.
-        translate(event, |domain, attributes| unsafe { tool::push(domain, attributes) });
+        with_attributes(event, |domain, attributes| unsafe { tool::push(domain, attributes) });
     }
 
     fn pop(&self, domain: &'static Domain) {
@@ -110,12 +111,12 @@ impl Annotator for Nvtx {
 
     fn mark(&self, event: &Event<'_>) {
         // SAFETY: the handles are the tool's own, and the message outlives the call.
-        translate(event, |domain, attributes| unsafe { tool::mark(domain, attributes) });
+        with_attributes(event, |domain, attributes| unsafe { tool::mark(domain, attributes) });
     }
 
     fn start(&self, event: &Event<'_>) -> u64 {
         // SAFETY: the handles are the tool's own, and the message outlives the call.
-        translate(event, |domain, attributes| unsafe { tool::start(domain, attributes) })
+        with_attributes(event, |domain, attributes| unsafe { tool::start(domain, attributes) })
     }
 
     fn end(&self, domain: &'static Domain, id: u64) {
@@ -177,33 +178,53 @@ impl Annotator for Nvtx {
     }
 }
 
+impl Translate for Nvtx {
+    /// The domain, and all attributes but the payload.
+    type Heading<'a> = (Handle, Attributes);
+
+    #[inline(always)]
+    fn translate<'a>(event: &Event<'a>) -> Self::Heading<'a> {
+        let domain = create(event.domain());
+        let (message_type, message) = match event.site().map_or(ptr::null_mut(), register) {
+            // A tool that does not register strings gets the text.
+            handle if handle.is_null() => (abi::MESSAGE_NARROW, event.c_text().as_ptr().cast()),
+            handle => (abi::MESSAGE_REGISTERED, handle.cast_const()),
+        };
+        let mut attributes = Attributes { message_type, message, ..Attributes::EMPTY };
+        if let Some(color) = event.color() {
+            (attributes.color_type, attributes.color) = (abi::COLOR_ARGB, color.to_argb());
+        }
+        if let Some(category) = event.category() {
+            attributes.category = category.id();
+            name_category(category, event.domain());
+        }
+        (domain, attributes)
+    }
+}
+
 /// Calls `send` with the event's domain and attributes.
 #[inline(always)]
-fn translate<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
-    let domain = create(event.domain());
-    let (message_type, message) = match event.site().map_or(ptr::null_mut(), register) {
-        // A tool that does not register strings gets the text.
-        handle if handle.is_null() => (abi::MESSAGE_NARROW, event.c_text().as_ptr().cast()),
-        handle => (abi::MESSAGE_REGISTERED, handle.cast_const()),
-    };
-    let mut attributes = Attributes { message_type, message, ..Attributes::EMPTY };
-    if let Some(color) = event.color() {
-        (attributes.color_type, attributes.color) = (abi::COLOR_ARGB, color.to_argb());
+fn with_attributes<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
+    #[inline(never)]
+    fn build<T>(event: &Event<'_>, send: impl FnOnce(Handle, &Attributes) -> T) -> T {
+        let known = translation::of_any::<Nvtx>(event).copied();
+        let (domain, mut attributes) = known.unwrap_or_else(|| Nvtx::translate(event));
+        if let Some(payload) = event.payload() {
+            (attributes.payload_type, attributes.payload) = encode_payload(payload);
+        }
+        match event.details.fields {
+            Some(fields) => with_fields(domain, &attributes, (event.payload(), fields), send),
+            None => send(domain, &attributes),
+        }
     }
-    if let Some(payload) = event.payload() {
-        (attributes.payload_type, attributes.payload) = encode_payload(payload);
-    }
-    if let Some(category) = event.category() {
-        attributes.category = category.id();
-        name_category(category, event.domain());
-    }
-    match event.details.fields {
-        Some(fields) => with_fields(domain, &attributes, (event.payload(), fields), send),
-        None => send(domain, &attributes),
+    match translation::of_bare::<Nvtx>(event) {
+        Some((domain, attributes)) => send(*domain, attributes),
+        None => build(event, send),
     }
 }
 
 /// The type and the bits of a payload.
+#[inline(never)] // Inlined, its table of jumps would also be taken for no payload.
 fn encode_payload(payload: Payload) -> (i32, u64) {
     let narrow = |bits: u32| u64::from(bits) << abi::NARROW_SHIFT;
     match payload {

@@ -7,13 +7,14 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use rangemark_nvtx_abi::Attributes;
+use rangemark_nvtx_abi::Handle;
+use rangemark_nvtx_abi::extension::*;
+
 use super::extension::{self, Registry};
 use crate::model::Fields;
 use crate::model::fields::MAX_FIELDS;
 use crate::model::fields::{MAX_TEXT, Value};
-use rangemark_nvtx_abi::Attributes;
-use rangemark_nvtx_abi::Handle;
-use rangemark_nvtx_abi::extension::*;
 
 /// An event's fields, and one of the backend's own.
 const MAX_ENTRIES: usize = MAX_FIELDS + 1;

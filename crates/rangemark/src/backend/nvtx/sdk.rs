@@ -6,11 +6,11 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use nvidia_nvtx::sys::{EventAttributes, NVTX_VERSION, ffi};
-
-use super::injection;
 use rangemark_nvtx_abi::Handle;
 use rangemark_nvtx_abi::{self as abi, Attributes};
 use rangemark_os::once::OnceWord;
+
+use super::injection;
 
 // Our attributes are passed as NVIDIA's, so the layouts must agree.
 macro_rules! same_offsets {

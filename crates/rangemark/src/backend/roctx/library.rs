@@ -3,9 +3,10 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use super::profiler::Profiler;
 use rangemark_os::environment;
 use rangemark_os::loader::{self, Library};
+
+use super::profiler::Profiler;
 
 /// rocprofiler-sdk's library, which rocprofv3 and rocprof-sys listen to.
 const SDK: [&CStr; 3] = [

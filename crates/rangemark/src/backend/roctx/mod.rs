@@ -2,30 +2,22 @@
 #![allow(unsafe_code)]
 
 mod library;
+mod listener;
 mod profiler;
 mod ranges;
 
-use std::sync::OnceLock;
+use rangemark_os::loader::Library;
+use rangemark_os::text::Text;
+use rangemark_os::{environment, text};
 
 use self::library::Functions;
+use self::listener::{LISTENER, Listener};
 use self::profiler::{Profiler, Takes};
 use crate::backend::builtin::{Backend, Connection};
 use crate::backend::set::Set;
 use crate::backend::{builtin, nesting, selection, tools};
-use crate::model::Misuse;
 use crate::model::builtins::Roctx;
 use crate::model::{Annotator, Domain, Event};
-use rangemark_os::loader::Library;
-use rangemark_os::pool::{Pool, Pooled};
-use rangemark_os::text::{Buffer, CText, Text};
-use rangemark_os::{environment, text};
-
-struct Listener {
-    roctx: Functions,
-    takes: Takes,
-}
-
-static LISTENER: OnceLock<Listener> = OnceLock::new();
 
 /// To `roctxProfilerResume` and `roctxProfilerPause`.
 const ALL_THREADS: u64 = 0;
@@ -82,39 +74,6 @@ fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
              --marker-trace, or set RANGEMARK=roctx"
         )),
     })
-}
-
-/// The name of the mark that will stand for a range's end. With its pool's header, it fits a page.
-type EndName = Buffer<4000>;
-
-impl Listener {
-    fn mark(&self, name: CText<'_>) {
-        if self.takes.marks {
-            // SAFETY: the name is a C string.
-            unsafe { (self.roctx.mark)(name.as_ptr()) };
-        }
-    }
-
-    /// Gives the id for `mark_end`, which owns the name.
-    #[cold]
-    fn mark_start(&self, name: &str) -> u64 {
-        static NAMES: Pool<EndName> = Pool::new();
-        let Some(mut kept) = NAMES.borrow() else {
-            Misuse::NoMemory.report(format_args!("the profiler misses a range"));
-            return 0;
-        };
-        self.mark(kept.format(&format_args!("start: {name}")));
-        kept.format(&format_args!("end: {name}"));
-        kept.into_address() as u64
-    }
-
-    #[cold]
-    fn mark_end(&self, id: u64) {
-        // SAFETY: the id is from `mark_start`, and the facade ends a range once.
-        if let Some(mut kept) = unsafe { Pooled::<EndName>::from_address(id as usize) } {
-            self.mark(kept.finish());
-        }
-    }
 }
 
 impl Annotator for Roctx {

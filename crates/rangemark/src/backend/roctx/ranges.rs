@@ -11,10 +11,11 @@ use std::mem::transmute;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::LISTENER;
-use super::library::{Functions, Pop, Push};
-use crate::backend::nesting::{Nesting, Stack};
 use rangemark_os::text::CText;
+
+use super::library::{Functions, Pop, Push};
+use super::listener::LISTENER;
+use crate::backend::nesting::{Nesting, Stack};
 
 static PUSH: AtomicPtr<()> = AtomicPtr::new(push_nested as Push as *mut ());
 static POP: AtomicPtr<()> = AtomicPtr::new(pop_nested as Pop as *mut ());

@@ -5,11 +5,10 @@ use std::sync::Barrier;
 use std::thread;
 
 use rangemark::source::{self, Annotation};
-use rangemark::{Domain, counter, mark, range, start};
+use rangemark::{counter, mark, range, start};
 
+use crate::ranks::mpi;
 use crate::{shapes, system};
-
-static MPI: Domain = Domain::new("MPI");
 
 /// Every kind of annotation in each of `steps`, and a last phase.
 pub(crate) fn phases(steps: u32) {
@@ -18,11 +17,11 @@ pub(crate) fn phases(steps: u32) {
     for step in 0..steps {
         let _step = range!("step {step}");
         (0..3).for_each(|layer| drop(range!("layer {layer}")));
-        let receive = range!(domain: MPI, payload: 1000, "MPI_Recv");
+        let receive = mpi("MPI_Recv").payload(1000).range();
         receive.record("bytes", 8);
         drop(receive);
-        let wait = range!(domain: MPI, "MPI_Waitall");
-        (0..2).for_each(|_| mark!(domain: MPI, fields: [bytes = 3], "message"));
+        let wait = mpi("MPI_Waitall").range();
+        (0..2).for_each(|_| mpi("message").fields(&|fields| fields.add("bytes", 3)).mark());
         drop((wait, start!("request")));
         counter!("depth", step % 10);
     }
@@ -52,7 +51,7 @@ pub(crate) fn stuck() {
         let work = || {
             let _serve = range!("serve");
             (0..20_000).for_each(|_| drop(range!("poll")));
-            let _lock = range!(domain: MPI, "lock");
+            let _lock = mpi("lock").range();
             barrier.wait();
             thread::park();
         };
@@ -178,17 +177,22 @@ pub(crate) fn launches(steps: u32) {
         ));
     };
     let launch = |id| Annotation::new("launch").launch(id);
-    for first in (0..u64::from(steps)).map(|step| 3 * step + 1) {
+    for first in (0..u64::from(steps)).map(|step| 4 * step + 1) {
         let step = range!("step");
         let forward = range!("forward");
         launch(first);
         drop(forward);
         let backward = range!("backward");
         thread::scope(|scope| drop(scope.spawn(|| launch(first + 1))));
-        drop((backward, step));
+        drop(backward);
+        // As NCCL's ranges are, when they come through NVTX.
+        let reduce = Annotation::new("reduce").domain(source::domain("NCCL")).start_stacked();
+        launch(first + 3);
+        drop((reduce, step));
         launch(first + 2);
         work(first, "gemm", 100);
         work(first + 1, "gradient", 200);
         work(first + 2, "stray", 400);
+        work(first + 3, "ring", 800);
     }
 }

@@ -3,12 +3,17 @@
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark::{Domain, range, source};
+use rangemark::range;
+use rangemark::source::{self, Annotation, Role};
 
 use crate::shapes::sleep;
 use crate::system;
 
-static MPI: Domain = Domain::new("MPI");
+/// An event as the interposer makes it.
+pub(crate) fn mpi(name: &str) -> Annotation<'static> {
+    let site = source::site(source::domain("MPI"), name).unwrap();
+    Annotation::at(site).role(Role::Communication)
+}
 
 fn init(rank: u32, size: u32) {
     let name = format!("MPI Rank {rank}");
@@ -40,12 +45,12 @@ pub(crate) fn on_two_hosts() {
                 let compute = range!("compute");
                 sleep(if rank == 2 { 60 } else { 1 });
                 drop(compute);
-                drop(range!(domain: MPI, payload: 1000, "MPI_Send"));
+                drop(mpi("MPI_Send").payload(1000).range());
                 if rank == 3 {
                     // On another communicator, so no use for lining up.
-                    drop(range!(domain: MPI, "MPI_Barrier"));
+                    drop(mpi("MPI_Barrier").range());
                 }
-                let _barrier = range!(domain: MPI, payload: 0, "MPI_Barrier");
+                let _barrier = mpi("MPI_Barrier").payload(0).range();
                 unsafe { libc::pthread_barrier_wait(world) };
             }
         })
@@ -61,7 +66,7 @@ pub(crate) fn lopsided() {
             init(rank, 2);
             for _ in 0..20 {
                 (0..rank * 2000).for_each(|_| drop(range!("work")));
-                let _barrier = range!(domain: MPI, payload: 0, "MPI_Barrier");
+                let _barrier = mpi("MPI_Barrier").payload(0).range();
                 sleep(20);
             }
         })
@@ -77,7 +82,7 @@ pub(crate) fn one_by_one(size: u32) {
             system::PID.store(100 + rank as i32 % 8, Relaxed);
             system::BOOT_TIME_AHEAD.store(86_400 * i64::from(rank / 8), Relaxed);
             init(rank, size);
-            drop(range!(domain: MPI, payload: rank, "MPI_Send"));
+            drop(mpi("MPI_Send").payload(rank).range());
             if rank < 3 || rank == 7 {
                 drop(range!("some"));
             }

@@ -1,0 +1,64 @@
+//! Reads the traces of [rangemark](https://docs.rs/rangemark)'s recorder, and says where the time
+//! went. This is all of the `rangemark` command that works anything out. It prints nothing.
+//!
+//! ```no_run
+//! use rangemark_profile::{Profile, Query, Trace};
+//!
+//! let mut trace = Trace::open(&["app.pftrace"])?;
+//! let profile = Profile::read(&mut trace, &Query::default())?;
+//! for row in profile.rows() {
+//!     println!("{}: {} calls in {} ns", row.path.join(" > "), row.times.count, row.times.total);
+//! }
+//! for caveat in profile.caveats() {
+//!     println!("{caveat}");
+//! }
+//! for finding in profile.findings() {
+//!     println!("{finding}");
+//! }
+//! # anyhow::Ok(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | open files, directories or standard input | [`Trace`] |
+//! | choose a stretch of the run, one range, or each thread apart | [`Query`] |
+//! | go through the call paths | [`Profile::rows`], or [`Profile::tree`] to walk them yourself |
+//! | learn what bounds the run | [`Profile::findings`] |
+//! | learn whether the figures are complete | [`Profile::gaps`], [`Profile::caveats`] |
+//! | compare two runs | [`comparison`] |
+//! | join traces into one | [`Trace::write`] |
+//! | record a window of processes on standby | [`Capture`] |
+//! | follow the progress, and hear of bad files | [`Observer`] |
+//!
+//! Times are in nanoseconds, and a *system time* counts them from 1970. Memory is bounded however
+//! long a trace is: see [`MOST_NAMES`]. Errors are messages for people, which name the file and the
+//! cause.
+//!
+//! Names are the profiled program's own text, also inside this crate's sentences. Escape them for
+//! wherever you show them.
+
+mod capture;
+pub mod comparison;
+mod judge;
+mod kernel_names;
+mod merge;
+mod model;
+mod observer;
+mod os;
+mod read;
+mod recent;
+pub mod text;
+mod trace;
+
+pub use rangemark_format::{Loss, Role, keys};
+
+pub use self::capture::Capture;
+pub use self::judge::{Bound, Caveat, Excess, Finding, Gap, GpuVerdict, OpenUntil, ShortTimeline};
+pub use self::model::{
+    Device, Durations, Ending, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels, Location,
+    MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, ProcessSummary, Profile,
+    Query, RankSet, RankTime, Row, Single, Spread, ThreadSummary, Timeline, Times, Tree, Values,
+    WorkSum, Works,
+};
+pub use self::observer::{Observer, Task, Warning};
+pub use self::trace::{Cause, Content, RunEnd, Survivor, Trace, Worker, is_name_of_trace};

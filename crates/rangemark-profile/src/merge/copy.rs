@@ -1,0 +1,182 @@
+//! Copies traces into one, chunk by chunk and without the filler.
+
+use std::io::Write;
+
+use anyhow::Result;
+use prost::encoding::message::encode;
+use rustc_hash::FxHashMap;
+
+use super::clocks::{Clocks, Shift};
+use super::identities::Identities;
+use crate::observer::{Meter, Task};
+use crate::trace::proto::{self, Clock, Header, OPENING, Packet, clock, field};
+use crate::trace::{Records, Source, Trace};
+
+const READ_SIZE: usize = 256 << 10;
+
+/// Says whether to keep a packet, given its source's header and its time. It may change the packet.
+type Filter<'a> = &'a mut dyn FnMut(&Header, &mut Packet, u64) -> bool;
+
+impl Trace {
+    /// Writes all processes as one compact trace, with their hosts' clocks lined up.
+    ///
+    /// Call [`Profile::read`](crate::Profile::read) first. That leaves out the damaged files of a
+    /// directory, which would make this fail.
+    pub fn write(&self, out: &mut dyn Write) -> Result<()> {
+        self.write_only(out, &mut |_, _, _| true)
+    }
+
+    pub(crate) fn write_only(&self, out: &mut dyn Write, is_wanted: Filter) -> Result<()> {
+        let clocks = Clocks::line_up(self)?;
+        let mut merger = Merger {
+            out,
+            clocks: &clocks,
+            identities: Identities::new(clocks.hosts() > 1),
+            sequences: 0,
+            told_system_time: false,
+            lacks_traces: self.lacks_traces,
+            progress: self.meter(Task::Merging),
+        };
+        for process in &self.processes {
+            for source in &process.sources {
+                merger.copy(source, clocks.shift(process), is_wanted)?;
+            }
+            merger.finish_process()?;
+        }
+        Ok(())
+    }
+}
+
+struct Merger<'a> {
+    out: &'a mut dyn Write,
+    clocks: &'a Clocks,
+    identities: Identities,
+    /// How many sequence ids were given out.
+    sequences: u32,
+    told_system_time: bool,
+    lacks_traces: bool,
+    progress: Meter,
+}
+
+/// A sequence's new id, and its last timestamp before and after the shift.
+struct Sequence {
+    id: u32,
+    read: u64,
+    written: u64,
+}
+
+impl Merger<'_> {
+    fn copy(&mut self, source: &Source, shift: &Shift, is_wanted: Filter) -> Result<()> {
+        let start_ns = shift.apply(source.header.start_ns);
+        let system_ns = self.clocks.system_time(start_ns);
+        let header = Header {
+            start_ns,
+            system_ns,
+            end_ns: source.header.end_ns.map(|time| shift.apply(time)),
+            lacks_traces: self.lacks_traces,
+            ..source.header.clone()
+        };
+        let mut framing = OPENING.to_vec();
+        encode(field::HEADER, &header, &mut framing);
+        self.out.write_all(&framing)?;
+
+        let input = source.open()?;
+        for span in &source.totals {
+            let mut record = Vec::new();
+            prost::encoding::bytes::encode(
+                field::TOTALS,
+                &source.block(&input, span)?.0,
+                &mut record,
+            );
+            self.out.write_all(&record)?;
+        }
+        let mut sequences = FxHashMap::default();
+        let (mut packet, mut packets) = (Packet::default(), Vec::new());
+        for chunk in &source.chunks {
+            let sequence = sequences.entry(chunk.sequence).or_insert_with(|| {
+                self.sequences += 1;
+                Sequence { id: self.sequences, read: 0, written: 0 }
+            });
+            let mut records = Records::new(&input, chunk.span.clone(), READ_SIZE);
+            packets.clear();
+            while records.next_packet(&mut packet)? {
+                let time = sequence.advance(&packet);
+                if is_wanted(&source.header, &mut packet, time) {
+                    self.adapt(&mut packet, &header);
+                    sequence.adapt(&mut packet, shift.apply(time));
+                    encode(field::PACKET, &packet, &mut packets);
+                }
+            }
+            self.write_chunk(sequence.id, chunk.number, &packets)?;
+            self.progress.add(chunk.size());
+        }
+        Ok(())
+    }
+
+    fn finish_process(&mut self) -> Result<()> {
+        let Some(track) = self.identities.finish_process() else { return Ok(()) };
+        self.sequences += 1;
+        let packet =
+            Packet { sequence: self.sequences, track: Some(track.into()), ..Packet::default() };
+        let mut packets = Vec::new();
+        encode(field::PACKET, &packet, &mut packets);
+        self.write_chunk(packet.sequence, 0, &packets)
+    }
+
+    fn write_chunk(&mut self, sequence: u32, number: u32, packets: &[u8]) -> Result<()> {
+        let mut note = Vec::new();
+        encode(
+            field::CHUNK,
+            &proto::Chunk { sequence, length: packets.len().try_into()?, number },
+            &mut note,
+        );
+        self.out.write_all(&note)?;
+        Ok(self.out.write_all(packets)?)
+    }
+
+    fn adapt(&mut self, packet: &mut Packet, header: &Header) {
+        if let Some(track) = &mut packet.track {
+            self.identities.adapt(track, header);
+        }
+        // Perfetto wants readings of the system time in order, and one is all it needs.
+        let is_system_time = |reading: &Clock| reading.id == clock::REALTIME;
+        if let Some(mut snapshot) =
+            packet.clocks.take_if(|all| all.clocks.iter().any(is_system_time))
+            && !std::mem::replace(&mut self.told_system_time, true)
+        {
+            let readings =
+                [(clock::REALTIME, header.system_ns), (clock::BOOTTIME, header.start_ns)];
+            let reading = |(id, time)| Clock { id, time: Some(time), incremental: false };
+            snapshot.clocks = readings.map(reading).into();
+            packet.clocks = Some(snapshot);
+        }
+    }
+}
+
+impl Sequence {
+    /// Takes in the next packet, and gives its time.
+    fn advance(&mut self, packet: &Packet) -> u64 {
+        if packet.flags & proto::STATE_CLEARED != 0 {
+            (self.read, self.written) = (0, 0);
+        }
+        let timestamp = packet.timestamp.unwrap_or(0);
+        if packet.own_clock.is_some() {
+            return timestamp;
+        }
+        self.read = self.read.saturating_add(timestamp);
+        self.read
+    }
+
+    /// Gives `packet` its new sequence and its new `time`.
+    fn adapt(&mut self, packet: &mut Packet, time: u64) {
+        packet.sequence = self.id;
+        match &mut packet.timestamp {
+            Some(timestamp) if packet.own_clock.is_some() => *timestamp = time,
+            Some(delta) => {
+                *delta = time.saturating_sub(self.written);
+                self.written += *delta;
+            }
+            None => {}
+        }
+    }
+}

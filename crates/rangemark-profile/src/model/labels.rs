@@ -1,0 +1,168 @@
+//! Gives each name in its domain a number.
+
+use std::sync::Arc;
+
+use rangemark_format::Role;
+use rangemark_format::totals::{DEEPER_RANGES, OTHER_NAMES};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::numbers::{Folds, hash};
+use crate::trace::{Named, Sort};
+
+/// The most names that get rows of their own, for each of: literals, other ranges, other marks, and
+/// counters.
+pub const MOST_NAMES: usize = 10_000;
+
+/// Stands for a name in its domain. [`Labels`] has its texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Label(u32);
+
+impl Label {
+    /// Stands for the names and call paths past the limits.
+    pub const OTHER: Self = Self(0);
+    /// Stands for the ranges past the depth limit.
+    pub const DEEPER: Self = Self(1);
+
+    /// Whether it stands for what is past a limit.
+    pub fn is_overflow(self) -> bool {
+        self <= Self::DEEPER
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+type Names = FxHashMap<Arc<str>, Label>;
+
+#[derive(Debug)]
+struct Meaning {
+    name: Arc<str>,
+    domain: Arc<str>,
+    role: Option<Role>,
+    sort: Sort,
+    /// The same in every profile, unlike the label.
+    key: u64,
+}
+
+/// The names in one profile. A [`Label`] of another profile means nothing here.
+#[derive(Debug)]
+pub struct Labels {
+    entries: Vec<Meaning>,
+    /// Most names are of the default domain, and need only this one look-up.
+    of_default: Names,
+    by_domain: FxHashMap<Option<Role>, FxHashMap<Arc<str>, Names>>,
+    pub(crate) folds: Folds,
+    /// If given, only the names with these keys get a label of their own.
+    pub(crate) only: Option<Arc<FxHashSet<u64>>>,
+    folded: String,
+}
+
+impl Default for Labels {
+    fn default() -> Self {
+        let entry = |name: &str| Meaning {
+            name: name.into(),
+            domain: "".into(),
+            role: None,
+            sort: Sort::Literal,
+            key: hash(name),
+        };
+        Self {
+            entries: [OTHER_NAMES, DEEPER_RANGES].map(entry).into(),
+            of_default: FxHashMap::default(),
+            by_domain: FxHashMap::default(),
+            folds: Folds::default(),
+            only: None,
+            folded: String::new(),
+        }
+    }
+}
+
+impl Labels {
+    #[inline]
+    pub(crate) fn of(&mut self, named: Named) -> Label {
+        let Some(name) = named.name else { return Label::OTHER };
+        self.find(name, named).unwrap_or_else(|| self.add(name, named))
+    }
+
+    /// The label of `name` in the domain and role of `named`.
+    #[inline]
+    fn find(&self, name: &str, named: Named) -> Option<Label> {
+        let names = match (named.domain, named.role) {
+            ("", None) => &self.of_default,
+            (domain, role) => self.by_domain.get(&role)?.get(domain)?,
+        };
+        names.get(name).copied()
+    }
+
+    fn add(&mut self, given: &str, named @ Named { domain, role, sort, .. }: Named) -> Label {
+        let mut name = given;
+        if !self.folds.is_empty() {
+            self.folds.apply(name, domain, &mut self.folded);
+            name = &self.folded;
+            if let Some(label) = self.find(name, named) {
+                return label;
+            }
+        }
+        let key = hash((name, domain, role));
+        if self.only.as_ref().is_some_and(|only| !only.contains(&key)) {
+            return Label::OTHER;
+        }
+        let (label, name) = (Label(self.entries.len() as u32), Arc::<str>::from(name));
+        let (domain, names) = if domain.is_empty() && role.is_none() {
+            (Arc::default(), &mut self.of_default)
+        } else {
+            let domains = self.by_domain.entry(role).or_default();
+            let known = domains.get_key_value(domain);
+            let domain = known.map_or_else(|| domain.into(), |(domain, _)| Arc::clone(domain));
+            (Arc::clone(&domain), domains.entry(domain).or_default())
+        };
+        names.insert(Arc::clone(&name), label);
+        self.entries.push(Meaning { name, domain, role, sort, key });
+        label
+    }
+
+    /// What `label` of `other` is called here.
+    pub(crate) fn adopt(&mut self, other: &Self, label: Label) -> Label {
+        let Meaning { name, domain, role, sort, .. } = &other.entries[label.index()];
+        let named = Named { name: Some(name), domain, role: *role, sort: *sort };
+        if label.is_overflow() { label } else { self.of(named) }
+    }
+
+    pub(crate) fn all(&self) -> impl ExactSizeIterator<Item = Label> + use<> {
+        (0..self.entries.len() as u32).map(Label)
+    }
+
+    /// It has `#` for each number that was folded.
+    pub fn name(&self, label: Label) -> &str {
+        &self.entries[label.index()].name
+    }
+
+    /// Empty for the default domain.
+    pub fn domain(&self, label: Label) -> &str {
+        &self.entries[label.index()].domain
+    }
+
+    /// What its ranges stand for, if not for the program's own work.
+    pub fn role(&self, label: Label) -> Option<Role> {
+        self.entries[label.index()].role
+    }
+
+    /// Whether its ranges are calls of MPI.
+    pub fn is_mpi(&self, label: Label) -> bool {
+        self.role(label) == Some(Role::Communication)
+    }
+
+    /// Whether any name stands for several that differ in their numbers.
+    pub fn has_folded(&self) -> bool {
+        !self.folds.is_empty() && self.entries.iter().any(|entry| entry.name.contains('#'))
+    }
+
+    pub(crate) fn sort(&self, label: Label) -> Sort {
+        self.entries[label.index()].sort
+    }
+
+    pub(crate) fn key(&self, label: Label) -> u64 {
+        self.entries[label.index()].key
+    }
+}

@@ -1,0 +1,284 @@
+//! Running summaries of durations and of counter values.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::MOST_NAMES;
+
+/// Stands for the kernels past the limits.
+pub(crate) const OTHER_KERNELS: &str = "(other kernels)";
+
+/// A bucket spans 1/64 of its lower bound, so its middle is within 1% of all that it holds.
+const PRECISION: u32 = 6;
+
+/// The ranges of one row.
+#[derive(Clone, Debug, Default)]
+pub struct Times {
+    /// All ranges, finished or not.
+    pub count: u64,
+    /// Those that never ended.
+    pub unfinished: u64,
+    /// The time inside any of them. A range inside another of the same row adds nothing.
+    pub total: u64,
+    /// The part of `total` that unfinished ranges add.
+    pub unfinished_total: u64,
+    /// The time in them that is in no inner range.
+    pub self_time: u64,
+    /// What they moved, if they are MPI calls.
+    pub bytes: Option<u64>,
+    /// Absent if they launched no work on a GPU.
+    pub gpu: Option<Gpu>,
+    /// What is behind the self time of `gpu`.
+    pub works: Works,
+    /// The ranges that ended, and that lie wholly in the chosen stretch of the run.
+    pub finished: Durations,
+}
+
+/// The work on a GPU that the ranges of one row launched.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gpu {
+    /// The time of the work that they launched, or any range inside them did.
+    pub total: u64,
+    /// The part of `total` that no inner range launched.
+    pub self_time: u64,
+    /// The kernels behind `total`.
+    pub kernels: u64,
+}
+
+/// The kernels, copies or sets of one name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WorkSum {
+    /// How many there were.
+    pub count: u64,
+    /// Their time in all.
+    pub time: u64,
+    /// What they moved, unless they are kernels.
+    pub bytes: Option<u64>,
+}
+
+impl WorkSum {
+    pub(crate) fn merge(&mut self, other: &Self) {
+        add(&mut self.count, other.count);
+        add(&mut self.time, other.time);
+        add_bytes(&mut self.bytes, other.bytes);
+    }
+}
+
+/// The work that the ranges of one row launched themselves, by name.
+#[derive(Clone, Debug, Default)]
+pub struct Works {
+    /// By the name of the kernel, or the kind of copy.
+    pub by_name: BTreeMap<Arc<str>, WorkSum>,
+    /// The part of its time that a thread with no open range launched.
+    pub inferred: u64,
+}
+
+impl Works {
+    pub(crate) fn merge(&mut self, other: &Self) {
+        other.by_name.iter().for_each(|(name, sum)| self.add(name, sum));
+        add(&mut self.inferred, other.inferred);
+    }
+
+    pub(crate) fn add(&mut self, name: &Arc<str>, sum: &WorkSum) {
+        let has_room = sum.bytes.is_some()
+            || self.by_name.len() < MOST_NAMES
+            || self.by_name.contains_key(name);
+        let name = if has_room { Arc::clone(name) } else { OTHER_KERNELS.into() };
+        self.by_name.entry(name).or_default().merge(sum);
+    }
+}
+
+impl Times {
+    /// Adds `other`. If its ranges lie inside these, its time is in the total already.
+    pub(crate) fn merge(&mut self, other: &Self, outermost: bool) {
+        add(&mut self.count, other.count);
+        add(&mut self.unfinished, other.unfinished);
+        if outermost {
+            add(&mut self.total, other.total);
+            add(&mut self.unfinished_total, other.unfinished_total);
+        }
+        add(&mut self.self_time, other.self_time);
+        add_bytes(&mut self.bytes, other.bytes);
+        if let Some(other) = other.gpu {
+            let gpu = self.gpu.get_or_insert_default();
+            add(&mut gpu.self_time, other.self_time);
+            if outermost {
+                add(&mut gpu.total, other.total);
+                add(&mut gpu.kernels, other.kernels);
+            }
+        }
+        self.works.merge(&other.works);
+        self.finished.merge(&other.finished);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.count == 0 && self.gpu.is_none()
+    }
+
+    /// When not all rows can keep their names, those with the most of this do.
+    pub fn weight(&self) -> u64 {
+        self.total.saturating_add(self.gpu.map_or(0, |gpu| gpu.total))
+    }
+}
+
+/// Sums saturate: a damaged file can hold any number.
+pub(crate) fn add(sum: &mut u64, amount: u64) {
+    *sum = sum.saturating_add(amount);
+}
+
+pub(crate) fn add_bytes(sum: &mut Option<u64>, bytes: Option<u64>) {
+    if let Some(bytes) = bytes {
+        add(sum.get_or_insert(0), bytes);
+    }
+}
+
+/// A histogram with exact extremes and mean.
+#[derive(Clone, Debug, Default)]
+pub struct Durations {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    /// The lower bound and count of each bucket in use, in order.
+    buckets: Vec<(u64, u64)>,
+}
+
+impl Durations {
+    pub(crate) fn record(&mut self, ns: u64) {
+        self.include(1, ns, ns, ns);
+        self.fill(ns >> width_bits(ns) << width_bits(ns), 1);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.include(other.count, other.sum, other.min, other.max);
+            other.buckets.iter().for_each(|&(bound, count)| self.fill(bound, count));
+        }
+    }
+
+    /// Adds ranges that come ready summed. With any of those, there are no percentiles.
+    pub(crate) fn include(&mut self, count: u64, sum: u64, min: u64, max: u64) {
+        self.min = if self.count == 0 { min } else { self.min.min(min) };
+        self.max = self.max.max(max);
+        add(&mut self.count, count);
+        add(&mut self.sum, sum);
+    }
+
+    fn fill(&mut self, bound: u64, count: u64) {
+        match self.buckets.binary_search_by_key(&bound, |bucket| bucket.0) {
+            Ok(index) => self.buckets[index].1 += count,
+            Err(index) => self.buckets.insert(index, (bound, count)),
+        }
+    }
+
+    /// The shortest, unless there is none.
+    pub fn min(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.min)
+    }
+
+    /// The longest, unless there is none.
+    pub fn max(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.max)
+    }
+
+    /// The mean, unless there is none.
+    pub fn mean(&self) -> Option<u64> {
+        self.sum.checked_div(self.count)
+    }
+
+    /// The least duration that `percent` of all do not exceed, if each of them is known.
+    pub fn percentile(&self, percent: u64) -> Option<u64> {
+        if self.buckets.iter().map(|(_, count)| count).sum::<u64>() != self.count {
+            return None;
+        }
+        let rank = (self.count * percent).div_ceil(100);
+        if rank == self.count {
+            return self.max();
+        }
+        let mut seen = 0;
+        let &(bound, _) = self.buckets.iter().find(|(_, count)| {
+            seen += count;
+            seen >= rank
+        })?;
+        Some((bound + (1 << width_bits(bound)) / 2).clamp(self.min, self.max))
+    }
+}
+
+fn width_bits(ns: u64) -> u32 {
+    (ns | 1).ilog2().saturating_sub(PRECISION)
+}
+
+/// The samples of one counter.
+#[derive(Clone, Debug)]
+pub struct Values {
+    /// How many samples there are.
+    pub count: u64,
+    /// The least value.
+    pub min: f64,
+    /// The greatest value.
+    pub max: f64,
+    /// The latest value.
+    pub last: f64,
+    pub(crate) last_time: u64,
+    pub(crate) sum: f64,
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self { count: 0, min: f64::NAN, max: f64::NAN, last: f64::NAN, last_time: 0, sum: 0.0 }
+    }
+}
+
+impl Values {
+    pub(crate) fn one(time: u64, value: f64) -> Self {
+        Self { count: 1, min: value, max: value, last: value, last_time: time, sum: value }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        add(&mut self.count, other.count);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.sum += other.sum;
+        if other.last_time >= self.last_time {
+            (self.last_time, self.last) = (other.last_time, other.last);
+        }
+    }
+
+    /// The mean of the samples, however long each held.
+    pub fn mean(&self) -> f64 {
+        self.sum / self.count as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_that_came_summed_leave_the_percentiles_blank() {
+        let mut durations = Durations::default();
+        durations.record(10);
+        durations.include(3, 90, 5, 50);
+        let known = [durations.min(), durations.mean(), durations.max()];
+        assert_eq!((known, durations.percentile(99)), ([5, 25, 50].map(Some), None));
+    }
+
+    #[test]
+    fn percentiles_are_within_one_percent() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for size in [1u64, 2, 7, 100, 5000] {
+            let mut all: Vec<u64> = (0..size).map(|_| random.u64(..) >> random.u32(..64)).collect();
+            let (mut first, mut second) = (Durations::default(), Durations::default());
+            for &ns in &all {
+                if random.bool() { first.record(ns) } else { second.record(ns) }
+            }
+            first.merge(&second);
+            all.sort_unstable();
+            assert_eq!((first.min(), first.max()), (all.first().copied(), all.last().copied()));
+            for percent in [50, 99] {
+                let exact = all[(size * percent).div_ceil(100) as usize - 1];
+                assert!(first.percentile(percent).unwrap().abs_diff(exact) <= exact / 100);
+            }
+        }
+    }
+}

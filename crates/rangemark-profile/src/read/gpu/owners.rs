@@ -1,0 +1,135 @@
+//! Decides which range a launch belongs to, and remembers that until its work comes.
+
+use std::ops::Range;
+
+use rangemark_format::launch;
+use rangemark_format::totals::{AMBIGUOUS_LAUNCH, UNKNOWN_LAUNCH};
+use rustc_hash::FxHashMap;
+
+use crate::model::NodeId;
+use crate::read::sums::Sums;
+use crate::recent::Recent;
+use crate::trace::{Launch, Named, Sort};
+
+/// The rows for work that belongs to no range.
+const NO_RANGE: &str = "(no range)";
+const AMBIGUOUS: &str = "(ambiguous range)";
+const UNKNOWN: &str = "(launch not recorded)";
+
+/// The rows of the ranges that a launch counts for. One that the query leaves out has no row.
+pub(crate) type Inside = launch::Inside<NodeId>;
+
+/// The ranges that some work counts for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Owner {
+    inside: Inside,
+    /// Their thread.
+    pub(crate) thread: usize,
+    /// Whether another thread made the launch.
+    pub(crate) is_inferred: bool,
+}
+
+impl Owner {
+    /// The owner of work whose launch is not in the trace.
+    pub(crate) fn unknown(thread: usize, sums: &mut Sums) -> Self {
+        Self::row(UNKNOWN, thread, sums)
+    }
+
+    /// The owner of work in the totals that is in no range, by the id of its `parent`.
+    pub(crate) fn outside(parent: u64, thread: usize, sums: &mut Sums) -> Self {
+        match parent {
+            UNKNOWN_LAUNCH => Self::unknown(thread, sums),
+            AMBIGUOUS_LAUNCH => Self::row(AMBIGUOUS, thread, sums),
+            _ => Self::row(NO_RANGE, thread, sums),
+        }
+    }
+
+    fn row(name: &str, thread: usize, sums: &mut Sums) -> Self {
+        let node = sums.enter(
+            thread,
+            None,
+            Named { name: Some(name), domain: "", role: None, sort: Sort::Literal },
+        );
+        Self { inside: [node, None, None], thread, is_inferred: false }
+    }
+
+    pub(crate) fn nodes(self) -> impl Iterator<Item = NodeId> {
+        self.inside.into_iter().flatten()
+    }
+
+    /// The row whose self time the work is, unless the query leaves it out.
+    pub(crate) fn innermost(self) -> Option<NodeId> {
+        self.nodes().next()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Owners {
+    /// The threads that are in a range now.
+    threads: FxHashMap<usize, Inside>,
+    /// The launches whose work has not begun, each with the count of kernel launches up to it. A
+    /// GPU's queue holds far fewer. But some never have work, as when a graph is being captured.
+    waiting: Recent<(Owner, u64), { 1 << 17 }>,
+    /// Those that have had work lately, and may have more, as a graph does.
+    answered: Recent<Owner, { 1 << 15 }>,
+    kernel_launches: u64,
+    /// When the last launch was.
+    last_time: u64,
+    /// The count of the last launch that had work.
+    last_answered: u64,
+}
+
+impl Owners {
+    pub(crate) fn moved(&mut self, thread: usize, inside: Option<Inside>) {
+        match inside {
+            Some(inside) => self.threads.insert(thread, inside),
+            None => self.threads.remove(&thread),
+        };
+    }
+
+    /// The row of the innermost range that `thread` is in now.
+    pub(crate) fn place_of(&self, thread: usize) -> Option<NodeId> {
+        self.threads.get(&thread)?.iter().find_map(|&node| node)
+    }
+
+    pub(crate) fn launch(&mut self, made: &Launch, sums: &mut Sums) {
+        let owner =
+            match launch::owner(self.threads.get_key_value(&made.thread), self.threads.iter()) {
+                launch::Owner::Launcher((&thread, &inside)) => {
+                    Owner { inside, thread, is_inferred: false }
+                }
+                launch::Owner::Inferred((&thread, &inside)) => {
+                    Owner { inside, thread, is_inferred: true }
+                }
+                launch::Owner::NoRange => Owner::row(NO_RANGE, made.thread, sums),
+                launch::Owner::Ambiguous => Owner::row(AMBIGUOUS, made.thread, sums),
+            };
+        self.kernel_launches += u64::from(made.is_of_kernels);
+        self.last_time = made.time;
+        self.waiting.insert(made.id, (owner, self.kernel_launches));
+    }
+
+    /// The owner of the work that comes from the launch `id`.
+    pub(crate) fn of(&mut self, id: u64) -> Option<Owner> {
+        let owner = match self.waiting.remove(id) {
+            Some((owner, count)) => {
+                self.last_answered = self.last_answered.max(count);
+                owner
+            }
+            None => *self.answered.get(id)?,
+        };
+        self.answered.insert(id, owner);
+        Some(owner)
+    }
+
+    /// The launches of kernels after the last that had work, if that matters to the `window`.
+    pub(crate) fn unanswered(&self, window: &Range<u64>) -> u64 {
+        if self.last_time < window.end { self.kernel_launches - self.last_answered } else { 0 }
+    }
+
+    pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let owners =
+            self.waiting.values_mut().map(|(owner, _)| owner).chain(self.answered.values_mut());
+        owners.map(|owner| &mut owner.inside).chain(self.threads.values_mut()).flatten().flatten()
+    }
+}

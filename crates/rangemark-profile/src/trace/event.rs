@@ -1,0 +1,135 @@
+//! One event, as a reader of the stream sees it.
+
+use std::rc::Rc;
+
+use rangemark_format::Role;
+use rustc_hash::FxHashMap;
+
+use super::proto::{Annotation, Location, TrackEvent};
+
+/// One event. A name is `None` if it was not kept.
+#[derive(Debug)]
+pub(crate) struct Event<'a> {
+    pub(crate) time: u64,
+    /// An index into [`Details::threads`](super::Details::threads).
+    pub(crate) thread: usize,
+    pub(crate) kind: Kind,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) domain: &'a str,
+    pub(crate) role: Option<Role>,
+    pub(super) raw: &'a TrackEvent,
+    pub(super) locations: &'a FxHashMap<u64, Location>,
+    pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Begin(Place),
+    End(Place),
+    Mark,
+    Counter(f64),
+}
+
+/// The track that a range is on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    /// The thread's own stack.
+    Thread,
+    /// The thread's stack for one domain.
+    Stack(u64),
+    /// A track that the range has to itself.
+    Own(u64),
+}
+
+/// What a row is called. The name is `None` if it was not kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Named<'a> {
+    pub(crate) name: Option<&'a str>,
+    pub(crate) domain: &'a str,
+    pub(crate) role: Option<Role>,
+    pub(crate) sort: Sort,
+}
+
+/// Each sort of name has a limit of its own, so that a flood of one cannot crowd the others out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sort {
+    /// A literal in the program, of which there are only so many.
+    Literal,
+    RunTimeRange,
+    RunTimeMark,
+    Counter,
+}
+
+/// The value of a field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Value<'a> {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    Flag(bool),
+    Text(&'a str),
+}
+
+impl<'a> Event<'a> {
+    #[inline]
+    pub(crate) fn named(&self) -> Named<'a> {
+        let sort = match self.kind {
+            Kind::Counter(_) => Sort::Counter,
+            _ if self.raw.interned_name.is_some() => Sort::Literal,
+            Kind::Mark => Sort::RunTimeMark,
+            _ => Sort::RunTimeRange,
+        };
+        Named { name: self.name, domain: self.domain, role: self.role, sort }
+    }
+
+    pub(crate) fn payload(&self) -> Option<Value<'a>> {
+        Value::of(self.raw.payload()?)
+    }
+
+    /// The fields. Those of an end were recorded while the range was open.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+        let names = self.field_names;
+        let field = move |annotation: &'a Annotation| {
+            let name = annotation.key.as_deref().or_else(|| Some(names.get(&annotation.name)?));
+            name.zip(Value::of(annotation))
+        };
+        self.raw.annotations.iter().filter_map(field)
+    }
+
+    pub(crate) fn location(&self) -> Option<&'a Location> {
+        self.locations.get(&self.raw.location?)
+    }
+}
+
+impl<'a> Value<'a> {
+    fn of(annotation: &'a Annotation) -> Option<Self> {
+        (annotation.unsigned.map(Self::Unsigned))
+            .or(annotation.signed.map(Self::Signed))
+            .or(annotation.float.map(Self::Float))
+            .or(annotation.flag.map(Self::Flag))
+            .or(annotation.text.as_deref().map(Self::Text))
+    }
+
+    /// The value, if it is a whole number and not negative.
+    pub(crate) fn whole(self) -> Option<u64> {
+        match self {
+            Self::Unsigned(value) => Some(value),
+            Self::Signed(value) => value.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+impl From<Value<'_>> for serde_json::Value {
+    fn from(value: Value<'_>) -> Self {
+        match value {
+            Value::Unsigned(value) => value.into(),
+            Value::Signed(value) => value.into(),
+            Value::Float(value) if value.is_finite() => value.into(),
+            // JSON has no number for these.
+            Value::Float(value) => value.to_string().into(),
+            Value::Flag(value) => value.into(),
+            Value::Text(value) => value.into(),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The recorder's totals: the sums of each call path over the whole run.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use rangemark_format::Role;
+use rangemark_format::totals::{self as layout, Head, Kind, Naming};
+
+use super::{Input, Named, Process, Sort, Source, upgrade};
+
+/// The bytes of a block's body before its first node. The last eight are the header's start time as
+/// it was written, from which a reader can tell how far `merge` has moved the clock.
+const BLOCK_HEAD: usize = 8 * layout::BLOCK_HEAD - 4;
+
+/// What one writer counted for one path. Times are on the clock of the process's events.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub(crate) kind: Kind,
+    pub(crate) role: Option<Role>,
+    /// False if the node is for all names that found no room.
+    has_name: bool,
+    /// A hash of the path. It equals `parent` for a range directly inside another of its name.
+    pub(crate) id: u64,
+    pub(crate) parent: u64,
+    pub(crate) name: String,
+    pub(crate) domain: String,
+    pub(crate) begun: u64,
+    pub(crate) finished: u64,
+    /// The durations of the finished ranges. For a counter they are the bits of floats.
+    pub(crate) sum: u64,
+    pub(crate) min: u64,
+    pub(crate) max: u64,
+    /// The time of the latest event. For a thread, that of the first.
+    pub(crate) time: u64,
+    /// The sum of the starts of the open ranges, a counter's latest value, a thread's id, or the
+    /// further path of an `AlsoInside`.
+    pub(crate) extra: u64,
+    pub(crate) amount: Option<u64>,
+}
+
+impl Node {
+    pub(crate) fn unfinished(&self) -> u64 {
+        self.begun.saturating_sub(self.finished)
+    }
+
+    pub(crate) fn is_repeat(&self) -> bool {
+        self.id == self.parent
+    }
+
+    pub(crate) fn named(&self) -> Named<'_> {
+        let sort = match self.kind {
+            Kind::Counter => Sort::Counter,
+            Kind::Mark => Sort::RunTimeMark,
+            _ => Sort::RunTimeRange,
+        };
+        Named {
+            name: self.has_name.then_some(&self.name),
+            domain: &self.domain,
+            role: self.role,
+            sort,
+        }
+    }
+
+    /// The node at the start of `bytes`, in a trace of this `version`, and the rest of the bytes.
+    /// Its times are moved by `shift`.
+    fn decode(bytes: &[u8], shift: u64, version: u32) -> Option<(Self, &[u8])> {
+        use Kind::*;
+        let words = bytes.as_chunks().0.first_chunk::<{ layout::WORDS }>()?.map(u64::from_le_bytes);
+        let mut head = Head::unpack(words[layout::HEAD])?;
+        let (node, rest) = bytes.split_at_checked(8 * head.node_words())?;
+        let (name, domain) = node[8 * layout::WORDS..].split_at(head.name_len.into());
+        let [name, domain] = [name, &domain[..head.domain_len.into()]]
+            .map(|text| String::from_utf8_lossy(text).into_owned());
+        let amount = words[layout::AMOUNT].checked_sub(1);
+        if version < upgrade::TYPED {
+            head = upgrade::head(head, (&name, &domain), amount.is_some());
+        }
+        let (kind, extra) = (head.kind, words[layout::EXTRA]);
+        let (begun, finished) = (words[layout::BEGUN], words[layout::FINISHED]);
+        let time =
+            words[if kind == Thread { layout::MIN } else { layout::LAST }].wrapping_add(shift);
+        let open = begun.saturating_sub(finished);
+        let extra = match kind {
+            // Only the outermost can be open, and it was the latest to begin.
+            Range => time,
+            Stacked | Interval => extra.wrapping_add(open.wrapping_mul(shift)),
+            _ => extra,
+        };
+        let node = Self {
+            kind,
+            role: head.role,
+            has_name: head.naming != Naming::Other,
+            id: words[layout::ID],
+            parent: words[layout::PARENT],
+            name,
+            domain,
+            begun,
+            finished,
+            sum: words[layout::SUM],
+            min: words[layout::MIN],
+            max: words[layout::MAX],
+            time,
+            extra,
+            amount,
+        };
+        Some((node, rest))
+    }
+}
+
+impl Source {
+    /// The block of totals at `span`, without its unused end, and its nodes.
+    pub(crate) fn block(&self, input: &Input, span: &Range<u64>) -> Result<(Vec<u8>, Vec<Node>)> {
+        let mut bytes = input.read_as_it_is(span)?;
+        let Some((head, mut rest)) = bytes.split_first_chunk::<BLOCK_HEAD>() else {
+            return Err(input.damaged(span.start, "a block of totals is too short"));
+        };
+        // `merge` moves the start in the header, and leaves the blocks as they are.
+        let start = head.last_chunk().copied().map_or(0, u64::from_le_bytes);
+        let mut nodes = Vec::new();
+        while rest.first().is_some_and(|&kind| kind != 0) {
+            let decoded =
+                Node::decode(rest, self.header.start_ns.wrapping_sub(start), self.header.version);
+            let (node, after) = decoded.ok_or_else(|| input.damaged(span.start, "bad totals"))?;
+            nodes.push(node);
+            rest = after;
+        }
+        bytes.truncate(bytes.len() - rest.len());
+        Ok((bytes, nodes))
+    }
+}
+
+impl Process {
+    /// The nodes that have counted anything, and those that only give others their place.
+    pub(crate) fn totals(&self) -> Result<Vec<Node>> {
+        let mut nodes = Vec::new();
+        for source in &self.sources {
+            let input = source.open()?;
+            for span in &source.totals {
+                nodes.append(&mut source.block(&input, span)?.1);
+            }
+        }
+        nodes.retain(|node| node.begun > 0 || matches!(node.kind, Kind::Thread | Kind::AlsoInside));
+        Ok(nodes)
+    }
+}
