@@ -28,7 +28,8 @@ macro_rules! gated {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
-            if source::is_idle() {
+            // Unlike `enabled`, the macros' check is true only once start-up has ended.
+            if rangemark::__private::is_idle() {
                 if rangemark_idle_.load(Relaxed) == 0 {
                     rangemark_idle_.store(1, Relaxed);
                 }

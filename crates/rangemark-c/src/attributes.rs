@@ -42,7 +42,7 @@ const PAYLOAD_END: usize = std::mem::offset_of!(Attributes, payload) + size_of::
 /// # Safety
 ///
 /// `size` bytes at `from` must be readable, and any bytes must be a valid `T`.
-#[inline(always)]
+#[inline]
 pub(crate) unsafe fn read_sized<T>(from: *const T, size: usize, mut empty: T) -> T {
     if size >= size_of::<T>() {
         // SAFETY: all of it is there.
@@ -98,13 +98,13 @@ pub(crate) unsafe fn located<T>(
 ) -> T {
     // SAFETY: the caller vouches for it.
     let name = unsafe { text::c_str(name) }.to_bytes();
-    // SAFETY: likewise.
+    // SAFETY: the caller vouches for the file and the function.
     let place = unsafe { locations::find(file, function, line) };
     send(place.map_or(Annotation::new(name), |place| place.annotation(name, &DEFAULT_DOMAIN)))
 }
 
 /// A listener that has no place for fields has none for a location, and can skip the look-up.
-#[inline(always)]
+#[inline]
 pub(crate) fn shows_locations() -> bool {
     source::shows_fields()
 }
@@ -121,7 +121,7 @@ pub(crate) unsafe fn function_range(
 ) -> Range {
     // SAFETY: the caller vouches for it.
     let attributes = unsafe { Attributes::read(from) };
-    // SAFETY: likewise.
+    // SAFETY: the caller vouches for each of these texts.
     let bytes = |text| unsafe { text::c_str(text) }.to_bytes();
     let (line, domain) = (attributes.line, attributes.domain());
     let site = Function { signature: bytes(signature), line, domain }.site(|| Details {
@@ -157,12 +157,12 @@ impl Attributes {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn domain(&self) -> &'static Domain {
         DOMAINS.get(self.domain as usize).unwrap_or(&DEFAULT_DOMAIN)
     }
 
-    #[inline(always)]
+    #[inline]
     fn place(&self) -> Option<&'static Place> {
         // SAFETY: see `read`.
         unsafe { locations::find(self.file, self.function, self.line) }
@@ -175,7 +175,7 @@ impl Attributes {
         let add = move |to: &mut Fields| {
             // SAFETY: see `read`.
             for field in unsafe { std::slice::from_raw_parts(fields, field_count as usize) } {
-                // SAFETY: likewise.
+                // SAFETY: whoever made the attributes vouches for their fields.
                 unsafe { field.add_to(to) };
             }
         };

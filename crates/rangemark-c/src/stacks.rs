@@ -90,7 +90,7 @@ fn push<T>(
 }
 
 /// Closes the innermost range, and says how many were below it.
-#[inline(always)]
+#[inline]
 pub(crate) fn pop(key: Key) -> Option<usize> {
     pop_after(key, |_, _| ())
 }

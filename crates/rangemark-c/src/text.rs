@@ -91,6 +91,6 @@ pub(crate) unsafe fn metadata(key: *const c_char, value: *const c_char) {
     let [mut one, mut two] = [Text::new(), Text::new()];
     // SAFETY: the caller vouches for it.
     let key = unsafe { string(key, &mut one) };
-    // SAFETY: likewise.
+    // SAFETY: the caller vouches for the value.
     rangemark::source::metadata(key, unsafe { string(value, &mut two) });
 }

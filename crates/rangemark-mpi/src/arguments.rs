@@ -23,7 +23,7 @@ impl<'a> Arguments<'a> {
     /// # Safety
     ///
     /// `words` must be the arguments of the call `name` in `binding`.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn new(
         mpi: &'a Mpi,
         name: &'static str,
@@ -33,18 +33,18 @@ impl<'a> Arguments<'a> {
         Self { words, name, mpi, binding }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn read<T>(&self, array: Word, index: usize) -> Option<T> {
         // SAFETY: MPI is about to read the same element, or has just written it.
         unsafe { element(array, index) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn int(&self, word: Word) -> Option<c_int> {
         if self.binding.is_fortran() { self.read(word, 0) } else { Some(word as c_int) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count(&self, word: Word) -> Option<i64> {
         match self.binding {
             Binding::C => Some((word as c_int).into()),
@@ -61,7 +61,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// The bytes in one element of a datatype.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn size(&self, datatype: Word) -> Option<u64> {
         if self.binding.is_fortran() { self.size_at(datatype, 0) } else { self.size_of(datatype) }
     }
@@ -71,7 +71,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// An element of an array of handles, in the caller's language.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn raw_handle_at(&self, handles: Word, index: usize) -> Option<Word> {
         match self.binding.is_fortran() || self.mpi.has_int_handles() {
             true => self.read::<u32>(handles, index).map(|handle| handle as Word),
@@ -80,19 +80,19 @@ impl<'a> Arguments<'a> {
     }
 
     /// The same as a C handle.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn handle_at(&self, kind: Kind, handles: Word, index: usize) -> Option<Word> {
         let handle = self.raw_handle_at(handles, index)?;
         Some(if self.binding.is_fortran() { self.mpi.to_c(kind, handle) } else { handle })
     }
 
-    #[inline(always)]
+    #[inline]
     fn size_of(&self, handle: Word) -> Option<u64> {
         // SAFETY: it comes from a datatype argument that counts.
         unsafe { self.mpi.size_of(handle) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn comm(&self, word: Word) -> Option<Comm<'a>> {
         let handle = match self.binding.is_fortran() {
             true => self.handle_at(Kind::Comm, word, 0)?,

@@ -13,18 +13,18 @@ fn times(count: i64, size: impl FnOnce() -> Option<u64>) -> Option<u64> {
 }
 
 impl Arguments<'_> {
-    #[inline(always)]
+    #[inline]
     fn is_nobody(&self, rank: Word) -> bool {
         self.int(rank) == Some(self.mpi.constants.proc_null)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn buffer(&self, count: Word, datatype: Word) -> Option<u64> {
         times(self.count(count)?, || self.size(datatype))
     }
 
     /// A buffer that goes to or comes from `peer`, which may be `MPI_PROC_NULL`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn message(&self, count: Word, datatype: Word, peer: Word) -> Option<u64> {
         if self.is_nobody(peer) { Some(0) } else { self.buffer(count, datatype) }
     }

@@ -39,7 +39,7 @@ impl Entry {
     }
 
     /// Where calls go straight on to, if nobody listens.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn idle(&self) -> Option<Address> {
         self.idle.get()
     }
@@ -66,7 +66,7 @@ impl Entry {
             // SAFETY: the caller vouches for them. The copy keeps them out of memory in the other arm.
             None => unsafe { self.stand_in(&mut { words }) },
         };
-        // SAFETY: likewise.
+        // SAFETY: the caller vouches for the arguments.
         unsafe { scope::around((call, traffic, binding, &self.name), &words, pass_on) }
     }
 
@@ -94,7 +94,7 @@ impl Entry {
     {
         // SAFETY: the caller vouches for the arguments.
         let Some(int_form) = self.narrow.get() else { return unsafe { self.fail(words) } };
-        // SAFETY: likewise.
+        // SAFETY: the caller vouches for the arguments.
         match unsafe { narrow::convert(self.call, words) } {
             // SAFETY: these are now the arguments of the `int` form.
             Ok(_arrays) => unsafe { words.pass_to(int_form) },
@@ -109,7 +109,8 @@ impl Entry {
         }
         let next = CStr::from_bytes_until_nul(self.symbol.as_bytes()).ok().and_then(symbols::next);
         self.next.set(next);
-        if !source::enabled() && source::is_idle() {
+        // Another thread's start-up may still be under way, which the macros' check rules out.
+        if !source::enabled() && rangemark::__private::is_idle() {
             self.idle.set(next);
         }
         if next.is_none() && self.binding == Binding::LargeC {
@@ -155,7 +156,7 @@ macro_rules! pass {
     (@word $word:ident) => { Word };
     (@one $($word:ident)*) => {
         impl Pass for [Word; <[&str]>::len(&[$(stringify!($word)),*])] {
-            #[inline(always)]
+            #[inline]
             unsafe fn pass_to(self, function: Address) -> Word {
                 type Function = unsafe extern "C-unwind" fn($(pass!(@word $word)),*) -> Word;
                 let [$($word),*] = self;

@@ -146,7 +146,7 @@ impl Mpi {
     /// # Safety
     ///
     /// The program must have given `handle` to MPI as a communicator.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn comm(&self, handle: Word) -> Option<Comm<'_>> {
         let Constants { world, comm_null, .. } = self.constants;
         let handle = if handle == world { world } else { self.checked(handle, comm_null)? };

@@ -74,7 +74,7 @@ struct Inside(&'static Thread);
 
 impl Inside {
     /// Gives `None` if the call is within another.
-    #[inline(always)]
+    #[inline]
     fn new() -> Option<Self> {
         let thread = THREAD.with(std::ptr::from_ref);
         // SAFETY: it lives as long as this thread, which the reference cannot leave: it is `!Sync`.
@@ -84,7 +84,7 @@ impl Inside {
 }
 
 impl Drop for Inside {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.0.is_inside.set(false);
     }

@@ -25,7 +25,7 @@ impl Found {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&self) -> Option<Address> {
         NonNull::new(self.0.load(Acquire))
     }

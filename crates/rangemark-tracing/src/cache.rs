@@ -14,7 +14,7 @@ thread_local! {
 }
 
 /// The registry numbers a thread's spans in the low bits of their ids.
-#[inline(always)]
+#[inline]
 fn place((layer, id): Key) -> usize {
     id.wrapping_add(layer << 3) as usize % LEN
 }
@@ -30,7 +30,7 @@ pub(crate) fn set(key: Key, span: Span) {
     );
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn get(key: Key) -> Option<Span> {
     let (held, span) = SPANS.with(|spans| spans[place(key)].get());
     (held == key).then_some(span)

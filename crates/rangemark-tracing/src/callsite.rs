@@ -26,7 +26,7 @@ impl Default for Style {
 }
 
 impl PartialEq for Style {
-    #[inline(always)]
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         let domain = |it: &Self| it.domain.map_or(ptr::null(), ptr::from_ref);
         // As one number, the flags take one comparison.
@@ -61,13 +61,13 @@ pub(crate) struct Callsite {
 static TABLE: [OnceRef<'static, Callsite>; 1 << 16] = [const { OnceRef::new() }; 1 << 16];
 
 impl Callsite {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn by_number(number: u16) -> Option<&'static Self> {
         TABLE[usize::from(number)].get()
     }
 
     /// The call site and its number, unless there is no room for it or the thread is busy.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find(
         metadata: &'static Metadata<'static>,
         style: &Style,
@@ -76,7 +76,7 @@ impl Callsite {
     }
 
     /// The same, if it is in the first place where it could be.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn known(metadata: &Metadata<'_>, style: &Style) -> Option<(u16, &'static Self)> {
         let first = Self::first_place(metadata)?;
         let known = Self::by_number(first)?;
@@ -84,13 +84,13 @@ impl Callsite {
     }
 
     /// Where the search begins, unless the thread is busy.
-    #[inline(always)]
+    #[inline]
     fn first_place(metadata: &Metadata<'_>) -> Option<u16> {
         let address = ptr::from_ref(metadata).addr() as u64;
         (!memory::is_busy()).then(|| (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is(&self, metadata: &Metadata<'_>, style: &Style) -> bool {
         ptr::eq(self.metadata, metadata) && self.style == *style
     }
@@ -155,7 +155,7 @@ impl Callsite {
     }
 
     /// Whether anything would come of reading the values of a span.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn needs_values(&self) -> bool {
         self.is_shaped_by_fields || self.has_use_for_fields()
     }
@@ -167,7 +167,7 @@ impl Callsite {
     }
 
     /// Gives an annotation that has no site the domain and location that a site would have.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn place<'a>(&self, annotation: Annotation<'a>) -> Annotation<'a> {
         let annotation = annotation.domain(self.domain);
         self.location.map_or(annotation, |location| annotation.location(location))

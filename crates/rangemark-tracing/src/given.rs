@@ -16,7 +16,7 @@ pub(crate) enum Given<'a> {
 }
 
 impl Given<'_> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn add_to(self, fields: &mut Fields, name: &str) {
         match self {
             Self::Number(number) => fields.add(name, number),

@@ -44,12 +44,12 @@ struct Ranges {
     filter: Targets,
 }
 
-#[inline(always)]
+#[inline]
 fn to_id(span: Span) -> Id {
     Id::from_non_zero_u64(NonZeroU64::new(span.0).unwrap_or(NonZeroU64::MAX))
 }
 
-#[inline(always)]
+#[inline]
 fn to_span(id: &Id) -> Span {
     Span(id.into_non_zero_u64().get())
 }

@@ -40,7 +40,7 @@ impl Kept {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn version(&self) -> u64 {
         self.version.load(Acquire)
     }

@@ -93,7 +93,7 @@ impl RangeLayer {
         Self { style: Style { domain: None, ..self.style }, ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     fn key(&self, id: &Id) -> Key {
         (self.number, id.into_non_zero_u64().get())
     }

@@ -24,13 +24,13 @@ pub(crate) fn unless_busy<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
 
 /// Whether this thread is inside such work. The spans and events that it makes are not shown, since
 /// they would not exist without profiling.
-#[inline(always)]
+#[inline]
 pub(crate) fn is_busy() -> bool {
     IS_BUSY.get()
 }
 
 /// Counts the loss, if `result` is one.
-#[inline(always)]
+#[inline]
 pub(crate) fn or_count<T, E>(result: Result<T, E>) -> Option<T> {
     result.map_err(|_| source::report_dropped(source::Misuse::NoMemory, 1)).ok()
 }

@@ -59,14 +59,14 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    #[inline(always)]
+    #[inline]
     fn by_number(number: u32) -> Option<&'static Self> {
         let index = (number as usize).wrapping_sub(1);
         let page = PAGES.get(index / PAGE_LEN)?;
         Some(&page.get()?[index % PAGE_LEN])
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn by_ticket(Ticket(ticket): Ticket) -> Option<&'static Self> {
         let slot = Self::by_number(ticket as u32 % (1 << NUMBER_BITS))?;
         if slot.ticket().0 != ticket {
@@ -75,20 +75,20 @@ impl Slot {
         Some(slot)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn ticket(&self) -> Ticket {
         Ticket(self.ticket.load(Relaxed))
     }
 
     /// A slot with one owner. It may still hold an earlier span's values.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take() -> Option<&'static Self> {
         let slot = take_spare().or_else(take_shared_or_unused)?;
         slot.owners.store(1, Relaxed);
         Some(slot)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn add_owner(&self) {
         self.owners.fetch_add(1, Relaxed);
     }
@@ -120,7 +120,7 @@ impl Slot {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn take_spare() -> Option<&'static Slot> {
     SPARES.with(|Spares { slots, len, .. }| {
         let slot = slots.get(len.get().wrapping_sub(1))?.get();

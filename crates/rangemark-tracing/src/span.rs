@@ -30,12 +30,12 @@ const REST: u32 = u64::BITS - Ticket::BITS;
 
 impl Span {
     /// A new span, with one owner.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(attributes: &Attributes<'_>, style: &Style) -> Self {
         Self::with_values(attributes.metadata(), style, |visitor| attributes.record(visitor))
     }
 
-    /// Likewise, with the values that `record` visits.
+    /// A new span, with the values that `record` visits.
     #[inline(always)]
     pub(crate) fn with_values(
         metadata: &'static Metadata<'static>,
@@ -63,7 +63,7 @@ impl Span {
     }
 
     /// The same, if its call site is known and has no fields. This makes no call.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn plain(metadata: &'static Metadata<'static>, style: &Style) -> Option<Self> {
         let (number, callsite) = Callsite::known(metadata, style)?;
         (!callsite.has_fields).then_some(Self(number.into()))
@@ -96,28 +96,28 @@ impl Span {
         Self(self.0 | serial << REST)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn callsite(self) -> Option<&'static Callsite> {
         Callsite::by_number(self.0 as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn has_values(self) -> bool {
         self.0 & HAS_VALUES != 0
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot(self) -> Option<&'static Slot> {
         if self.has_values() { Slot::by_ticket(Ticket(self.0 >> REST)) } else { None }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn add_owner(self) {
         self.slot().inspect(|slot| slot.add_owner());
     }
 
     /// Says whether the span is known to have closed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove_owner(self) -> bool {
         self.slot().is_some_and(Slot::remove_owner)
     }
@@ -143,7 +143,7 @@ impl Span {
     }
 
     /// Its site, if that is all there is to it, as for most spans.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn plain_site(self) -> Option<&'static Site> {
         if self.has_values() { None } else { self.callsite()?.site }
     }
@@ -178,7 +178,7 @@ impl Span {
 }
 
 /// The version that is `shown`, if values have been recorded in the slot since.
-#[inline(always)]
+#[inline]
 pub(crate) fn outdated(shown: Shown) -> Option<u64> {
     shown.and_then(|(slot, version)| (slot.kept.version() != version).then_some(version))
 }

@@ -45,7 +45,7 @@ struct Item {
 }
 
 impl Item {
-    #[inline(always)]
+    #[inline]
     fn value(&self) -> Value<'_> {
         self.number.unwrap_or(Value::Text(&self.text))
     }
@@ -148,12 +148,12 @@ impl Values {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn items(&self) -> impl Iterator<Item = &Item> {
         self.items.get(..self.len).unwrap_or_default().iter()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn add_to(&self, fields: &mut Fields) {
         for item in self.items().filter(|item| item.role != Role::Payload) {
             fields.add(item.name, item.value());

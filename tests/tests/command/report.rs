@@ -40,9 +40,10 @@ fn a_trace_of_format_1_reads_as_it_always_did() {
 /// One of each thing that format 2 keeps at its limit. They too are never made anew.
 #[test]
 #[ignore = "needs perfetto"]
-fn traces_of_format_2_read_as_they_always_did() {
-    for (keep, has_slices) in [("first", true), ("last", true), ("totals", false)] {
-        let trace = fixture().with_file_name(format!("format-2-{keep}.pftrace"));
+fn stored_traces_with_totals_read_as_they_always_did() {
+    let keeps = [("first", true), ("last", true), ("totals", false)];
+    for (version, (keep, has_slices)) in [2, 3].into_iter().flat_map(|it| keeps.map(|k| (it, k))) {
+        let trace = fixture().with_file_name(format!("format-{version}-{keep}.pftrace"));
         let report = cli::report(&trace, &["--threads", "--fold"]);
         let keys = ["path", "thread", "count", "unfinished", "total_ns", "self_ns", "bytes"];
         let expected = fs::read_to_string(trace.with_extension("txt")).unwrap();

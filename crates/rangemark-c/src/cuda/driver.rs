@@ -34,7 +34,7 @@ pub(super) fn describe(device: u32) {
     {
         source::metadata(&format!("{CUDA_DEVICE}{device}"), &name.to_string_lossy());
     }
-    // SAFETY: likewise.
+    // SAFETY: the driver's header gives the function this type.
     if let Some(get) = unsafe { function::<GetUuid>(c"cuDeviceGetUuid_v2") }
         && get(&mut uuid, device) == 0
     {

@@ -28,11 +28,11 @@ pub(super) unsafe fn described<T>(
 ) -> T {
     // SAFETY: the caller vouches for it.
     let event = unsafe { read(event) };
-    // SAFETY: likewise.
+    // SAFETY: the caller vouches for the event's payloads.
     match unsafe { Payloads::of(domain, &event) } {
-        // SAFETY: likewise.
+        // SAFETY: the payloads are the event's own, which the caller vouches for.
         Some(payloads) => unsafe { with_payloads(domain, event, payloads, &send) },
-        // SAFETY: likewise.
+        // SAFETY: the caller vouches for the event's message.
         None => unsafe { translated(domain, &event, send) },
     }
 }
@@ -96,7 +96,7 @@ unsafe fn translated<T>(
 /// # Safety
 ///
 /// `handle` must be null or come from `strings::register`.
-#[inline(always)]
+#[inline]
 unsafe fn registered(handle: *const c_void) -> Annotation<'static> {
     // SAFETY: the caller vouches for it.
     let string = unsafe { handle.cast::<Registered>().as_ref() };
@@ -130,7 +130,7 @@ unsafe fn read(event: *const Attributes) -> Attributes {
 ///
 /// The default domain's ranges go on the facade's stack. Those of other domains may cross them and
 /// each other, so they are start/end ranges that are known to nest.
-#[inline(always)]
+#[inline]
 pub(super) fn push(domain: DomainHandle, annotation: Annotation<'_>) -> c_int {
     level(match domain {
         0 => stacks::push_range(Key::Nvtx(0), || annotation.range()),
@@ -143,14 +143,14 @@ pub(super) fn push(domain: DomainHandle, annotation: Annotation<'_>) -> c_int {
 /// # Safety
 ///
 /// `name` must be null or a C string.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn push_plain(name: *const c_char) -> c_int {
     // SAFETY: the caller vouches for it.
     level(stacks::push_range(Key::Nvtx(0), || unsafe { text::annotation(name) }.range()))
 }
 
 /// Gives the closed range's level, or -1 if none was open.
-#[inline(always)]
+#[inline]
 pub(super) fn pop(domain: DomainHandle) -> c_int {
     level(stacks::pop(Key::Nvtx(domain)))
 }

@@ -21,7 +21,7 @@ pub(crate) struct Message {
 }
 
 impl Default for Message {
-    #[inline(always)]
+    #[inline]
     fn default() -> Self {
         Self { bytes: UNKNOWN.into(), ..Self::NONE }
     }
@@ -48,7 +48,7 @@ impl Message {
     }
 
     /// What a range still lacks, if it had the fields `early` when it opened.
-    #[inline(always)]
+    #[inline]
     pub(super) fn after(self, early: Self) -> Self {
         let lacking = |late, early| if early < 0 { late } else { UNKNOWN };
         Self { peer: lacking(self.peer, early.peer), tag: lacking(self.tag, early.tag), ..self }

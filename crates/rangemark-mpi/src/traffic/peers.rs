@@ -33,7 +33,7 @@ pub(super) struct Group {
 const NOT_ASKED: c_int = c_int::MIN;
 
 impl Peers {
-    #[inline(always)]
+    #[inline]
     pub(super) fn of(mpi: &Mpi, comm: Option<Comm<'_>>) -> Self {
         match comm {
             Some(comm) if comm.is_world() => Self::World,
@@ -43,7 +43,7 @@ impl Peers {
     }
 
     /// It is negative for a wildcard, and for a process of another world.
-    #[inline(always)]
+    #[inline]
     pub(super) fn world_rank(&self, mpi: &Mpi, rank: c_int) -> c_int {
         match self {
             Self::World => rank,

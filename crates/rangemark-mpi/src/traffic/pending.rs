@@ -43,7 +43,7 @@ pub(super) struct Table {
 impl Table {
     /// Do not hold it during a call that may wait. Other threads spin for it, as they do inside MPI:
     /// a lock that can put them to sleep needs a second atomic operation, to open.
-    #[inline(always)]
+    #[inline]
     pub(super) fn lock() -> SpinMutexGuard<'static, Self> {
         static TABLE: SpinMutex<Table, Yield> =
             SpinMutex::new(Table { entries: HashMap::with_hasher(FxBuildHasher), added: 0 });
@@ -74,7 +74,7 @@ impl Table {
         Some(self.entries.entry(key).or_default())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, key: Key) -> Option<&(Serial, Pending)> {
         self.entries.get(&key)?.as_ref()
     }
@@ -84,7 +84,7 @@ impl Table {
     }
 
     /// Takes the entry only if it is a receive.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_receive(&mut self, key: Key) -> Option<Peers> {
         match self.take_if(key, |(_, pending)| matches!(pending, Pending::Receive(_)))? {
             Pending::Receive(peers) => Some(peers),

@@ -43,13 +43,13 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     /// Whether it may make or end a request or a matched message that we keep a note of.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn affects_later_calls(&self) -> bool {
         !matches!(self.action, Action::Move | Action::Start) || self.message.is_some()
     }
 
     /// Whether later calls show its payload, as the bytes of a persistent send.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn keeps_payload(&self) -> bool {
         self.action == Action::Prepare
     }

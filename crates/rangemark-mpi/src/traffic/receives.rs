@@ -19,13 +19,13 @@ pub(super) struct Receive {
 }
 
 impl Receive {
-    #[inline(always)]
+    #[inline]
     pub(super) fn blocking(peers: Peers) -> Self {
         Self { peers, request: None }
     }
 
     /// The request leaves the table before the call, which most often frees it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn of_request(parts: &Parts<'_>) -> Option<Self> {
         let (given, key) = (as_given(parts, 0)?, parts.request(0)?);
         Some(Self { peers: Table::lock().take_receive(key)?, request: Some((given, key)) })
@@ -156,7 +156,7 @@ fn read(
     Some(Message { peer: peers.world_rank(mpi, source), tag, bytes, is_sent: false })
 }
 
-#[inline(always)]
+#[inline]
 fn as_given(parts: &Parts<'_>, index: usize) -> Option<Word> {
     parts.arguments.raw_handle_at(parts.word(parts.traffic.requests)?, index)
 }

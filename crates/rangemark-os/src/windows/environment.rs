@@ -22,7 +22,7 @@ pub fn variable(name: &CStr) -> Option<&'static CStr> {
     let len = unsafe { api::GetEnvironmentVariableW(name, pages.as_ptr().cast(), room) } as usize;
     // SAFETY: they are ours alone, aligned and zeroed.
     let value = unsafe { std::slice::from_raw_parts(pages.as_ptr().cast(), len.min(units)) };
-    // SAFETY: likewise, and this is the rest of them.
+    // SAFETY: the rest of the pages is ours alone too, and does not overlap the value.
     let text = unsafe {
         std::slice::from_raw_parts_mut(pages.as_ptr().wrapping_add(2 * units), 3 * units)
     };

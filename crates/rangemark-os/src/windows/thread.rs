@@ -50,7 +50,7 @@ pub fn name(buffer: &mut [u8]) -> &[u8] {
     }
     // SAFETY: the name is a wide C string.
     let len = (0..).take_while(|&index| unsafe { *name.wrapping_add(index) } != 0).count();
-    // SAFETY: likewise.
+    // SAFETY: the name has that many units before its NUL.
     let text = wide::decode(unsafe { std::slice::from_raw_parts(name, len) }, buffer);
     // SAFETY: it is ours to free, and has been copied.
     unsafe { api::LocalFree(name) };

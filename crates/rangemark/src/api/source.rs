@@ -41,13 +41,6 @@ pub fn enabled() -> bool {
     engine::enabled()
 }
 
-/// Whether start-up is done and has found no listener. This is the macros' check: one relaxed load.
-/// Unlike [`enabled`] it never starts up, so its `false` says only that an annotation must be sent.
-#[inline]
-pub fn is_idle() -> bool {
-    engine::is_idle()
-}
-
 /// Whether any listener can show fields. A source that must copy them to keep them can ask first.
 #[inline]
 pub fn shows_fields() -> bool {

@@ -122,8 +122,9 @@ impl Admitted {
         );
     }
 
-    /// Calls `send` with the event for `input`, unless nobody would get one that has to be built. The name of one that
-    /// `is_range` stays in the thread's scratch space, as a clue for a surplus pop.
+    /// Calls `send` with the event for `input`, unless nobody would get one that has to be built.
+    /// The name of one that `is_range` stays in the thread's scratch space, for the warning about a
+    /// surplus pop.
     #[inline(always)]
     pub(super) fn with_event<T>(
         &mut self,

@@ -34,8 +34,8 @@ pub(super) struct Thread {
     refused: Cell<usize>,
 }
 
-/// Where a thread's events went last, if that was to one backend or to none. It holds while the gate stays as
-/// it was, so the usual event has nothing to work out.
+/// Where a thread's events went last, if that was to one backend or to none. It holds while
+/// the gate stays as it was, so the usual event has nothing to work out.
 #[derive(Clone, Copy)]
 pub(super) struct Route {
     /// The gate's word.

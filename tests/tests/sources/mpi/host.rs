@@ -166,7 +166,8 @@ fn caliper_is_not_started_inside_mpi_init() {
         Scenario::new().env("LD_PRELOAD", libraries).env("CALI_CONFIG", "runtime-report");
     let run = alone(scenario, MPICH.launcher(1).arg(MPICH.compile("scenes.c", &[])).arg("barrier"));
     assert_eq!(run.calls("caliper")[0], "init");
-    let expected = ["push MPI_Barrier", "pop MPI_Barrier", "push MPI_Finalize", "pop MPI_Finalize"];
+    // The scene finalizes in an exit handler that runs after Caliper has ended.
+    let expected = ["push MPI_Barrier", "pop MPI_Barrier"];
     let mut events = run.events("caliper");
     events.retain(|event| !event.starts_with("metadata"));
     assert_eq!(events, expected);

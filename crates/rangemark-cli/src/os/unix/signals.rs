@@ -42,7 +42,7 @@ pub(super) fn forget(signal: c_int) {
     let mut pending = Signals::of(&[]).0;
     // SAFETY: the set is initialised.
     unsafe { libc::sigpending(&mut pending) };
-    // SAFETY: likewise.
+    // SAFETY: the set is initialised, and now holds the pending signals.
     if unsafe { libc::sigismember(&pending, signal) } == 1 {
         Signals::of(&[signal]).wait();
     }

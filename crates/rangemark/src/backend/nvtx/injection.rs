@@ -65,7 +65,7 @@ unsafe extern "C" fn get_module_table(
     if let Some(table) = unsafe { table.as_mut() } {
         *table = TABLES[module].as_ptr().cast();
     }
-    // SAFETY: likewise.
+    // SAFETY: the tool passes null or a place for the size.
     if let Some(size) = unsafe { size.as_mut() } {
         *size = MODULE_SIZES[module] as c_uint;
     }
