@@ -13,6 +13,8 @@ pages! {
     custom = "docs/custom.md",
     fields = "docs/fields.md",
     gate = "docs/gate.md",
+    libraries = "docs/libraries.md",
     migrating = "docs/migrating.md",
+    profile_library = "docs/profile-library.md",
     tracing = "docs/tracing.md",
 }
