@@ -1,7 +1,11 @@
 //! rangemark's own loops.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
 use rangemark::{Category, Color, Domain, mark, range, start};
-use tracing::info_span;
+use tracing::{Instrument, info_span};
 use tracing_subscriber::prelude::*;
 
 use crate::{Loop, repeat};
@@ -51,6 +55,10 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
             rangemark_tracing::init();
             spans_with_fields()
         }
+        "init-async" => {
+            rangemark_tracing::init();
+            async_calls()
+        }
         "init-payload" => {
             rangemark_tracing::init();
             repeat(|i| info_span!("step", payload = i).entered())
@@ -77,6 +85,19 @@ fn start_threads(count: usize) {
 /// Makes, enters, exits and closes a span, as `#[instrument]` does.
 pub(crate) fn spans() -> Loop {
     Box::new(|count| (0..count).for_each(|_| crate::work(info_span!("step").enter())))
+}
+
+/// Polls an instrumented future three times and drops it, as `#[instrument] async fn` does.
+pub(crate) fn async_calls() -> Loop {
+    repeat(|id| {
+        let mut polls = 0;
+        let body = poll_fn(move |_| {
+            polls += 1;
+            if polls < 3 { Poll::Pending } else { Poll::Ready(()) }
+        });
+        let mut call = pin!(body.instrument(info_span!("step", id)));
+        while call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {}
+    })
 }
 
 fn spans_with_fields() -> Loop {

@@ -3,9 +3,10 @@
 use std::ffi::CString;
 
 use fastrace::collector::{Config, Reporter, SpanContext, SpanRecord};
+use tracing_chrome::{ChromeLayerBuilder, TraceStyle};
 use tracing_subscriber::prelude::*;
 
-use crate::ours::spans;
+use crate::ours::{async_calls, spans};
 use crate::{Loop, repeat, work};
 
 /// Libraries that collect by frame or by request get one for this many ranges.
@@ -43,12 +44,12 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
             spans()
         }
         "tracing-chrome" => {
-            let (layer, flush) =
-                tracing_chrome::ChromeLayerBuilder::new().file("chrome.json").build();
-            tracing_subscriber::registry().with(layer).init();
-            // Waiting for its writer at exit would take far longer than the measurement.
-            std::mem::forget(flush);
+            chrome(TraceStyle::Threaded);
             spans()
+        }
+        "tracing-chrome-async" => {
+            chrome(TraceStyle::Async);
+            async_calls()
         }
         "puffin" => {
             puffin::set_scopes_on(true);
@@ -74,6 +75,15 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
         }
         _ => return None,
     })
+}
+
+fn chrome(style: TraceStyle) {
+    // Only the async calls have a field.
+    let builder = ChromeLayerBuilder::new().include_args(matches!(style, TraceStyle::Async));
+    let (layer, flush) = builder.trace_style(style).file("chrome.json").build();
+    tracing_subscriber::registry().with(layer).init();
+    // Waiting for its writer at exit would take far longer than the measurement.
+    std::mem::forget(flush);
 }
 
 fn in_batches(batch: fn(u64)) -> Loop {

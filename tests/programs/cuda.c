@@ -129,6 +129,37 @@ static void trains(void) {
     }
 }
 
+/* Captures a graph whose nodes are in three ranges and in none, and replays it twice. */
+static void graphs(void) {
+    const struct work nodes[] = {
+        {KERNEL, "attend", 0, NODE + 1, 1000, 0}, {TO_PEER, NULL, 0, NODE + 2, 200, 8},
+        {SET, NULL, 0, NODE + 3, 30, 8},          {TO_HOST, NULL, 0, NODE + 4, 4, 8},
+    };
+    rangemark_push("capture");
+    standin_call("cuStreamBeginCapture_v2", NULL, 0);
+    rangemark_push("layer");
+    rangemark_push("attention");
+    standin_call("cuLaunchKernel", &nodes[0], 1);
+    rangemark_pop();
+    standin_call("cuMemcpyPeerAsync", &nodes[1], 1);
+    rangemark_pop();
+    rangemark_push("head");
+    standin_call("cuMemsetD8Async", &nodes[2], 1);
+    standin_call("cuMemcpyDtoHAsync_v2", &nodes[3], 1);
+    rangemark_pop();
+    standin_call("cuStreamEndCapture", NULL, 0);
+    rangemark_push("instantiate");
+    standin_call("cuGraphInstantiate", nodes, 4);
+    rangemark_pop();
+    rangemark_pop();
+    for (int step = 0; step < 2; step++) {
+        rangemark_push("replay");
+        standin_call("cuGraphLaunch", nodes, 4);
+        rangemark_pop();
+    }
+    synchronize();
+}
+
 int main(int count, char **arguments) {
 #define SCENE(name) if (count == 2 && strcmp(arguments[1], #name) == 0) name()
     rangemark_push("main");
@@ -143,6 +174,7 @@ int main(int count, char **arguments) {
     SCENE(loses);
     SCENE(killed);
     SCENE(trains);
+    SCENE(graphs);
     rangemark_pop();
     return 0;
 }

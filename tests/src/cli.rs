@@ -78,3 +78,11 @@ pub fn names(directory: impl AsRef<Path>) -> Vec<String> {
         .map(|name| if name.starts_with("rangemark-parts-") { "PARTS" } else { name }.into())
         .collect()
 }
+
+/// The number under `key` in the row of ranges whose path is `path`, joined by `/`.
+#[track_caller]
+pub fn figure(report: &Value, path: &str, key: &str) -> f64 {
+    let place = rows(report, "ranges", &["path"]).iter().position(|known| known == path);
+    let figure = place.and_then(|place| report["ranges"][place][key].as_f64());
+    figure.unwrap_or_else(|| panic!("{path} has no {key} in {:#}", report["ranges"]))
+}

@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    async_and_threads = "docs/async-and-threads.md",
     capture = "docs/capture.md",
     custom = "docs/custom.md",
     fields = "docs/fields.md",

@@ -83,3 +83,15 @@ pub fn assert_is_protobuf(path: &Path) {
     }
     <Trace as prost::Message>::decode(&*std::fs::read(path).unwrap()).unwrap();
 }
+
+/// The JSON report on the traces of a run whose scenario came from [`scenario`].
+#[track_caller]
+pub fn report(run: &Run, options: &[&str]) -> serde_json::Value {
+    cli::report(&run.directory.path().join("traces"), options)
+}
+
+/// Its rows of ranges, as [`cli::rows`] shows them, sorted.
+#[track_caller]
+pub fn ranges(run: &Run, keys: &[&str]) -> Vec<String> {
+    cli::sorted_rows(&report(run, &[]), "ranges", keys)
+}

@@ -8,6 +8,10 @@
 /* LOST is work that CUPTI had no room to record. */
 enum work_kind { KERNEL, TO_DEVICE, TO_HOST, TO_PEER, SET, LOST };
 
+/* A work is a node of a graph if its stream is NODE plus a number. It is captured by any launch but
+ * cuGraphLaunch, and gets its executable copy from cuGraphInstantiate. */
+enum { NODE = 1000 };
+
 /* Something for a GPU to do. With no duration, it never finishes. */
 struct work {
     enum work_kind kind;

@@ -23,7 +23,8 @@ static const char *const FUNCTIONS[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
     FUNCTION(cuLaunchKernel),      FUNCTION(cuLaunchKernelEx_ptsz), FUNCTION(cuLaunchHostFunc),
     FUNCTION(cuGraphLaunch),       FUNCTION(cuMemcpyHtoD_v2),       FUNCTION(cuMemcpyDtoHAsync_v2),
     FUNCTION(cuMemcpyPeerAsync),   FUNCTION(cuMemsetD8Async),       FUNCTION(cuMemAlloc_v2),
-    FUNCTION(cuStreamSynchronize), FUNCTION(cuGraphAddMemcpyNode),
+    FUNCTION(cuStreamSynchronize), FUNCTION(cuGraphAddMemcpyNode), FUNCTION(cuStreamBeginCapture_v2),
+    FUNCTION(cuStreamEndCapture),  FUNCTION(cuGraphInstantiate),
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,6 +34,7 @@ static CUpti_TimestampCallbackFunc now;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static char is_followed[CUPTI_DRIVER_TRACE_CBID_SIZE], is_recorded[CUPTI_ACTIVITY_KIND_COUNT];
+static char is_resource_followed[CUPTI_CBID_RESOURCE_SIZE];
 /* Close to the end, so that every test sees the ids wrap around. */
 static uint32_t correlation = UINT32_MAX - 10;
 static uint64_t gpu_free_at;
@@ -62,7 +64,16 @@ static void hand_back(void) {
 #define FILL(record, its_kind)                                                        \
     (record.kind = CUPTI_ACTIVITY_KIND_##its_kind, record.start = start,              \
      record.end = end, record.deviceId = work->device, record.streamId = work->stream, \
-     record.correlationId = id)
+     record.correlationId = id, record.graphNodeId = work->stream < NODE ? 0 : EXECUTABLE + work->stream)
+
+/* What the id of a node's executable copy has beyond that of the captured one. */
+#define EXECUTABLE (UINT64_C(1) << 32)
+
+static void tell_of_node(CUpti_CallbackId id, uintptr_t node, uintptr_t original) {
+    CUpti_GraphData graph = {.node = (CUgraphNode)node, .originalNode = (CUgraphNode)original};
+    CUpti_ResourceData resource = {.resourceDescriptor = &graph};
+    if (is_resource_followed[id]) on_call(NULL, CUPTI_CB_DOMAIN_RESOURCE, id, &resource);
+}
 
 static void record(const struct work *work, uint32_t id) {
     uint64_t start = 0, end = 0;
@@ -110,6 +121,12 @@ static void trace(const char *function, const struct work *works, size_t count) 
     CUpti_CallbackData call = {.callbackSite = CUPTI_API_ENTER, .correlationData = &kept};
     call.correlationId = __atomic_add_fetch(&correlation, 2, __ATOMIC_RELAXED);
     if (is_followed[id]) on_call(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    for (; count && works->stream >= NODE && strcmp(function, "cuGraphLaunch") != 0; works++, count--) {
+        const uintptr_t is_copy = strcmp(function, "cuGraphInstantiate") == 0;
+        const uintptr_t node = is_copy * EXECUTABLE + works->stream;
+        tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node, 0);
+        if (is_copy) tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node, works->stream);
+    }
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < count; i++) record(&works[i], call.correlationId);
     uint64_t until = strstr(function, "Synchronize") ? gpu_free_at : 0;
@@ -158,8 +175,14 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    REQUIRE(handle == (CUpti_SubscriberHandle)&on_call && domain == CUPTI_CB_DOMAIN_DRIVER_API);
-    is_followed[id] = (char)enable;
+    REQUIRE(handle == (CUpti_SubscriberHandle)&on_call);
+    REQUIRE(domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RESOURCE);
+    (domain == CUPTI_CB_DOMAIN_RESOURCE ? is_resource_followed : is_followed)[id] = (char)enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id) {
+    *id = (uintptr_t)node;
     return CUPTI_SUCCESS;
 }
 

@@ -16,9 +16,10 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(crate) const SONAME: &str = "librangemark.so.0";
 
 /// Each file of `crates/rangemark-c` that is installed as text, and its directory in the prefix.
-const TEXTS: [(&str, &str); 6] = [
+const TEXTS: [(&str, &str); 7] = [
     ("include/rangemark.h", "include"),
     ("include/rangemark.hpp", "include"),
+    ("include/rangemark_call.hpp", "include"),
     ("include/rangemark.f90", "include"),
     ("package/rangemark.pc", "lib/pkgconfig"),
     ("package/rangemark-config.cmake", "lib/cmake/rangemark"),

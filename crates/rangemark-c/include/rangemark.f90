@@ -24,6 +24,8 @@ module rangemark
     private
 
     public :: rangemark_push, rangemark_pop, rangemark_mark, rangemark_counter
+    public :: rangemark_scope, rangemark_open, rangemark_close
+    public :: rangemark_parent, rangemark_current, rangemark_enter, rangemark_leave
     public :: rangemark_interval, rangemark_start, rangemark_end
     public :: rangemark_field, rangemark_record
     public :: rangemark_capture_start, rangemark_capture_stop, rangemark_flush
@@ -31,6 +33,21 @@ module rangemark
     public :: rangemark_metadata, rangemark_pause, rangemark_resume
     public :: rangemark_held_claim, rangemark_claim, rangemark_release
     public :: rangemark_enabled, rangemark_status
+
+    ! A range from rangemark_open. As a local variable, it closes itself however its procedure or
+    ! block is left.
+    type :: rangemark_scope
+        private
+        integer(c_int64_t) :: id = 0
+    contains
+        final :: rangemark_close
+    end type rangemark_scope
+
+    ! A range that has given out work, from rangemark_current. It may be used on any thread.
+    type :: rangemark_parent
+        private
+        integer(c_int64_t) :: id = 0
+    end type rangemark_parent
 
     ! A range from rangemark_start, which may overlap others and end on any thread.
     type :: rangemark_interval
@@ -105,6 +122,13 @@ module rangemark
             integer(c_int64_t), value :: id
         end subroutine c_finish
 
+        integer(c_int64_t) function c_begin(name, with) bind(c)
+            import :: attributes, c_char, c_int64_t
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+            type(attributes), intent(in) :: with
+        end function c_begin
+
         integer(c_int32_t) function c_look_up(name) bind(c)
             import :: c_char, c_int32_t
             implicit none
@@ -112,8 +136,8 @@ module rangemark
         end function c_look_up
     end interface
 
-    ! Closes the range of this thread's latest unmatched push, whatever its domain.
-    procedure(c_plain), bind(c, name="rangemark_pop") :: rangemark_pop
+    ! Ends this thread's latest unmatched rangemark_enter.
+    procedure(c_plain), bind(c, name="rangemark_leave") :: rangemark_leave
     ! Stop new events on every thread, and let them through again. Pauses nest.
     procedure(c_plain), bind(c, name="rangemark_pause") :: rangemark_pause
     procedure(c_plain), bind(c, name="rangemark_resume") :: rangemark_resume
@@ -123,6 +147,12 @@ module rangemark
     ! Has every backend write out what it has buffered. This also happens at exit.
     procedure(c_plain), bind(c, name="rangemark_flush") :: rangemark_flush
 
+    procedure(c_plain), bind(c, name="rangemark_pop") :: c_pop
+    procedure(c_name), bind(c, name="rangemark_pop_named") :: c_pop_named
+    procedure(c_begin), bind(c, name="rangemark_start_with") :: c_start
+    procedure(c_begin), bind(c, name="rangemark_open_with") :: c_open
+    procedure(c_finish), bind(c, name="rangemark_close") :: c_close
+    procedure(c_finish), bind(c, name="rangemark_enter") :: c_enter
     procedure(c_event), bind(c, name="rangemark_push_with") :: c_push
     procedure(c_event), bind(c, name="rangemark_mark_with") :: c_mark
     procedure(c_event), bind(c, name="rangemark_counter_with") :: c_counter
@@ -135,12 +165,10 @@ module rangemark
     procedure(c_look_up), bind(c, name="rangemark_color") :: c_color
 
     interface
-        integer(c_int64_t) function c_start(name, with) bind(c, name="rangemark_start_with")
-            import :: attributes, c_char, c_int64_t
+        integer(c_int64_t) function c_current() bind(c, name="rangemark_current")
+            import :: c_int64_t
             implicit none
-            character(kind=c_char), intent(in) :: name(*)
-            type(attributes), intent(in) :: with
-        end function c_start
+        end function c_current
 
         subroutine c_record(field) bind(c, name="rangemark_record")
             import :: c_field
@@ -211,6 +239,49 @@ contains
             call c_push_plain(c(name))
         end if
     end subroutine rangemark_push
+
+    ! Closes the range of this thread's latest unmatched push, or of the latest that has this name.
+    ! Pushes after that one have missed their pops: they are closed too, and reported by name.
+    recursive subroutine rangemark_pop(name)
+        character(*), intent(in), optional :: name
+        if (.not. present(name)) then
+            call c_pop()
+        else if (c_enabled() /= 0) then
+            call c_pop_named(c(name))
+        end if
+    end subroutine rangemark_pop
+
+    ! Opens a range that lasts as long as the scope. One that the scope still has is closed first.
+    recursive subroutine rangemark_open(scope, name, domain, color, category, payload, fields)
+        type(rangemark_scope), intent(inout) :: scope
+        character(*), intent(in) :: name
+        character(*), intent(in), optional :: domain
+        class(*), intent(in), optional :: color, category, payload
+        type(rangemark_field), intent(in), optional, target :: fields(:)
+        type(c_field), target :: listed(most_fields)
+        if (c_enabled() == 0) return
+        call rangemark_close(scope)
+        scope%id = c_open(c(name), described(domain, color, category, payload, fields, listed))
+    end subroutine rangemark_open
+
+    ! Closes a scope's range early.
+    recursive subroutine rangemark_close(scope)
+        type(rangemark_scope), intent(inout) :: scope
+        if (scope%id /= 0) call c_close(scope%id)
+        scope%id = 0
+    end subroutine rangemark_close
+
+    ! This thread's innermost open range, as the parent of work on other threads.
+    recursive function rangemark_current() result(parent)
+        type(rangemark_parent) :: parent
+        parent%id = c_current()
+    end function rangemark_current
+
+    ! Makes this thread's next ranges children of the parent, until rangemark_leave.
+    recursive subroutine rangemark_enter(parent)
+        type(rangemark_parent), intent(in) :: parent
+        call c_enter(parent%id)
+    end subroutine rangemark_enter
 
     ! Marks an instant on this thread.
     recursive subroutine rangemark_mark(name, domain, color, category, payload, fields)

@@ -136,6 +136,10 @@ RANGEMARK_API void rangemark_push(const char *name);
 RANGEMARK_API void rangemark_push_with(const char *name, const rangemark_attributes *attributes);
 /* Closes the range of this thread's latest unmatched push, whatever its domain. */
 RANGEMARK_API void rangemark_pop(void);
+/* Closes the range of the latest push that has this name. Later pushes have missed their pops, as
+ * by an early return: they are closed too, and reported by name.
+ */
+RANGEMARK_API void rangemark_pop_named(const char *name);
 
 /* Opens a range on this thread that no pop can close, for scope objects and cleanup handlers. */
 RANGEMARK_API uint64_t rangemark_open(const char *name);
@@ -153,6 +157,24 @@ RANGEMARK_API uint64_t rangemark_start(const char *name);
 RANGEMARK_API uint64_t rangemark_start_with(const char *name, const rangemark_attributes *attributes);
 /* Ends that range, on any thread. 0 does nothing. */
 RANGEMARK_API void rangemark_end(uint64_t interval);
+
+/* This thread's innermost open range, as the parent of work on other threads. It may be used on
+ * any thread, also after the range has closed. 0 stands for no range.
+ */
+RANGEMARK_API uint64_t rangemark_current(void);
+/* Makes this thread's next ranges children of parent, until the matching leave. */
+RANGEMARK_API void rangemark_enter(uint64_t parent);
+RANGEMARK_API void rangemark_leave(void);
+
+/* Starts a call that can be suspended, and resumed on any thread, as a coroutine's or a fiber's can.
+ * While it runs, it is an open range of that thread. It lies under parent, or for 0 under the
+ * thread's innermost range. At most 65536 can be open at once.
+ */
+RANGEMARK_API uint64_t rangemark_call_start(const char *name, const rangemark_attributes *attributes, uint64_t parent);
+/* Each does nothing for 0, or if the call is in that state already. */
+RANGEMARK_API void rangemark_call_suspend(uint64_t call);
+RANGEMARK_API void rangemark_call_resume(uint64_t call);
+RANGEMARK_API void rangemark_call_end(uint64_t call);
 
 /* Adds a field to a range that is open, or replaces the one with that name. The range is that of
  * this thread's latest unmatched push, or one from rangemark_open or rangemark_start.
@@ -234,6 +256,14 @@ extern __attribute__((visibility("default"))) unsigned char rangemark_idle_;
 RANGEMARK_CALL_(rangemark_push, (const char *n), (n))
 RANGEMARK_CALL_(rangemark_push_with, (const char *n, const rangemark_attributes *a), (n, a))
 RANGEMARK_CALL_(rangemark_pop, (void), ())
+RANGEMARK_CALL_(rangemark_pop_named, (const char *n), (n))
+RANGEMARK_ASK_(uint64_t, rangemark_current, (void), ())
+RANGEMARK_CALL_(rangemark_enter, (uint64_t id), (id))
+RANGEMARK_CALL_(rangemark_leave, (void), ())
+RANGEMARK_ASK_(uint64_t, rangemark_call_start, (const char *n, const rangemark_attributes *a, uint64_t id), (n, a, id))
+RANGEMARK_CALL_(rangemark_call_suspend, (uint64_t id), (id))
+RANGEMARK_CALL_(rangemark_call_resume, (uint64_t id), (id))
+RANGEMARK_CALL_(rangemark_call_end, (uint64_t id), (id))
 RANGEMARK_ASK_(uint64_t, rangemark_open, (const char *n), (n))
 RANGEMARK_ASK_(uint64_t, rangemark_open_with, (const char *n, const rangemark_attributes *a), (n, a))
 RANGEMARK_CALL_(rangemark_close, (uint64_t id), (id))
@@ -251,6 +281,14 @@ RANGEMARK_ASK_(int, rangemark_enabled, (void), ())
 #define rangemark_push(...) rangemark_push_(__VA_ARGS__)
 #define rangemark_push_with(...) rangemark_push_with_(__VA_ARGS__)
 #define rangemark_pop() rangemark_pop_()
+#define rangemark_current() rangemark_current_()
+#define rangemark_leave() rangemark_leave_()
+#define rangemark_pop_named(...) rangemark_pop_named_(__VA_ARGS__)
+#define rangemark_enter(...) rangemark_enter_(__VA_ARGS__)
+#define rangemark_call_start(...) rangemark_call_start_(__VA_ARGS__)
+#define rangemark_call_suspend(...) rangemark_call_suspend_(__VA_ARGS__)
+#define rangemark_call_resume(...) rangemark_call_resume_(__VA_ARGS__)
+#define rangemark_call_end(...) rangemark_call_end_(__VA_ARGS__)
 #define rangemark_open(...) rangemark_open_(__VA_ARGS__)
 #define rangemark_open_with(...) rangemark_open_with_(__VA_ARGS__)
 #define rangemark_close(...) rangemark_close_(__VA_ARGS__)
@@ -280,6 +318,14 @@ RANGEMARK_ASK_(int, rangemark_enabled, (void), ())
 #define rangemark_push(...) RANGEMARK_SKIP_(rangemark_push(__VA_ARGS__))
 #define rangemark_push_with(...) RANGEMARK_SKIP_(rangemark_push_with(__VA_ARGS__))
 #define rangemark_pop() RANGEMARK_SKIP_(rangemark_pop())
+#define rangemark_current() RANGEMARK_ZERO_(rangemark_current())
+#define rangemark_leave() RANGEMARK_SKIP_(rangemark_leave())
+#define rangemark_call_start(...) RANGEMARK_ZERO_(rangemark_call_start(__VA_ARGS__))
+#define rangemark_pop_named(...) RANGEMARK_SKIP_(rangemark_pop_named(__VA_ARGS__))
+#define rangemark_enter(...) RANGEMARK_SKIP_(rangemark_enter(__VA_ARGS__))
+#define rangemark_call_suspend(...) RANGEMARK_SKIP_(rangemark_call_suspend(__VA_ARGS__))
+#define rangemark_call_resume(...) RANGEMARK_SKIP_(rangemark_call_resume(__VA_ARGS__))
+#define rangemark_call_end(...) RANGEMARK_SKIP_(rangemark_call_end(__VA_ARGS__))
 #define rangemark_open(...) RANGEMARK_ZERO_(rangemark_open(__VA_ARGS__))
 #define rangemark_open_with(...) RANGEMARK_ZERO_(rangemark_open_with(__VA_ARGS__))
 #define rangemark_close(...) RANGEMARK_SKIP_(rangemark_close(__VA_ARGS__))

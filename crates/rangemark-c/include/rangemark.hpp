@@ -241,6 +241,7 @@ struct Described {
 } // namespace detail
 
 // A range on this thread that lasts as long as the object. It closes what is left open inside it.
+// Across a co_await, use a Call from rangemark_call.hpp.
 class Range {
 public:
     template <class... Options>
@@ -305,6 +306,30 @@ public:
 
 private:
     std::uint64_t id_ = 0;
+};
+
+// A range that has given out work. It may be used on any thread, also after the range has closed.
+class Parent {
+public:
+    Parent() noexcept = default;
+    explicit Parent(std::uint64_t handle) noexcept : handle_(handle) {}
+    // For rangemark_enter.
+    std::uint64_t handle() const noexcept { return handle_; }
+
+private:
+    std::uint64_t handle_ = 0;
+};
+
+// This thread's innermost open range.
+inline Parent current() noexcept { return Parent(rangemark_current()); }
+
+// Makes this thread's ranges children of a parent, as long as the object lasts.
+class Enter {
+public:
+    explicit Enter(Parent parent) noexcept { rangemark_enter(parent.handle()); }
+    Enter(const Enter &) = delete;
+    Enter &operator=(const Enter &) = delete;
+    ~Enter() { rangemark_leave(); }
 };
 
 // The part of the run to profile, as long as the object lasts. Windows nest.

@@ -10,14 +10,14 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use rangemark::source::Misuse;
 use rangemark::source::{self, Annotation};
-use rangemark::{Claim, Range};
+use rangemark::{Claim, Parent, Range};
 use rangemark_os::text::Text;
 
 use crate::attributes::{Attributes, described, function_range, located, shows_locations};
 use crate::fields::Field;
 use crate::handles::{CATEGORIES, DOMAINS};
 use crate::slab::Slab;
-use crate::{intervals, text};
+use crate::{calls, intervals, text};
 
 /// Set once start-up has found no listener, which is final. The header then skips its calls.
 #[unsafe(no_mangle)]
@@ -53,6 +53,40 @@ gated! {
 
     fn rangemark_pop() {
         rangemark::pop();
+    }
+
+    fn rangemark_pop_named(name: *const c_char) {
+        // SAFETY: the header's rule.
+        source::pop_named(unsafe { text::c_str(name) }.to_bytes());
+    }
+
+    fn rangemark_current() -> u64 {
+        rangemark::current().into_raw()
+    }
+
+    fn rangemark_enter(parent: u64) {
+        source::enter(Parent::from_raw(parent));
+    }
+
+    fn rangemark_leave() {
+        source::leave();
+    }
+
+    fn rangemark_call_start(name: *const c_char, attributes: *const Attributes, parent: u64) -> u64 {
+        // SAFETY: the header's rule.
+        unsafe { described(name, attributes, |it| calls::start(it, Parent::from_raw(parent))) }
+    }
+
+    fn rangemark_call_suspend(call: u64) {
+        calls::suspend(call);
+    }
+
+    fn rangemark_call_resume(call: u64) {
+        calls::resume(call);
+    }
+
+    fn rangemark_call_end(call: u64) {
+        calls::end(call);
     }
 
     fn rangemark_open(name: *const c_char) -> u64 {

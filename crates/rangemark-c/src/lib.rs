@@ -10,6 +10,7 @@
 
 mod api;
 mod attributes;
+mod calls;
 mod cuda;
 mod fields;
 mod functions;

@@ -233,6 +233,9 @@ pub(crate) struct Flame {
     /// Draw the GPU's time, with its work as the leaves
     #[arg(long)]
     pub(crate) gpu: bool,
+    /// Leave out the time outside all ranges
+    #[arg(long)]
+    pub(crate) no_outside: bool,
     #[command(flatten)]
     pub(crate) selection: Selection,
 }

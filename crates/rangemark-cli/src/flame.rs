@@ -20,7 +20,8 @@ pub(crate) fn command(options: &Flame) -> Result<()> {
     let profile = Profile::read(&mut input::open(&options.input.paths)?, &query)?;
     input::warn_of_gaps(&profile);
     let title = if options.gpu { "GPU time in ranges" } else { "Time in ranges" };
-    let stacks = stacks(&profile, options.gpu)?;
+    let host = Drawn::Host { has_outside: !options.no_outside };
+    let stacks = stacks(&profile, if options.gpu { Drawn::Gpu } else { host })?;
     let lines = stacks.into_iter().map(|(stack, time)| format!("{stack} {time}"));
     draw(title, lines, profile.gaps().is_empty(), &options.output)
 }
@@ -32,8 +33,16 @@ pub(crate) fn check_output(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Each call path, as inferno takes it, and its self time on the host or on the GPU.
-pub(crate) fn stacks(profile: &Profile, is_of_gpu: bool) -> Result<Vec<(String, u64)>> {
+/// Whose time is drawn.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Drawn {
+    Host { has_outside: bool },
+    Gpu,
+}
+
+/// Each call path, as inferno takes it, and the width that it has beyond its children's.
+pub(crate) fn stacks(profile: &Profile, drawn: Drawn) -> Result<Vec<(String, u64)>> {
+    let is_of_gpu = drawn == Drawn::Gpu;
     ensure!(
         !is_of_gpu || profile.has_gpu_work(),
         "there is no GPU work to draw; record it with `run --cuda`"
@@ -50,11 +59,11 @@ pub(crate) fn stacks(profile: &Profile, is_of_gpu: bool) -> Result<Vec<(String, 
                 thread.iter().cloned().chain(inside_out.into_iter().rev()).collect();
             stacks.push((frames.join(";"), time));
         };
-        for node in profile.tree.descendants(group.nested) {
+        for (node, own_width) in profile.own_widths(group) {
             let lineage = profile.tree.lineage(node).map(|label| frame(&title(label)));
             let (lineage, times) = (lineage.collect::<Vec<_>>(), &profile.tree[node].times);
             if !is_of_gpu {
-                add(lineage, times.self_time);
+                add(lineage, own_width);
                 continue;
             }
             let mut unnamed = times.gpu.map_or(0, |gpu| gpu.self_time);
@@ -64,8 +73,11 @@ pub(crate) fn stacks(profile: &Profile, is_of_gpu: bool) -> Result<Vec<(String, 
             }
             add(lineage, unnamed);
         }
-        let outside = profile.noticeable_outside(group).filter(|_| !is_of_gpu);
-        outside.inspect(|&time| add(vec![Group::OUTSIDE.to_owned()], time));
+        if drawn == (Drawn::Host { has_outside: true })
+            && profile.noticeable_outside(group).is_some()
+        {
+            add(vec![Group::OUTSIDE.to_owned()], profile.inside_and_outside(group)[1]);
+        }
     }
     stacks.retain(|(_, time)| *time > 0);
     ensure!(!stacks.is_empty(), "the traces hold no nested ranges to draw");

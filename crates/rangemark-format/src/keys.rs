@@ -14,6 +14,8 @@ pub const MPI_SIZE: &str = "mpi.size";
 pub const MPI_PAUSED: &str = "mpi.paused";
 /// Set if time between the process's events may have been spent on standby.
 pub const STANDBY_BREAKS: &str = "standby.breaks";
+/// Followed by the kind of a mistake in the program's annotations: what was said of the first.
+pub const MISUSE: &str = "misuse.";
 
 /// Set if the process had loaded NVIDIA's driver.
 pub const CUDA: &str = "cuda";

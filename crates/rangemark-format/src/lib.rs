@@ -6,9 +6,9 @@
 //! This crate is internal to [rangemark](https://docs.rs/rangemark), and changes with any release.
 #![cfg_attr(not(test), no_std)]
 
+pub mod calls;
 pub mod keys;
 mod kinds;
-pub mod launch;
 pub mod launcher;
 pub mod names;
 pub mod totals;

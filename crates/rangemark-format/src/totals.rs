@@ -11,7 +11,7 @@ pub const BLOCK_HEAD: usize = 2;
 
 /// The word that holds the [`Head`].
 pub const HEAD: usize = 0;
-/// A hash of the path. It equals [`PARENT`] for a range directly inside another of its name.
+/// A hash of the path, which is the same on every thread. It equals [`PARENT`] for a range directly inside another of its name.
 pub const ID: usize = 1;
 /// The id of the path that this one is directly under.
 pub const PARENT: usize = 2;
@@ -27,19 +27,26 @@ pub const MIN: usize = 6;
 pub const MAX: usize = 7;
 /// The time of the latest event.
 pub const LAST: usize = 8;
-/// The sum of the starts of the open start/end ranges, a counter's latest value, a thread's id, or
-/// the path that a node of the kind [`Kind::AlsoInside`] stands for.
+/// The sum of the starts of the open start/end ranges or async calls, a counter's latest value, or
+/// the path that was open at a graph node's capture.
 pub const EXTRA: usize = 9;
 /// One more than the sum of the ranges' amounts, or zero if none had one. An amount is a range's
-/// field `bytes`, or else its payload, or else the `bytes` of its marks.
+/// field `bytes`, or else its payload, or else the `bytes` of its marks. Async calls count
+/// their drops here, and a graph's node has the path that was open as its capture began.
 pub const AMOUNT: usize = 10;
+/// The thread's id in the low half, which is zero where threads share their nodes. The high half is
+/// the [origin](crate::calls::ASYNC) of polls and async calls, or the thread that launched
+/// inferred work.
+pub const OWNER: usize = 11;
 /// How many words a node has before its texts.
-pub const WORDS: usize = 11;
+pub const WORDS: usize = 12;
 
 /// The [`PARENT`] of a GPU's work whose launch is not known.
 pub const UNKNOWN_LAUNCH: u64 = 0x100;
-/// The [`PARENT`] of work whose [owner](crate::launch::Owner) is ambiguous.
+/// The [`PARENT`] of work that a thread in no range launched, while several others were in one.
 pub const AMBIGUOUS_LAUNCH: u64 = 0x200;
+/// The [`PARENT`] of what is in no range.
+pub const ROOT: u64 = 0x400;
 
 /// What the node with [`Naming::Other`] is called.
 pub const OTHER_NAMES: &str = "(other names)";
@@ -51,7 +58,7 @@ pub const DEEPER_RANGES: &str = "(deeper ranges)";
 numbered! {
     /// What a node counts.
     Kind {
-        /// Nothing: it is the root of a thread's tree.
+        /// Nothing: it says when a thread began.
         Thread = 1,
         /// Pushed ranges.
         Range = 2,
@@ -67,8 +74,14 @@ numbered! {
         DeviceWork = 7,
         /// The same, for launches whose owner was inferred.
         InferredWork = 8,
-        /// Nothing: the work under it counts for its parent, and also for the path in [`EXTRA`].
-        AlsoInside = 9,
+        /// Nothing: the work under it is that of graph nodes, which its parent replayed.
+        Captured = 9,
+        /// Pushed ranges that may be the polls of async calls.
+        Poll = 10,
+        /// The async calls of the polls that have the same path and origin.
+        Call = 11,
+        /// Nothing: its parent has children that were not on its stack.
+        Entered = 12,
     }
 }
 
@@ -97,6 +110,8 @@ pub struct Head {
     pub domain_len: u16,
     /// In byte 6, where zero is none.
     pub role: Option<Role>,
+    /// In byte 7: one of these stacked ranges has crossed a range of another stack.
+    pub has_crossed: bool,
 }
 
 impl Head {
@@ -104,7 +119,8 @@ impl Head {
     pub fn pack(self) -> u64 {
         let lengths = (u64::from(self.name_len) << 16) | (u64::from(self.domain_len) << 32);
         let role = self.role.map_or(0, |role| role as u64);
-        self.kind as u64 | ((self.naming as u64) << 8) | lengths | (role << 48)
+        let flags = (role << 48) | (u64::from(self.has_crossed) << 56);
+        self.kind as u64 | ((self.naming as u64) << 8) | lengths | flags
     }
 
     /// Gives `None` for a word that no recorder wrote.
@@ -115,11 +131,12 @@ impl Head {
             name_len: (word >> 16) as u16,
             domain_len: (word >> 32) as u16,
             role: Role::from_number((word >> 48) & 0xff),
+            has_crossed: word >> 56 != 0,
         })
     }
 
-    /// The words of the whole node, with its texts.
-    pub fn node_words(self) -> usize {
-        WORDS + (usize::from(self.name_len) + usize::from(self.domain_len)).div_ceil(8)
+    /// The words that the node's texts take.
+    pub fn text_words(self) -> usize {
+        (usize::from(self.name_len) + usize::from(self.domain_len)).div_ceil(8)
     }
 }

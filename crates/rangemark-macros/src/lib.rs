@@ -1,14 +1,15 @@
 //! The `#[annotate]` attribute. Use it through `rangemark`, with the `macros` feature.
 
+mod futures;
+
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::token::Bracket;
-use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, Block, Error, Expr, Ident, ImplItem, Item, ItemImpl, Meta, Path, ReturnType,
-    Signature, Stmt, Token, Type, parse_quote,
+    Attribute, Block, Error, Expr, Ident, ImplItem, Item, ItemImpl, Meta, Path, Signature, Stmt,
+    Token, parse_quote,
 };
 
 /// Wraps each call of a function in a range: `Type::method` for a method, and the bare name for a
@@ -47,9 +48,10 @@ use syn::{
 /// }
 /// ```
 ///
-/// An `async fn` gets a range for each poll, so time spent waiting is not counted. Its arguments
-/// are evaluated once, at the first poll, if someone listens, and a formatted name is allocated. A
-/// plain function that returns a future, as under `#[async_trait]`, gets a range only for making it.
+/// An `async fn` is one call, from its first poll until it ends or is dropped, under the range that
+/// called it. Each poll is a range. The arguments are evaluated once, at the first poll, if someone
+/// listens. A function whose last expression is an `async` block, or a boxed future as under
+/// `#[async_trait]`, is such a call too.
 ///
 /// A `const fn` cannot be annotated:
 ///
@@ -117,7 +119,8 @@ fn expand(arguments: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
     let arguments = syn::parse2(arguments)?;
     match syn::parse2(item.clone())? {
         Item::Fn(mut function) => {
-            annotate_function(&arguments, &function.sig, &mut function.block, false)?;
+            let place = Place { is_in_impl: false, must_stay_async: has_macro(&function.attrs) };
+            annotate_function(&arguments, &mut function.sig, &mut function.block, place)?;
             Ok(function.into_token_stream())
         }
         Item::Impl(mut block) => {
@@ -143,7 +146,11 @@ fn annotate_methods(shared: &Arguments, block: &mut ItemImpl) -> syn::Result<()>
         match method.attrs.iter_mut().find(|attribute| is_ours(attribute.path())) {
             Some(own) => inherit(own, shared)?,
             None if method.sig.constness.is_some() => {}
-            None => annotate_function(shared, &method.sig, &mut method.block, true)?,
+            None => {
+                let must_stay_async = has_macro(&block.attrs) || has_macro(&method.attrs);
+                let place = Place { is_in_impl: true, must_stay_async };
+                annotate_function(shared, &mut method.sig, &mut method.block, place)?;
+            }
         }
     }
     Ok(())
@@ -165,35 +172,43 @@ fn inherit(attribute: &mut Attribute, shared: &Arguments) -> syn::Result<()> {
     Ok(())
 }
 
+/// What is known of a function's surroundings.
+#[derive(Clone, Copy)]
+struct Place {
+    is_in_impl: bool,
+    /// Whether another macro comes after this one, which may need the keyword `async`.
+    must_stay_async: bool,
+}
+
+fn has_macro(attributes: &[Attribute]) -> bool {
+    let inert = ["doc", "inline", "cold", "allow", "expect", "warn", "deny", "cfg", "deprecated"];
+    attributes.iter().any(|attribute| !inert.iter().any(|name| attribute.path().is_ident(name)))
+}
+
 fn annotate_function(
     arguments: &Arguments,
-    signature: &Signature,
+    signature: &mut Signature,
     block: &mut Block,
-    is_in_impl: bool,
+    place: Place,
 ) -> syn::Result<()> {
     if let Some(constness) = signature.constness {
         return Err(Error::new_spanned(constness, "a `const fn` cannot be annotated"));
     }
     let own_name = arguments.name.is_empty().then(|| {
         let name = signature.ident.unraw().to_string();
-        let is_method = is_in_impl || mentions_self(signature.to_token_stream());
+        let is_method = place.is_in_impl || mentions_self(signature.to_token_stream());
         quote!(@function(#name, #is_method))
     });
     let arguments = quote!(#arguments #own_name);
 
-    // Mixed-site names cannot clash with the function's own.
-    let range = Ident::new("_range", proc_macro2::Span::mixed_site());
-    let body = &mut block.stmts;
-    // After the leading items, where clippy wants a statement.
-    let first = body.iter().take_while(|statement| matches!(statement, Stmt::Item(_))).count();
-    if signature.asyncness.is_none() {
-        body.insert(first, parse_quote!(let #range = ::rangemark::range!(#arguments);));
-    } else {
-        body.splice(first..first, pin_return_type(&signature.output));
-        *body = parse_quote! {
-            let #range = ::rangemark::__each_poll!(#arguments);
-            #range.run(::core::pin::pin!(async move { #(#body)* })).await
-        };
+    if signature.asyncness.is_some() {
+        futures::annotate_async(&arguments, signature, block, place.must_stay_async);
+    } else if !futures::annotate_returned(&arguments, &signature.output, block) {
+        // Mixed-site names cannot clash with the function's own.
+        let range = Ident::new("_range", proc_macro2::Span::mixed_site());
+        // After the leading items, where clippy wants a statement.
+        let first = block.stmts.iter().take_while(|it| matches!(it, Stmt::Item(_))).count();
+        block.stmts.insert(first, parse_quote!(let #range = ::rangemark::range!(#arguments);));
     }
     Ok(())
 }
@@ -203,30 +218,5 @@ fn mentions_self(tokens: TokenStream) -> bool {
         TokenTree::Ident(word) => word == "self" || word == "Self",
         TokenTree::Group(group) => mentions_self(group.stream()),
         _ => false,
-    })
-}
-
-/// A `return` that is never taken. An async block has no declared type, and without one the body's
-/// own `return`s and `?`s would lose their coercions.
-fn pin_return_type(output: &ReturnType) -> Option<Stmt> {
-    /// `impl Trait`, like `!`, cannot be written inside a function.
-    struct Infer;
-    impl VisitMut for Infer {
-        fn visit_type_mut(&mut self, inner: &mut Type) {
-            match inner {
-                Type::ImplTrait(_) => *inner = parse_quote!(_),
-                _ => visit_mut::visit_type_mut(self, inner),
-            }
-        }
-    }
-    let ReturnType::Type(_, output) = output else { return None };
-    let mut output = (**output).clone();
-    Infer.visit_type_mut(&mut output);
-    (!matches!(output, Type::Never(_))).then(|| {
-        parse_quote! {
-            if let ::core::option::Option::Some(never) = ::core::option::Option::<#output>::None {
-                return never;
-            }
-        }
     })
 }

@@ -286,7 +286,10 @@ impl Window {
     }
 
     fn has(&mut self, packet: &Packet, time: u64) -> bool {
-        let Some(event) = &packet.event else { return true };
+        // Of the packets that are no events, only the links of a thread have a time of their own.
+        let Some(event) = &packet.event else {
+            return packet.link == 0 || packet.timestamp.is_none() || time > self.since;
+        };
         match (packet.own_clock, event.kind) {
             (Some(_), kind::END) => self.has_work,
             (Some(_), _) => {

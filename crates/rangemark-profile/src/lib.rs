@@ -56,9 +56,9 @@ pub use self::capture::Capture;
 pub use self::judge::{Bound, Caveat, Excess, Finding, Gap, GpuVerdict, OpenUntil, ShortTimeline};
 pub use self::model::{
     Device, Durations, Ending, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels, Location,
-    MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, ProcessSummary, Profile,
-    Query, RankSet, RankTime, Row, Single, Spread, ThreadSummary, Timeline, Times, Tree, Values,
-    WorkSum, Works,
+    MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls, ProcessSummary,
+    Profile, Query, RankSet, RankTime, Row, Single, Spread, ThreadSummary, Threads, Timeline,
+    Times, Tree, Values, WorkSum, Works,
 };
 pub use self::observer::{Observer, Task, Warning};
 pub use self::trace::{Cause, Content, RunEnd, Survivor, Trace, Worker, is_name_of_trace};

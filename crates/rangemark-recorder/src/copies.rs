@@ -7,11 +7,12 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
-use rangemark_format::launch::{self, Inside, Open};
 use rangemark_os::identity;
 use rangemark_os::once::OnceRef;
+
+use crate::handles::Handles;
 
 #[repr(C)]
 pub(crate) struct Common {
@@ -22,34 +23,29 @@ pub(crate) struct Common {
     /// Whether any copy has had a capture window.
     pub(crate) has_woken: AtomicBool,
     cursors: [Cursor; 1024],
+    pub(crate) handles: Handles,
 }
 
-/// Where a thread is in its call tree. Only that thread writes to it.
+/// Where a thread is in the call tree. Only that thread writes to it.
 #[repr(C, align(64))]
 pub(crate) struct Cursor {
-    /// The id of the innermost open range's path, or else of the root.
+    /// The id of the innermost open range's path, or else that of the root. It is zero until the first copy
+    /// has set `tid`.
     pub(crate) path: AtomicU64,
-    /// The id of the tree's root. It is zero until the first copy has chosen one.
-    pub(crate) root: AtomicU64,
+    /// The thread's id in the totals, which is zero if it shares its nodes with others.
+    pub(crate) tid: AtomicU32,
     /// The pid and the thread's id, or zero.
     owner: AtomicU64,
     /// How many copies use it.
     users: AtomicU64,
-    /// When the innermost open range began that is no wait for a GPU, or else [`ONLY_WAITS`].
-    pub(crate) since: AtomicU64,
-    /// Of the stacked ranges that a launch would count for: the start of the latest, and the ids of
-    /// the two paths, where zero is none.
-    stacked: [AtomicU64; 3],
 }
-
-/// The thread's open ranges are all waits for a GPU, which own no launch.
-pub(crate) const ONLY_WAITS: u64 = u64::MAX;
 
 static OURS: Common = Common {
     windows: AtomicU64::new(0),
     used: AtomicUsize::new(0),
     has_woken: AtomicBool::new(false),
     cursors: [const { Cursor::new() }; 1024],
+    handles: Handles::new(),
 };
 static JOINED: OnceRef<Common> = OnceRef::new();
 
@@ -87,21 +83,17 @@ impl Common {
             let index = self.cursors.iter().position(is_ours)?;
             self.used.fetch_max(index + 1, Relaxed);
             let cursor = &self.cursors[index];
-            for word in
-                [&cursor.path, &cursor.root, &cursor.users].into_iter().chain(&cursor.stacked)
-            {
-                word.store(0, Relaxed);
-            }
+            cursor.path.store(0, Relaxed);
+            cursor.users.store(0, Relaxed);
             Some(cursor)
         })?;
         cursor.users.fetch_add(1, Relaxed);
         Some(cursor)
     }
 
-    /// What each thread of the process `pid` is inside, of those that are in a range.
-    pub(crate) fn threads_in_ranges(&self, pid: u32) -> impl Iterator<Item = Inside<u64>> {
-        let ours = self.in_use().filter(move |it| it.owner.load(Relaxed) >> 32 == pid.into());
-        ours.filter_map(Cursor::inside)
+    /// The cursors of the threads of the process `pid`.
+    pub(crate) fn cursors_of(&self, pid: u32) -> impl Iterator<Item = &Cursor> {
+        self.in_use().filter(move |it| it.owner.load(Relaxed) >> 32 == pid.into())
     }
 
     fn in_use(&self) -> impl Iterator<Item = &Cursor> {
@@ -111,29 +103,8 @@ impl Common {
 
 impl Cursor {
     pub(crate) const fn new() -> Self {
-        let [path, root, owner, users, since] = [const { AtomicU64::new(0) }; 5];
-        Self { path, root, owner, users, since, stacked: [const { AtomicU64::new(0) }; 3] }
-    }
-
-    /// The paths of the ranges that a launch would count for, if the thread is in any.
-    pub(crate) fn inside(&self) -> Option<Inside<u64>> {
-        let (path, since) = (self.path.load(Relaxed), self.since.load(Relaxed));
-        let pushed =
-            (path != self.root.load(Relaxed) && since != ONLY_WAITS).then_some((since, path));
-        let [start, latest, next] = self.stacked.each_ref().map(|word| word.load(Relaxed));
-        launch::inside(
-            pushed,
-            (latest != 0).then_some((start, latest)),
-            (next != 0).then_some(next),
-        )
-    }
-
-    /// Notes the `innermost` range of each of the thread's stacks for a domain.
-    pub(crate) fn set_stacked(&self, innermost: impl Iterator<Item = Open<u64>>) {
-        let [latest, next] = launch::latest_two(innermost).map(Option::unwrap_or_default);
-        for (word, value) in self.stacked.iter().zip([latest.0, latest.1, next.1]) {
-            word.store(value, Relaxed);
-        }
+        let [path, owner, users] = [const { AtomicU64::new(0) }; 3];
+        Self { path, tid: AtomicU32::new(0), owner, users }
     }
 
     /// This copy is done with it.

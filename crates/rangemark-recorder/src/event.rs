@@ -12,6 +12,9 @@ use crate::template::Template;
 /// With a name and fields at their longest, a longer category would not fit in a packet.
 const LONGEST_CATEGORY: usize = 2048;
 
+/// The most that an event's handles and origin take.
+const HANDLES_LEN: usize = 32;
+
 /// Interns the texts of `heading` in `sequence`, and encodes what events of this `kind` that are like
 /// it have in common.
 pub(crate) fn template(sequence: &mut Sequence, heading: &Heading<'_>, kind: u64) -> Template {
@@ -63,9 +66,12 @@ pub(crate) fn encode_rest(
     names.encode(out, record.fields);
 }
 
-/// The most room that the texts of `record` take in its packet.
+/// The most room that the texts and handles of `record` take in its packet.
 pub(crate) fn text_len(record: &Record<'_>, template: &Template) -> usize {
     let name = if template.has_name { 0 } else { record.heading.about.name.len() };
     let category = record.heading.about.category.filter(|_| !template.has_category);
-    name + category.map_or(0, |(_, name)| name.text.len()) + fields::len(record.fields)
+    HANDLES_LEN
+        + name
+        + category.map_or(0, |(_, name)| name.text.len())
+        + fields::len(record.fields)
 }

@@ -17,7 +17,7 @@ use crate::recycle::Held;
 use crate::schema::{event, kind, packet, trace};
 use crate::sequence::Table;
 use crate::timeline::{Thread, Timeline, domain_number};
-use crate::totals::Totals;
+use crate::totals::{Reason, Totals};
 use crate::tracks;
 
 /// More than the packets of one event take, besides their texts.
@@ -100,11 +100,8 @@ impl Flight {
         lanes: &Lanes,
         most: usize,
     ) -> (Range<usize>, usize) {
-        let nested = (0..totals.depth()).map(|depth| Open {
-            start: totals.open_range(depth).0,
-            depth,
-            lane: None,
-        });
+        let pushed = totals.frames().iter().enumerate().filter(|it| it.1.reason == Reason::Pushed);
+        let nested = pushed.map(|(depth, frame)| Open { start: frame.start, depth, lane: None });
         let lanes = lanes.open().map(|lane| Open {
             start: lane.range.get().time,
             depth: 0,
@@ -170,10 +167,7 @@ impl Open {
         let own = self.lane.map(|lane| lane.name.borrow());
         let (path, own) = match self.lane {
             Some(lane) => (lane.range.get().path, own.as_deref()),
-            None => {
-                let (_, path, own) = totals.open_range(self.depth);
-                (path, own)
-            }
+            None => (totals.frames()[self.depth].path, totals.own_name(self.depth)),
         };
         let name = match (path, own) {
             (Some(path), Some(own)) if path.needs_own_name => own.as_str(),

@@ -5,7 +5,6 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rangemark_format::launch::Open;
 use rangemark_os::arena::Arena;
 use rangemark_os::free_list::{FreeList, Link};
 use rangemark_os::memory;
@@ -132,10 +131,10 @@ impl Lanes {
         }
     }
 
-    /// The start of the innermost range of each stack, and the id of its path.
-    pub(crate) fn innermost_stacked(&self) -> impl Iterator<Item = Open<u64>> {
+    /// The path of the open stacked range that began last.
+    pub(crate) fn latest_stacked(&self) -> Option<&'static Path> {
         let ranges = self.stacks[..self.stack_count].iter().flatten().map(|lane| lane.range.get());
-        ranges.filter_map(|range| Some((range.time, range.path?.id)))
+        ranges.max_by_key(|range| range.time)?.path
     }
 
     /// Empties the stacks, for the writer's next thread.

@@ -11,14 +11,17 @@
 //! This crate is internal to [rangemark](https://docs.rs/rangemark), and changes with any release.
 #![cfg(any(target_os = "linux", target_os = "macos", all(windows, target_pointer_width = "64")))]
 
+mod call;
 mod chunk;
 mod clock;
 mod copies;
+mod drawings;
 mod encoder;
 mod event;
 mod fields;
 mod file;
 mod flight;
+mod handles;
 mod hash;
 mod header;
 mod lanes;
@@ -39,9 +42,11 @@ mod totals;
 mod tracks;
 mod writer;
 
+use rangemark_format::calls::Handle;
 use rangemark_format::keys;
 use rangemark_os::loader::Library;
 
+pub use self::call::{Call, Origin};
 pub use self::record::{About, Field, Heading, Location, Record, Term, Value, Work};
 pub use self::settings::Settings;
 pub use self::standby::{close_window, is_awake};
@@ -71,6 +76,39 @@ pub fn push(record: &Record<'_>) {
 pub fn pop(late: &[Field<'_>]) {
     let at_once = |writer: &mut Writer| late.is_empty().then(|| writer.pop_at_once())?;
     at_once_or(at_once, move |writer| writer.pop(late));
+}
+
+/// The handle of this thread's innermost range, or of the parent that it has entered.
+pub fn current() -> Handle {
+    with_writer(Writer::current)
+}
+
+/// Has this thread's next ranges be children of `parent`, until the matching [`pop`].
+pub fn enter(parent: Handle) {
+    with_writer(|writer| writer.enter(parent));
+}
+
+/// Like [`push`], for a poll of `call`. It lies under `parent`, unless that is none.
+pub fn poll(record: &Record<'_>, call: &mut Call, parent: Handle) {
+    with_writer(|writer| writer.poll(record, call, parent));
+}
+
+/// Notes in `call` when its poll ended, which this thread has just popped.
+pub fn suspend(call: &mut Call) {
+    if call.resumed > call.suspended {
+        call.suspended = with_writer(|writer| writer.time());
+    }
+}
+
+/// Ends `call`, on any thread: at the time `ended`, or else now. If it `has_drop`, its last range was
+/// no poll, but the dropping of its future. With a `record`, Perfetto shows the whole call.
+pub fn finish(record: Option<&Record<'_>>, call: &Call, ended: Option<u64>, has_drop: bool) {
+    with_writer(|writer| writer.finish(record, call, ended, has_drop));
+}
+
+/// Says whether the ranges of [`Origin::Place`] are polls. The last word holds for the whole run.
+pub fn set_async(place: u16, is_async: bool) {
+    threads::recording().inspect(|recording| call::note_place(recording, place, is_async));
 }
 
 /// Starts a range that may overlap others, and gives its id. It is part of the range whose id is

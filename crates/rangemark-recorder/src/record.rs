@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
+use rangemark_format::calls::Handle;
 use rangemark_format::{Role, keys};
 use rangemark_os::once::OnceWord;
 
@@ -175,4 +176,6 @@ pub struct Work {
     pub times: Range<u64>,
     /// The id that was given to [`launch`](crate::launch), or zero.
     pub launch: u64,
+    /// For a graph's node: the range that was open at its capture, and as that capture began.
+    pub captured: [Handle; 2],
 }

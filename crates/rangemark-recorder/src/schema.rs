@@ -51,6 +51,16 @@ pub(crate) mod packet {
     /// Ours, on the notice that events are dropped: the `Loss`, and the system's own words for it.
     pub(crate) const LOSS: u32 = 2005;
     pub(crate) const LOSS_DETAIL: u32 = 2006;
+    /// Ours: the `Handle` of a range or a link. A GPU's work has that of its graph node's range.
+    pub(crate) const HANDLE: u32 = 2007;
+    /// Ours: the origin of a range that may be a poll.
+    pub(crate) const ORIGIN: u32 = 2008;
+    /// Ours: the `Handle` of a range's parent, if that is not the range below it on the stack. A
+    /// GPU's work has that of the range around its graph's capture.
+    pub(crate) const PARENT: u32 = 2009;
+    /// Ours: the kind of `Link`, and how long before the packet an async call ended.
+    pub(crate) const LINK: u32 = 2010;
+    pub(crate) const AGO: u32 = 2011;
 
     /// The value of `FLAGS` that starts a sequence.
     pub(crate) const STATE_CLEARED: u64 = 1;

@@ -1,7 +1,11 @@
 //! Turns one thread's records into packets.
 
+use std::ops::Range;
+
+use rangemark_format::calls::{Handle, Link};
 use rangemark_os::text::Buffer;
 
+use crate::drawings::Drawings;
 use crate::encoder::Encoder;
 use crate::fields::{self, FieldNames};
 use crate::hash::mix;
@@ -15,6 +19,7 @@ use crate::tracks::{self, Identity, Track};
 
 /// Perfetto draws sibling tracks of one name as one, with as many rows as overlap.
 const LANE_NAME: &str = "start/end ranges";
+const DRAWING_NAME: &str = "async calls";
 
 /// All zeroes is a timeline whose sequence has yet to begin.
 #[repr(C)] // What every event needs comes first, and shares cache lines.
@@ -27,6 +32,7 @@ pub(crate) struct Timeline {
     described: [Track; 64],
     field_names: FieldNames,
     streams: Streams,
+    drawings: Drawings,
 }
 
 /// The thread whose events these are now.
@@ -46,15 +52,33 @@ pub(crate) struct Links {
     pub(crate) track: Option<Track>,
     /// A flow's field, and its id.
     pub(crate) flow: Option<(u32, u64)>,
+    /// Each of these three is written unless it is zero. [`packet`] says what they mean.
+    pub(crate) handle: Handle,
+    pub(crate) origin: u32,
+    pub(crate) parent: Handle,
 }
 
 impl Links {
     pub(crate) fn on(track: Track) -> Self {
-        Self { track: Some(track), flow: None }
+        Self { track: Some(track), ..Self::default() }
     }
 
     fn is_any(self) -> bool {
         self.track.is_some() || self.flow.is_some()
+    }
+
+    /// Encodes the part that is ours, and lies outside Perfetto's event.
+    #[inline(always)]
+    fn encode_handles(self, out: &mut Encoder) {
+        if self.handle != Handle::NONE {
+            out.fixed64(packet::HANDLE, self.handle.0);
+            if self.origin != 0 {
+                out.number(packet::ORIGIN, self.origin.into());
+            }
+            if self.parent != Handle::NONE {
+                out.fixed64(packet::PARENT, self.parent.0);
+            }
+        }
     }
 
     #[inline(always)]
@@ -180,10 +204,52 @@ impl Timeline {
         }
         let flow = (work.launch != 0).then(|| self.launch_flow(work.launch));
         let (template, names) = (&self.prepare(record, kind::BEGIN), &self.field_names);
-        self.sequence.past_event(times.start, |out| {
-            encode_event(out, (template, names), record, Links { track: Some(track), flow });
-        });
+        let [handle, parent] = work.captured;
+        let links = Links { flow, handle, parent, ..Links::on(track) };
+        self.sequence
+            .past_event(times.start, |out| encode_event(out, (template, names), record, links));
         self.sequence.past_event(times.end, |out| encode_end(out, names, Links::on(track), &[]));
+    }
+
+    /// Writes a `link` about the call `handle`, and gives its time. If that call has ended, `ended` says
+    /// when.
+    pub(crate) fn link(&mut self, link: Link, handle: Handle, ended: Option<u64>) -> u64 {
+        self.sequence.reserve(0);
+        let now = self.sequence.now();
+        let is_written = self.sequence.append_event(now, |out| {
+            out.number(packet::LINK, link as u64);
+            Links { handle, ..Links::default() }.encode_handles(out);
+            ended.inspect(|&ended| out.number(packet::AGO, now.saturating_sub(ended)));
+        });
+        if !is_written {
+            self.sequence.count_dropped();
+        }
+        now
+    }
+
+    /// Has Perfetto show an async call that lasted for `times`.
+    pub(crate) fn draw_call(&mut self, record: &Record<'_>, times: Range<u64>) {
+        let (identity, chunk) = (self.identity(), self.sequence.chunk_number);
+        let row = self.drawings.place(&times);
+        let is_described = row.track != 0 && std::mem::replace(&mut row.chunk, chunk) == chunk;
+        if row.track == 0 {
+            self.ids_made += 1;
+            (row.track, row.chunk) =
+                (tracks::lane(identity, self.sequence.id, self.ids_made).0, chunk);
+        }
+        let links = Links::on(Track(row.track));
+        if let Some(track) = links.track.filter(|_| !is_described) {
+            self.describe(track, tracks::process(identity), DRAWING_NAME, None);
+        }
+        let (template, names) = (&self.prepare(record, kind::BEGIN), &self.field_names);
+        self.sequence.past_event(times.start, |out| {
+            out.number(packet::LINK, Link::Drawing as u64);
+            encode_event(out, (template, names), record, links);
+        });
+        self.sequence.past_event(times.end, |out| {
+            out.number(packet::LINK, Link::Drawing as u64);
+            encode_end(out, names, links, &[]);
+        });
     }
 
     /// Writes a nameless instant inside the range on `parent`, and gives the flow that starts there.
@@ -192,7 +258,7 @@ impl Timeline {
         let id = self.new_lane().0;
         self.sequence.short_event(|out| {
             out.number(event::KIND, kind::INSTANT);
-            Links { track: Some(parent), flow: Some((event::FLOW, id)) }.encode(out);
+            Links { flow: Some((event::FLOW, id)), ..Links::on(parent) }.encode(out);
         });
         (event::LAST_OF_FLOW, id)
     }
@@ -275,6 +341,7 @@ fn encode_event(
         crate::event::encode_rest(out, has_texts, names, record);
         links.encode(out);
     };
+    links.encode_handles(out);
     template.encode(out, has_more.then_some(more));
 }
 

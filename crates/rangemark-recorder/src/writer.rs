@@ -1,10 +1,12 @@
 //! Adds each of a thread's records to its timeline and to its totals.
 
 use rangemark_format::Loss;
+use rangemark_format::calls::{Handle, Link};
 use rangemark_format::totals::Kind;
 use rangemark_os::text::{self, Buffer};
 use rangemark_os::{identity, thread};
 
+use crate::call::Call;
 use crate::encoder::Encoder;
 use crate::fields;
 use crate::flight::Flight;
@@ -13,7 +15,7 @@ use crate::record::{Field, Heading, Record, Value, Work};
 use crate::recording::Recording;
 use crate::schema::kind;
 use crate::timeline::{Links, Thread, Timeline, domain_number};
-use crate::totals::{self, Path, Totals};
+use crate::totals::{self, Path, Reason, Totals};
 use crate::tracks::{self, Track};
 
 /// All zeroes is a writer that has yet to [`begin`](Self::begin).
@@ -67,7 +69,7 @@ impl Writer {
         let start = (!record.has_values()).then(|| self.timeline.sequence.now_at_once())??;
         let (path, cursor) = self.totals.ready_for_push(record.heading)?;
         self.timeline.begin_at_once(record.heading, &*path.template.try_borrow().ok()?, start)?;
-        self.totals.enter(path, cursor, None, start);
+        self.totals.open(path, cursor, start);
         Some(())
     }
 
@@ -77,23 +79,100 @@ impl Writer {
         let end = self.timeline.sequence.now_at_once()?;
         let (path, cursor) = self.totals.ready_for_pop()?;
         self.timeline.end_at_once(end)?;
-        self.totals.leave(path, cursor, end);
+        self.totals.close(path, cursor, end);
         Some(())
     }
 
     pub(crate) fn push(&mut self, record: &Record<'_>) {
         let recording = self.recording();
-        let path = self.totals.path_of_push(recording, record);
+        let path = self.totals.path_of_range(recording, record, (Kind::Range, 0), None);
         let start = self.write(record, path, kind::BEGIN, Links::default());
-        self.totals.push(recording, path, record, start);
+        self.totals.push(recording, (path, Handle::NONE), record, start);
     }
 
     pub(crate) fn pop(&mut self, late: &[Field<'_>]) {
-        // A forked child also pops the ranges that its parent pushed.
-        if self.totals.depth() > 0 {
-            let end = self.write_end(Links::default(), late);
-            self.totals.pop(self.recording(), late, end);
+        let end = match self.totals.prepare_pop(self.recording()) {
+            // A forked child also pops the ranges that its parent pushed.
+            None => return,
+            Some(Reason::Entered) => self.link(Link::Leave, Handle::NONE, None),
+            Some(_) => self.write_end(Links::default(), late),
+        };
+        self.totals.pop(self.recording(), late, end);
+    }
+
+    pub(crate) fn current(&mut self) -> Handle {
+        let (handle, is_new) = self.totals.current(self.recording());
+        if is_new {
+            self.link(Link::Current, handle, None);
         }
+        handle
+    }
+
+    pub(crate) fn enter(&mut self, parent: Handle) {
+        let is_elsewhere = self.totals.enter(self.recording(), parent);
+        self.link(Link::Enter, if is_elsewhere { parent } else { Handle::NONE }, None);
+    }
+
+    pub(crate) fn poll(&mut self, record: &Record<'_>, call: &mut Call, parent: Handle) {
+        let recording = self.recording();
+        let (origin, generation) = (call.origin.number(recording), recording.identity.generation);
+        let kind = if origin == 0 { Kind::Range } else { Kind::Poll };
+        // A call that began before a fork begins again in the child.
+        let is_first = origin == 0 || call.generation != generation;
+        let stated = self.totals.stated(recording, parent);
+        let path = self.totals.path_of_range(recording, record, (kind, origin), stated);
+        let handle =
+            self.totals.handle(recording, path, if is_first { Handle::NONE } else { call.handle });
+        let parent = stated.map_or(Handle::NONE, |_| parent);
+        let links = Links { handle, origin, parent, ..Links::default() };
+        let now = self.write(record, path, kind::BEGIN, links);
+        self.totals.push(recording, (path, handle), record, now);
+        (call.handle, call.resumed) = (handle, now);
+        if is_first {
+            (call.generation, call.start) = (generation, now);
+        }
+        if let Some(path) = path.filter(|_| is_first && origin != 0) {
+            call.node = self.totals.calls(recording, path, origin);
+            let Some(node) = call.node else { return totals::no_room(recording) };
+            node.start(now);
+            node.save(recording);
+        }
+    }
+
+    /// The time of the thread's last event.
+    pub(crate) fn time(&self) -> u64 {
+        self.timeline.sequence.time()
+    }
+
+    /// Ends `call` at the time `ended`, or else now. With a `record`, Perfetto shows it.
+    pub(crate) fn finish(
+        &mut self,
+        record: Option<&Record<'_>>,
+        call: &Call,
+        ended: Option<u64>,
+        has_drop: bool,
+    ) {
+        let recording = self.recording();
+        if call.generation != recording.identity.generation || call.origin.number(recording) == 0 {
+            return;
+        }
+        let link = if has_drop { Link::FinishAfterDrop } else { Link::Finish };
+        let now = self.link(link, call.handle, ended);
+        let end = ended.unwrap_or(now).min(now).max(call.start);
+        if let Some(node) = call.node {
+            node.end(call.start, end);
+            has_drop.then(|| node.count_drop());
+            node.save(recording);
+        }
+        if let Some(record) = record.filter(|_| !self.timeline.sequence.skips_event()) {
+            let fitting = self.fit(record);
+            self.timeline.draw_call(&fitting, call.start..end.max(call.start + 1));
+        }
+    }
+
+    fn link(&mut self, link: Link, handle: Handle, ended: Option<u64>) -> u64 {
+        self.make_room(0);
+        self.timeline.link(link, handle, ended)
     }
 
     pub(crate) fn mark(&mut self, record: &Record<'_>) {
@@ -120,9 +199,9 @@ impl Writer {
     }
 
     pub(crate) fn launch(&mut self, record: &Record<'_>, id: u64) {
-        let links = Links { track: None, flow: Some(self.timeline.launch_flow(id)) };
+        let links = Links { flow: Some(self.timeline.launch_flow(id)), ..Links::default() };
         self.write(record, None, kind::INSTANT, links);
-        self.totals.launch(self.recording(), id);
+        self.totals.launch(self.recording(), id, || self.lanes.latest_stacked());
     }
 
     pub(crate) fn device_work(&mut self, record: &Record<'_>, work: &Work) {
@@ -144,13 +223,22 @@ impl Writer {
             true => (self.timeline.stack_track(fitting.heading.about.domain), Kind::Stacked),
             false => (self.timeline.lane_track(lane), Kind::Interval),
         };
-        let above = stack.and_then(|(_, below)| below?.range.get().path);
-        let path = lane.and_then(|_| self.totals.path(recording, above, kind, record));
+        // A stacked range nests among all the thread's ranges, unless the one around it has crossed one.
+        let below = stack.and_then(|(_, below)| Some(below?.range.get()));
+        let crossed = below.filter(|below| self.totals.find_stacked(below.time).is_none());
+        let nests = stack.is_some() && crossed.is_none();
+        let path = lane.and_then(|_| match nests {
+            true => self.totals.path_of_range(recording, record, (kind, 0), None).or_else(|| {
+                totals::no_room(recording);
+                None
+            }),
+            false => self.totals.path(recording, crossed.and_then(|it| it.path), kind, record),
+        });
 
         // Otherwise the parent began before a fork, or there is none.
         let has_parent = parent.generation() == recording.identity.generation;
         let links =
-            Links { track: Some(track), flow: has_parent.then(|| self.timeline.anchor(parent)) };
+            Links { flow: has_parent.then(|| self.timeline.anchor(parent)), ..Links::on(track) };
         let mut time = self.timeline.sequence.now();
         if !self.append(&fitting, path, links, time) {
             time = self.prepare_and_append(&fitting, path, kind::BEGIN, links);
@@ -161,10 +249,10 @@ impl Writer {
             return track.0;
         };
         self.lanes.hold(lane, Started { track, time, path, stack });
-        if stack.is_some() {
-            self.totals.set_stacked(self.lanes.innermost_stacked());
-        }
         if let Some(path) = path {
+            if nests {
+                self.totals.push_stacked(path, time);
+            }
             path.node.start(time);
             path.node.save(recording);
             if path.needs_own_name {
@@ -187,7 +275,7 @@ impl Writer {
         }
         lane.inspect(|lane| self.lanes.give_back(lane, time));
         if range.stack.is_some() {
-            self.totals.set_stacked(self.lanes.innermost_stacked());
+            self.totals.pop_stacked(recording, range.time);
         }
     }
 

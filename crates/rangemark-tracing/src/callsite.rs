@@ -3,12 +3,13 @@
 use std::ptr;
 
 use once_cell::race::OnceRef;
-use rangemark::source::{self, Annotation, Location, Site};
+use rangemark::source::{self, Annotation, Location, Polls, Site};
 use rangemark::{Domain, Interest};
 use tracing_core::Metadata;
 
 use crate::given::ATTRIBUTES;
 use crate::memory;
+use crate::votes::Votes;
 
 /// The options that decide how a span or an event looks.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +56,7 @@ pub(crate) struct Callsite {
     pub(crate) is_shaped_by_fields: bool,
     /// The site of the first such message. That macro never has another.
     first_named: OnceRef<'static, Site>,
+    pub(crate) votes: Votes,
 }
 
 /// A hash table that only grows. A call site's number is its place here, and is never zero.
@@ -134,6 +136,7 @@ impl Callsite {
             is_named_by_message,
             is_shaped_by_fields,
             first_named: OnceRef::new(),
+            votes: Votes::default(),
         };
         if metadata.is_span() {
             callsite.site = callsite.intern(metadata.name());
@@ -158,6 +161,12 @@ impl Callsite {
     #[inline]
     pub(crate) fn needs_values(&self) -> bool {
         self.is_shaped_by_fields || self.has_use_for_fields()
+    }
+
+    /// Whether a backend may show the calls and parents of the site's spans.
+    #[inline]
+    pub(crate) fn is_followed(&self) -> bool {
+        Polls::are_followed() && self.domain.interest() >= Interest::Paused
     }
 
     /// Whether a listener may show the fields of a span. It may be entered after a pause, but on

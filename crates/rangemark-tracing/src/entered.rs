@@ -2,10 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::ptr;
 
 use rangemark::Range;
 use rangemark::source::Annotation;
+use tracing_core::span::Id;
 
+use crate::course::Way;
 use crate::memory;
 use crate::span::{Shown, Span, outdated};
 
@@ -21,9 +24,28 @@ struct Entry {
     shown: Shown,
     /// What is open as the thread ends stays open, as it would under `range!`.
     range: ManuallyDrop<Range>,
+    /// For a span that is followed: how it was entered, and whether that continues its course.
+    followed: Option<(Way, bool)>,
 }
 
 impl Entry {
+    /// Opens the range of a span that has a slot. The first `depth` entries of the stack are around it.
+    #[inline(never)]
+    fn open(key: Key, span: Span, way: Way, depth: usize) -> Self {
+        if !span.is_followed() {
+            let (range, shown) = span.send(|annotation| annotation.range());
+            return Self { key, span, shown, range: ManuallyDrop::new(range), followed: None };
+        }
+        let look = |stack: &mut Vec<Entry>| {
+            let around = stack.get(..depth).unwrap_or(stack);
+            let host = around.iter().rfind(|entry| entry.key.0 == key.0)?;
+            Some((host.span.0, around.iter().any(|entry| entry.key == key)))
+        };
+        let (host, is_inside) = with_stack(look).unwrap_or_default();
+        let (range, shown, is_next) = span.begin_entry(way, host, is_inside);
+        Self { key, span, shown, range: ManuallyDrop::new(range), followed: Some((way, is_next)) }
+    }
+
     #[inline(always)]
     fn close(self) {
         #[cold]
@@ -34,6 +56,11 @@ impl Entry {
         let range = ManuallyDrop::into_inner(self.range);
         if outdated(self.shown).is_some() {
             close_with_values(range, self.span, self.shown);
+        } else {
+            drop(range);
+        }
+        if let Some((way, is_next)) = self.followed {
+            self.span.end_entry(way, is_next);
         }
     }
 }
@@ -75,41 +102,38 @@ fn with_stack<T>(change: impl FnOnce(&mut Vec<Entry>) -> Option<T>) -> Option<T>
     )
 }
 
+/// Enters `span`, whose handle holds `id`.
 #[inline(always)]
-pub(crate) fn enter(key: Key, span: Span) {
-    #[inline(never)]
-    fn enter_any(key: Key, span: Span) {
-        let (range, shown) = span.open();
-        push(key, span, shown, range);
-    }
-    match span.plain_site() {
-        Some(site) => push(key, span, None, Annotation::at(site).range()),
-        None => enter_any(key, span),
-    }
+pub(crate) fn enter(key: Key, span: Span, id: &Id) {
+    push(match span.plain_site() {
+        Some(site) => {
+            let range = ManuallyDrop::new(Annotation::at(site).range());
+            Entry { key, span, shown: None, range, followed: None }
+        }
+        None => {
+            let [handle, depth] = [ptr::from_ref(id).addr(), ptr::from_ref(&key).addr()];
+            Entry::open(key, span, Way { handle: handle as u32, depth: depth as u32 }, usize::MAX)
+        }
+    });
 }
 
 #[inline(always)]
-fn push(key: Key, span: Span, shown: Shown, range: Range) {
+fn push(entry: Entry) {
     #[cold]
     #[inline(never)]
-    fn grow_and_push(key: Key, span: Span, shown: Shown, range: Range) {
+    fn grow_and_push(entry: Entry) {
         let grow = |stack: &mut Vec<Entry>| memory::or_count(stack.try_reserve(8));
-        if memory::unless_busy(|| with_stack(grow).map(|()| EXIT.try_with(|_| ()))).is_some() {
-            push(key, span, shown, range);
+        match memory::unless_busy(|| with_stack(grow).map(|()| EXIT.try_with(|_| ()))) {
+            Some(_) => push(entry),
+            None => entry.close(),
         }
     }
-    let mut range = ManuallyDrop::new(range);
-    let pushed = with_stack(
+    let mut entry = Some(entry);
+    with_stack(
         #[inline(always)]
-        |stack| {
-            (stack.len() != stack.capacity()).then(|| {
-                stack.push(Entry { key, span, shown, range: std::mem::take(&mut range) });
-            })
-        },
+        |stack| (stack.len() != stack.capacity()).then(|| entry.take().map(|it| stack.push(it))),
     );
-    if pushed.is_none() {
-        grow_and_push(key, span, shown, ManuallyDrop::into_inner(range));
-    }
+    entry.into_iter().for_each(grow_and_push);
 }
 
 #[inline(always)]
@@ -139,9 +163,9 @@ fn exit_any(key: Key) {
     }
     with_stack(|stack| (places.start < stack.len()).then(|| stack.remove(places.start)));
     for place in places {
-        if let Some((key, span)) = with_stack(|stack| stack.get(place).map(|e| (e.key, e.span))) {
-            let (range, shown) = span.open();
-            let reopened = Entry { key, span, shown, range: ManuallyDrop::new(range) };
+        let closed = with_stack(|stack| stack.get(place).map(|it| (it.key, it.span, it.followed)));
+        if let Some((key, span, followed)) = closed {
+            let reopened = Entry::open(key, span, followed.unwrap_or_default().0, place);
             with_stack(|stack| stack.get_mut(place).map(|entry| *entry = reopened));
         }
     }

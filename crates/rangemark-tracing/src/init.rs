@@ -65,7 +65,11 @@ impl Subscriber for Ranges {
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        to_id(Span::new(attributes, &self.style).unique())
+        let span = Span::new(attributes, &self.style);
+        if span.is_followed() {
+            span.begin(attributes.parent().map(to_span), entered::current(SUBSCRIBER));
+        }
+        to_id(span.unique())
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
@@ -80,7 +84,7 @@ impl Subscriber for Ranges {
 
     fn enter(&self, id: &Id) {
         let span = to_span(id);
-        entered::enter((SUBSCRIBER, span.0), span);
+        entered::enter((SUBSCRIBER, span.0), span, id);
     }
 
     fn exit(&self, id: &Id) {
@@ -93,7 +97,8 @@ impl Subscriber for Ranges {
     }
 
     fn try_close(&self, id: Id) -> bool {
-        to_span(&id).remove_owner()
+        let span = to_span(&id);
+        span.remove_owner(|| span.close())
     }
 
     fn current_span(&self) -> Current {

@@ -12,8 +12,6 @@ use tracing_core::span::Record;
 use crate::callsite::Callsite;
 use crate::values::Values;
 
-type Locked<'a> = SpinMutexGuard<'a, Values>;
-
 #[derive(Default)]
 pub(crate) struct Kept {
     values: SpinMutex<Values>,
@@ -45,19 +43,24 @@ impl Kept {
         self.version.load(Acquire)
     }
 
-    /// Only threads that use one span at the same instant meet here, each for as long as a copy
-    /// takes. The wait still has an end, since in a forked child the other thread is gone.
-    pub(crate) fn values(&self) -> Option<Locked<'_>> {
-        #[cold]
-        fn wait(values: &SpinMutex<Values>) -> Option<Locked<'_>> {
-            let start = Instant::now();
-            loop {
-                match values.try_lock() {
-                    None if start.elapsed() < Duration::from_secs(1) => std::thread::yield_now(),
-                    outcome => return outcome,
-                }
+    pub(crate) fn values(&self) -> Option<SpinMutexGuard<'_, Values>> {
+        lock(&self.values)
+    }
+}
+
+/// Only threads that use one span at the same instant meet here, each for as long as a copy takes. The
+/// wait still has an end, since in a forked child the other thread is gone.
+#[inline]
+pub(crate) fn lock<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
+    #[cold]
+    fn wait<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
+        let start = Instant::now();
+        loop {
+            match mutex.try_lock() {
+                None if start.elapsed() < Duration::from_secs(1) => std::thread::yield_now(),
+                outcome => return outcome,
             }
         }
-        self.values.try_lock().or_else(|| wait(&self.values))
     }
+    mutex.try_lock().or_else(|| wait(mutex))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rangemark::source::Polls;
 use rangemark::{Domain, Interval, source};
 use tracing_core::field::Visit;
 use tracing_core::span::{Attributes, Id, Record};
@@ -109,6 +110,11 @@ impl RangeLayer {
         all.find(|stored| stored.layer == self.number).and_then(read)
     }
 
+    /// The span with this `id`, if it has been stored.
+    fn find<S: Spans>(&self, id: &Id, context: &Context<'_, S>) -> Option<Span> {
+        cache::get(self.key(id)).or_else(|| self.stored(&context.span(id)?, |it| Some(it.span)))
+    }
+
     /// Starts it within the life of the nearest ancestor that has one.
     fn start_life<S: Spans>(&self, span: Span, registered: &SpanRef<'_, S>) -> Arc<Life> {
         let life_of = |ancestor| self.stored(&ancestor, |stored| stored.life.clone());
@@ -125,10 +131,14 @@ impl RangeLayer {
     #[inline(never)]
     fn new_span<S: Spans>(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let span = Span::new(attributes, &self.style);
+        if span.is_followed() {
+            let named = attributes.parent().and_then(|parent| self.find(parent, &context));
+            span.begin(named, entered::current(self.number));
+        }
         if self.caches_spans {
             cache::set(self.key(id), span);
         }
-        if span.has_values() || self.with_lifetimes {
+        if span.has_slot() || self.with_lifetimes {
             self.store(span, self.with_lifetimes, id, context);
         }
     }
@@ -161,7 +171,7 @@ impl RangeLayer {
             stored.unwrap_or_else(|| Span::without_values(registered.metadata(), &self.style))
         });
         if let Some(span) = span {
-            entered::enter(self.key(id), span);
+            entered::enter(self.key(id), span, id);
         }
     }
 
@@ -181,7 +191,7 @@ impl RangeLayer {
     }
 }
 
-/// The extension of a span that has values or a life. A type can be stored only once, and there may
+/// The extension of a span that has a slot or a life. A type can be stored only once, and there may
 /// be several layers, so it is a list.
 struct Stored {
     layer: u64,
@@ -193,7 +203,7 @@ struct Stored {
 
 impl Drop for Stored {
     fn drop(&mut self) {
-        self.span.remove_owner();
+        self.span.remove_owner(|| ());
     }
 }
 
@@ -241,7 +251,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
             None => {
                 let read = |visitor: &mut dyn Visit| values.record(visitor);
                 let span = Span::with_values(registered.metadata(), &self.style, read);
-                if span.has_values() {
+                if span.has_slot() {
+                    span.begin(None, None);
                     self.store(span, false, id, context.clone());
                 }
             }
@@ -252,7 +263,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let key = self.key(id);
         match cache::get(key) {
-            Some(span) => entered::enter(key, span),
+            Some(span) => entered::enter(key, span, id),
             None if source::enabled() => self.look_up_and_enter(id, context),
             None => {}
         }
@@ -265,6 +276,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
 
     #[inline]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
+        if Polls::are_followed() {
+            self.find(&id, &context).into_iter().for_each(Span::close);
+        }
         if self.with_lifetimes {
             self.end_life(&id, context);
         }

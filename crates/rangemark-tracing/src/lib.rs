@@ -1,7 +1,7 @@
 //! Shows [`tracing`] spans in Nsight, rocprof, Caliper or a Perfetto trace, through [`rangemark`].
 //!
 //! Every entry of a span is a range under the span's name, so a profiler attributes to it the
-//! kernels launched inside. Every event is a mark with its message.
+//! kernels launched inside. The recorder shows an instrumented future as one call. Every event is a mark with its message.
 //!
 //! ```
 //! #[tracing::instrument(skip_all, fields(color = "orange", category = "io", payload = bytes))]
@@ -29,11 +29,14 @@
 
 // `init` and `layer` are the two ways in. Both turn a span into a `span::Span`, which has a
 // `callsite` and may have fields `kept` in one of the `slots`, and both enter it in `entered`.
+// While the recorder listens, they also `follow` it, to find its parent and whether it is a future.
 mod cache;
 mod callsite;
+mod course;
 mod entered;
 mod event;
 mod filter;
+mod follow;
 mod given;
 mod init;
 mod kept;
@@ -42,6 +45,7 @@ mod memory;
 mod slots;
 mod span;
 mod values;
+mod votes;
 
 pub use init::init;
 pub use layer::{RangeLayer, layer};

@@ -1,4 +1,4 @@
-//! The places where spans keep their values. They are reused with the memory that they hold, so a
+//! The places where spans keep their values and their course. They are reused with the memory that they hold, so a
 //! program in its stride allocates nothing. There are as many as were ever in use at once.
 
 use std::cell::Cell;
@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use once_cell::race::OnceBox;
 use rangemark_os::free_list::{FreeList, Link};
+use spin::mutex::SpinMutex;
 
+use crate::course::Course;
 use crate::kept::Kept;
 use crate::memory;
 
@@ -45,13 +47,14 @@ thread_local! {
 pub(crate) struct Ticket(pub(crate) u64);
 
 impl Ticket {
-    pub(crate) const BITS: u32 = 47;
+    pub(crate) const BITS: u32 = 46;
 }
 
 #[derive(Default)]
 #[repr(align(128))] // Neighbours belong to other threads, and must not share cache lines.
 pub(crate) struct Slot {
     pub(crate) kept: Kept,
+    pub(crate) course: SpinMutex<Course>,
     ticket: AtomicU64,
     owners: AtomicU32,
     number: u32,
@@ -93,9 +96,9 @@ impl Slot {
         self.owners.fetch_add(1, Relaxed);
     }
 
-    /// Says whether that was the last owner, so that the slot is free now.
+    /// Says whether that was the last owner, so that the slot is free now. Before that, it runs `close`.
     #[inline(always)]
-    pub(crate) fn remove_owner(&'static self) -> bool {
+    pub(crate) fn remove_owner(&'static self, close: impl FnOnce()) -> bool {
         // The only owner has nobody to race with, and spares the costly subtraction.
         if self.owners.load(Relaxed) != 1 {
             if self.owners.fetch_sub(1, Release) != 1 {
@@ -103,6 +106,7 @@ impl Slot {
             }
         }
         fence(Acquire);
+        close();
         self.ticket.store((self.ticket().0 + (1 << NUMBER_BITS)) % (1 << Ticket::BITS), Relaxed);
         SPARES.with(|Spares { slots, len, is_open }| match slots.get(len.get()) {
             Some(place) if is_open.get() => {

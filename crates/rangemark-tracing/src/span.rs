@@ -1,23 +1,24 @@
 //! A span, as the subscriber and the layer both know it: one word that leads to its call site and
-//! to its values. A span with no values to keep needs nothing else, so it is not stored anywhere.
+//! to its slot. A span that has no values and is not followed needs no slot, and is stored nowhere.
 
 use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark::source::{Annotation, Site};
-use rangemark::{Fields, Range, Value};
+use rangemark::source::{Annotation, Polls, Site};
+use rangemark::{Fields, Value};
 use tracing_core::Metadata;
 use tracing_core::field::Visit;
 use tracing_core::span::{Attributes, Record};
 
 use crate::callsite::{Callsite, Style};
-use crate::memory;
+use crate::course::Course;
 use crate::slots::{Slot, Ticket};
 use crate::values::Look;
+use crate::{kept, memory};
 
-/// From the lowest bit: the call site's number, `HAS_VALUES`, and then a slot's ticket or else a
+/// From the lowest bit: the call site's number, `HAS_SLOT`, `IS_FOLLOWED`, and then a slot's ticket or else a
 /// serial number. Any word is safe to use, since every part is looked up.
 #[derive(Clone, Copy)]
 pub(crate) struct Span(pub(crate) u64);
@@ -25,7 +26,8 @@ pub(crate) struct Span(pub(crate) u64);
 /// The values that a range shows: their slot and its version then, or `None` if the span has none.
 pub(crate) type Shown = Option<(&'static Slot, u64)>;
 
-const HAS_VALUES: u64 = 1 << u16::BITS;
+const HAS_SLOT: u64 = 1 << u16::BITS;
+const IS_FOLLOWED: u64 = HAS_SLOT << 1;
 const REST: u32 = u64::BITS - Ticket::BITS;
 
 impl Span {
@@ -47,26 +49,34 @@ impl Span {
             let kept = memory::unless_busy(
                 #[inline(always)]
                 || {
-                    let slot = callsite.needs_values().then(Slot::take)??;
-                    if slot.kept.fill(callsite, record).is_none() {
+                    let needs_values = callsite.has_fields && callsite.needs_values();
+                    let followed = if callsite.is_followed() { IS_FOLLOWED } else { 0 };
+                    let slot = (needs_values || followed != 0).then(Slot::take)??;
+                    let record = |visitor: &mut dyn Visit| {
+                        needs_values.then(|| record(visitor)).unwrap_or(())
+                    };
+                    if callsite.has_fields && slot.kept.fill(callsite, record).is_none() {
                         // It still holds an earlier span's values.
-                        slot.remove_owner();
+                        slot.remove_owner(|| ());
                         return None;
                     }
-                    Some(HAS_VALUES | slot.ticket().0 << REST)
+                    Some(HAS_SLOT | followed | slot.ticket().0 << REST)
                 },
             );
             Span(kept.unwrap_or(0) | u64::from(number))
         }
         let Some((number, callsite)) = Callsite::find(metadata, style) else { return Self(0) };
-        if callsite.has_fields { keep(number, callsite, record) } else { Self(number.into()) }
+        match callsite.has_fields || Polls::are_followed() {
+            true => keep(number, callsite, record),
+            false => Self(number.into()),
+        }
     }
 
-    /// The same, if its call site is known and has no fields. This makes no call.
+    /// The same, if its call site is known and it needs no slot. This makes no call.
     #[inline]
     pub(crate) fn plain(metadata: &'static Metadata<'static>, style: &Style) -> Option<Self> {
         let (number, callsite) = Callsite::known(metadata, style)?;
-        (!callsite.has_fields).then_some(Self(number.into()))
+        (!callsite.has_fields && !Polls::are_followed()).then_some(Self(number.into()))
     }
 
     /// A span that has only its name, and needs no owner.
@@ -87,7 +97,7 @@ impl Span {
         fn next_block() -> u64 {
             UNUSED.fetch_add(BLOCK, Relaxed)
         }
-        if self.has_values() {
+        if self.has_slot() {
             return self;
         }
         let next = NEXT.get();
@@ -98,17 +108,35 @@ impl Span {
 
     #[inline]
     pub(crate) fn callsite(self) -> Option<&'static Callsite> {
-        Callsite::by_number(self.0 as u16)
+        Callsite::by_number(self.number())
+    }
+
+    /// That of its call site.
+    pub(crate) fn number(self) -> u16 {
+        self.0 as u16
+    }
+
+    /// Whether it has a course, and has not closed.
+    #[inline]
+    pub(crate) fn is_followed(self) -> bool {
+        self.0 & IS_FOLLOWED != 0 && self.slot().is_some()
+    }
+
+    /// Lends its course to `change`, which must not use any span.
+    #[inline]
+    pub(crate) fn with_course<T>(self, change: impl FnOnce(&mut Course) -> T) -> Option<T> {
+        let slot = self.slot().filter(|_| self.0 & IS_FOLLOWED != 0)?;
+        Some(change(&mut *kept::lock(&slot.course)?))
     }
 
     #[inline]
-    pub(crate) fn has_values(self) -> bool {
-        self.0 & HAS_VALUES != 0
+    pub(crate) fn has_slot(self) -> bool {
+        self.0 & HAS_SLOT != 0
     }
 
     #[inline]
     fn slot(self) -> Option<&'static Slot> {
-        if self.has_values() { Slot::by_ticket(Ticket(self.0 >> REST)) } else { None }
+        if self.has_slot() { Slot::by_ticket(Ticket(self.0 >> REST)) } else { None }
     }
 
     #[inline]
@@ -116,10 +144,10 @@ impl Span {
         self.slot().inspect(|slot| slot.add_owner());
     }
 
-    /// Says whether the span is known to have closed.
+    /// Says whether the span is known to have closed. If so, this has run `close`.
     #[inline]
-    pub(crate) fn remove_owner(self) -> bool {
-        self.slot().is_some_and(Slot::remove_owner)
+    pub(crate) fn remove_owner(self, close: impl FnOnce()) -> bool {
+        self.slot().is_some_and(|slot| slot.remove_owner(close))
     }
 
     /// Adds or replaces values.
@@ -128,7 +156,7 @@ impl Span {
             let (callsite, slot) = (self.callsite()?, self.slot()?);
             let spare = Slot::take()?;
             slot.kept.record(callsite, record, &spare.kept);
-            Some(spare.remove_owner())
+            Some(spare.remove_owner(|| ()))
         });
     }
 
@@ -145,16 +173,7 @@ impl Span {
     /// Its site, if that is all there is to it, as for most spans.
     #[inline]
     pub(crate) fn plain_site(self) -> Option<&'static Site> {
-        if self.has_values() { None } else { self.callsite()?.site }
-    }
-
-    /// Opens a range for an entry of the span, and gives what it shows.
-    #[inline(always)]
-    pub(crate) fn open(self) -> (Range, Shown) {
-        self.send(
-            #[inline(always)]
-            |annotation| annotation.range(),
-        )
+        if self.has_slot() { None } else { self.callsite()?.site }
     }
 
     /// Calls `send` with the annotation for the span, and also gives what it shows. The
@@ -163,7 +182,7 @@ impl Span {
     #[inline(always)]
     pub(crate) fn send<T: Default>(self, send: impl FnOnce(Annotation<'_>) -> T) -> (T, Shown) {
         let Some(callsite) = self.callsite() else { return Default::default() };
-        let slot = self.slot();
+        let slot = self.slot().filter(|_| callsite.has_fields);
         let shown = slot.map(|slot| (slot, slot.kept.version()));
         let add = move |fields: &mut Fields| {
             if let Some(values) = slot.and_then(|slot| slot.kept.values()) {
@@ -171,6 +190,7 @@ impl Span {
             }
         };
         match callsite.site.filter(|_| !callsite.is_shaped_by_fields) {
+            Some(site) if slot.is_none() => (send(Annotation::at(site)), None),
             Some(site) => (send(Annotation::at(site).fields(&add)), shown),
             None => (send_shaped(callsite, slot, &add, send), shown),
         }

@@ -124,7 +124,7 @@ impl Values {
     /// Sees to it that there is an item past `len`.
     fn grow(&mut self) -> Option<()> {
         if self.len == self.items.len() {
-            or_count(self.items.try_reserve(1))?;
+            or_count(self.items.try_reserve_exact(1))?;
             self.items.push(Item::default());
         }
         Some(())

@@ -5,7 +5,7 @@ use crate::engine;
 use crate::model::{Domain, Fields, Interest};
 
 #[cfg(feature = "macros")]
-pub use crate::api::{each_poll::EachPoll, function::Function};
+pub use crate::api::function::Function;
 pub use crate::model::site::Callsite;
 
 /// A constant, so that even an unoptimised build drops annotations that have no backend.
@@ -31,7 +31,7 @@ pub fn wants(domain: &Domain, least: Interest) -> bool {
 /// The guard of a range that is paused or filtered. It still closes what is left open inside it.
 #[inline]
 pub fn silent() -> Range {
-    Range::new(engine::open_silent())
+    Range::new(engine::open_silent(engine::Kind::Guarded))
 }
 
 /// The name of an identifier, which may be raw, as `r#type` is.

@@ -94,6 +94,17 @@
 #[cfg(all(feature = "std", not(target_os = "none")))]
 extern crate std;
 
+/// Defines functions that do nothing but give a constant, for a part that this build lacks.
+#[allow(unused_macros, reason = "a build may have every part")]
+macro_rules! inert {
+    ($($name:ident($($type:ty),*) $(-> $result:ty = $value:expr)?;)+) => {$(
+        #[inline(always)]
+        pub(crate) fn $name($(_: $type),*) $(-> $result)? {
+            $($value)?
+        }
+    )+};
+}
+
 // Imports point down this list and never up: macros and __private, api, engine, backend, model.
 #[doc(hidden)]
 pub mod __private;
@@ -120,6 +131,7 @@ pub use api::control::{
     Capture, Claim, Status, capture, claim, flush, install, pause, resume, status,
 };
 pub use api::guard::{Interval, Range};
+pub use api::parent::{Entered, Parent, current};
 pub use api::source;
 #[cfg(feature = "testing")]
 #[cfg_attr(docsrs, doc(cfg(feature = "testing")))]

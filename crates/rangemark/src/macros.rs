@@ -107,14 +107,14 @@ macro_rules! counter {
 /// What `#[annotate]` uses for an `async fn`. Its arguments are kept, and so may outlast a pause.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __each_poll {
+macro_rules! __task {
     ($($input:tt)+) => {
         $crate::__annotate!(
             (
                 Paused,
-                __each_poll,
-                $crate::__private::EachPoll::NONE,
-                $crate::__private::EachPoll::NONE
+                __task,
+                <$crate::source::Task as ::core::default::Default>::default(),
+                <$crate::source::Task as ::core::default::Default>::default()
             )
             [] [] [] [] [] $($input)+
         )

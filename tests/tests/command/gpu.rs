@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Barrier, mpsc};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -109,19 +109,6 @@ fn all_work_has_one_row_and_the_rows_add_up() {
             let _wait = Annotation::new("cuCtxSynchronize").role(Role::DeviceWait).range();
             thread::scope(|scope| _ = scope.spawn(|| gpu.run("b", 4, 4000)));
         }
-        let turns = Barrier::new(2);
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                let _other = range!("other");
-                turns.wait();
-                turns.wait();
-            });
-            scope.spawn(|| {
-                turns.wait();
-                gpu.run("b", 5, 50000);
-                turns.wait();
-            });
-        });
         drop(step);
         gpu.kernel("c", 99, SECOND..SECOND + 600000);
     });
@@ -129,10 +116,8 @@ fn all_work_has_one_row_and_the_rows_add_up() {
     assert_eq!(
         cli::sorted_rows(&report, "ranges", &SUMS),
         [
-            "(ambiguous range) 50000 50000 0 1",
             "(launch not recorded) 600000 600000 0 1",
             "(no range) 1 1 0 1",
-            "other null null null null",
             "step 4820 20 0 3",
             "step/backward 4000 4000 4000 1",
             "step/backward/cuCtxSynchronize null null null null",
@@ -141,10 +126,10 @@ fn all_work_has_one_row_and_the_rows_add_up() {
     );
     assert_eq!(
         cli::sorted_rows(&report, "devices", &["device", "gpu_ns", "kernels"]),
-        ["0 654321 6", "1 500 0"]
+        ["0 604321 5", "1 500 0"]
     );
     assert_eq!(
-        cli::rows(&report, "kernels", &["name", "path", "count", "gpu_ns"])[2..5],
+        cli::rows(&report, "kernels", &["name", "path", "count", "gpu_ns"])[1..4],
         ["b step/backward 1 4000", "a step/inner 1 300", "a step 1 20"]
     );
     assert_eq!(cli::rows(&report, "copies", &["name", "path", "bytes"]), ["copy step/inner 64"]);
@@ -173,8 +158,35 @@ fn a_launch_counts_for_the_ranges_of_every_domain_around_it() {
     let report = cli::report(&traces(&run), &[]);
     assert_eq!(
         cli::sorted_rows(&report, "ranges", &SUMS),
-        ["reduce 700 700 0 1", "step 700 0 0 1"]
+        ["step 700 0 0 1", "step/reduce 700 700 0 1"]
     );
+}
+
+#[test]
+fn the_work_of_a_thread_that_launches_at_a_pace_of_its_own_is_for_no_range() {
+    let run = recording::scenario().run(|| {
+        let (gpu, (ask, asked), (answer, answered)) =
+            (Gpu::new(), mpsc::channel(), mpsc::channel());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                for id in asked {
+                    gpu.run("prefetch", id, 10);
+                    answer.send(()).unwrap();
+                }
+            });
+            // One launch falls into every third range, whichever that is.
+            for (turn, name) in (1..60).zip(["forward", "backward"].into_iter().cycle()) {
+                let _phase = range!("{name}");
+                if turn % 3 == 0 {
+                    ask.send(turn).unwrap();
+                    answered.recv().unwrap();
+                }
+            }
+            drop(ask);
+        });
+    });
+    let rows = cli::sorted_rows(&cli::report(&traces(&run), &[]), "ranges", &["path", "gpu_ns"]);
+    assert_eq!(rows, ["(no range) 190", "backward null", "forward null"]);
 }
 
 #[test]

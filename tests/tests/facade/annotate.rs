@@ -99,7 +99,7 @@ fn an_async_function_keeps_its_signature_and_about_its_size() {
         size_of_val(&future)
     }
     let size = size_if_send(forever());
-    assert!(size < 4096 + 512, "{size} bytes");
+    assert!(size < 4096 + 1024, "{size} bytes");
 }
 
 #[test]

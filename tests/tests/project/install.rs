@@ -49,6 +49,7 @@ fn a_prefix_has_every_file_and_a_soname() {
             "include/rangemark.f90",
             "include/rangemark.h",
             "include/rangemark.hpp",
+            "include/rangemark_call.hpp",
             "lib/cmake/rangemark/rangemark-config-version.cmake",
             "lib/cmake/rangemark/rangemark-config.cmake",
             "lib/librangemark.a",

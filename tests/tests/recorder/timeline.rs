@@ -126,7 +126,7 @@ fn stacked_ranges_nest_on_a_track_for_their_thread_and_domain() {
     assert_eq!(on(""), ["push own", "pop"]);
     assert_eq!(
         recorded.sorted_ranges(&["--threads"], &["path", "domain", "thread"]),
-        ["other two main", "outer one main", "outer/inner one main", "own  main"]
+        ["other two main", "outer one main", "outer/own  main", "outer/own/inner one main"]
     );
 }
 

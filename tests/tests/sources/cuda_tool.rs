@@ -233,6 +233,25 @@ fn run_sums_up_a_training_loop() {
 }
 
 #[test]
+#[ignore = "needs cupti-11, cupti-12, cupti-13"]
+fn the_ranges_of_a_graphs_capture_get_its_nodes_time_under_each_replay() {
+    for (release, keep) in RELEASES.iter().zip(["first", "totals", "first"]) {
+        let scenario = release.scenario().env("RANGEMARK_TRACE_KEEP", keep);
+        let recorded = Recorded::by(scenario, &mut program("graphs"));
+        let mut rows = recorded.sorted_ranges(&[], &["path", "gpu_ns", "gpu_self_ns"]);
+        rows.retain(|row| !row.ends_with("null"));
+        let expected = [
+            "main 2468 0",
+            "main/replay 2468 0",
+            "main/replay/head 68 68",
+            "main/replay/layer 2400 400",
+            "main/replay/layer/attention 2000 2000",
+        ];
+        assert_eq!(rows, expected, "{keep}");
+    }
+}
+
+#[test]
 fn run_names_the_cause_if_cuda_never_calls_it() {
     let warnings = |scenario: Scenario, program: &Command| {
         let run = scenario.command(&mut prefix::run("--cuda", program));

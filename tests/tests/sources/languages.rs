@@ -137,7 +137,13 @@ fn bad_handles_and_surplus_pops_do_no_harm() {
             "pop",
         ]
     );
-    run.assert_warnings(&["pop without", "\"reddish\"", "invalid handle", "resume without"]);
+    run.assert_warnings(&[
+        "pop without",
+        "on another thread",
+        "\"reddish\"",
+        "invalid handle",
+        "resume without",
+    ]);
 }
 
 #[test]

@@ -8,4 +8,5 @@ mod languages;
 mod mpi;
 mod nvtx_extensions;
 mod nvtx_tool;
+mod parents;
 mod tracing;

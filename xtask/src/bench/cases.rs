@@ -237,6 +237,8 @@ fn recording() -> Vec<Case> {
         time("recorder, formatted", Recorder, "formatted").beside("literal", "literal"),
         time("recorder, span under init()", Recorder, "init")
             .beside_alone("tracing-chrome, unflushed", "tracing-chrome").gate(0.5),
+        time("recorder, async call of three polls, with a field", Recorder, "init-async")
+            .beside_alone("tracing-chrome, async style", "tracing-chrome-async").target(0.2),
         time("recorder, span with two fields", Recorder, "init-fields")
             .beside_alone("floor: empty layer", "empty-layer")
             .beside("range! with those fields", "fields")

@@ -1,6 +1,5 @@
 //! The program's calls of the driver, heard on the thread that makes them.
 
-use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -9,6 +8,7 @@ use rangemark::{Domain, Interest};
 use rangemark_format::keys;
 
 use super::cupti::{Call, Cupti};
+use super::graphs;
 
 pub(super) static CUDA: Domain = Domain::new("CUDA");
 
@@ -20,6 +20,8 @@ struct Function {
     launches: Option<Role>,
     /// Whether it can wait for the GPU, and so gets a range.
     waits: bool,
+    /// Whether the thread captures a graph after it, if it changes that.
+    captures: Option<bool>,
 }
 
 /// By callback id. It is set before any callback is enabled.
@@ -49,21 +51,29 @@ impl Function {
         // Even an asynchronous copy waits, if the host's memory is not pinned.
         let waits =
             name.ends_with("Synchronize") || (begins(&["cuMemcpy"]) && !name.contains("DtoD"));
-        let site = (launches.is_some() || waits).then(|| source::site(&CUDA, name))??;
-        Some(Self { site, launches, waits })
+        let captures =
+            begins(&["cuStreamBeginCapture", "cuStreamEndCapture"]).then(|| name.contains("Begin"));
+        let is_followed = launches.is_some() || waits || captures.is_some();
+        Some(Self {
+            site: is_followed.then(|| source::site(&CUDA, name))??,
+            launches,
+            waits,
+            captures,
+        })
     }
 }
 
 /// # Safety
 ///
 /// `call` must describe a call of the driver's function with the callback id `id`.
-pub(super) unsafe extern "C" fn on_call(_: *mut c_void, _domain: u32, id: u32, call: *const Call) {
+pub(super) unsafe fn on_call(id: u32, call: *const Call) {
     let Some(&Some(function)) = FUNCTIONS.get().and_then(|all| all.get(id as usize)) else {
         return;
     };
     // SAFETY: the caller vouches for it.
     let call = unsafe { &*call };
     let is_before = call.site == 0;
+    function.captures.filter(|_| is_before).into_iter().for_each(graphs::set_capturing);
     if let Some(role) = function.launches.filter(|_| is_before) {
         launch(Annotation::at(function.site).role(role), call.correlation);
     }

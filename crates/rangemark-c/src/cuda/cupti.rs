@@ -16,6 +16,10 @@ pub(super) const OTHER_SUBSCRIBER: Status = 39;
 pub(super) const OLDEST_VERSION: u32 = 18;
 /// The domain of callbacks for the driver's functions.
 pub(super) const DRIVER_API: u32 = 1;
+/// The domain of callbacks for what the driver makes, and two of its ids.
+pub(super) const RESOURCE: u32 = 3;
+pub(super) const NODE_CREATED: u32 = 13;
+pub(super) const NODE_CLONED: u32 = 20;
 /// The flag of `cuptiActivityFlushAll` that also gives the records of unfinished work.
 pub(super) const FORCED: u32 = 1;
 
@@ -43,11 +47,14 @@ pub(super) struct Kernel {
     pub(super) correlation: u32,
     _grid_id: i64,
     pub(super) name: *const c_char,
+    _launch: [u64; 4],
+    /// The id of its node in a graph, or zero.
+    pub(super) node: u64,
 }
 
 /// A copy or a set. A copy between GPUs names both, in `PEERS` more words.
 #[repr(C)]
-pub(super) struct Transfer<const PEERS: usize> {
+pub(super) struct Transfer<const PEERS: usize, const RESERVED: usize> {
     _kind: u32,
     /// For a set, this is part of the value.
     pub(super) direction: u8,
@@ -59,6 +66,25 @@ pub(super) struct Transfer<const PEERS: usize> {
     pub(super) stream: u32,
     _peers: [u32; PEERS],
     pub(super) correlation: u32,
+    _reserved: [u64; RESERVED],
+    /// The id of its node in a graph, or zero.
+    pub(super) node: u64,
+}
+
+/// `CUpti_ResourceData`, for a callback about a graph.
+#[repr(C)]
+pub(super) struct Resource {
+    _context_and_stream: [*const c_void; 2],
+    pub(super) graph: *const Graph,
+}
+
+/// `CUpti_GraphData`.
+#[repr(C)]
+pub(super) struct Graph {
+    _graph_and_original: [*const c_void; 2],
+    pub(super) node: *mut c_void,
+    /// The node that `node` is a clone of.
+    pub(super) original: *mut c_void,
 }
 
 /// `CUpti_CallbackData`.
@@ -74,7 +100,7 @@ pub(super) struct Call {
 }
 
 type Subscriber = *mut c_void;
-type OnCall = unsafe extern "C" fn(*mut c_void, u32, u32, *const Call);
+type OnCall = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 type OnRequest = extern "C" fn(&mut *mut u8, &mut usize, &mut usize);
 type OnComplete = extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
@@ -109,6 +135,7 @@ functions! {
     disable = c"cuptiActivityDisable"(u32);
     flush = c"cuptiActivityFlushAll"(u32);
     next_record = c"cuptiActivityGetNextRecord"(*mut u8, usize, &mut *const u32);
+    node_id = c"cuptiGetGraphNodeId"(*mut c_void, &mut u64);
     dropped = c"cuptiActivityGetNumDroppedRecords"(*mut c_void, u32, &mut usize);
 }
 

@@ -2,7 +2,7 @@
 //!
 //! NVIDIA's tracing library, CUPTI, tells us two things. [`calls`] hears of each launch on the
 //! thread that makes it. Later, [`buffers`] gets the [`records`] of what the GPU did. One id links
-//! the two.
+//! the two. [`graphs`] knows which range captured each node of a graph.
 #![allow(unsafe_code)]
 
 mod buffers;
@@ -10,6 +10,7 @@ mod calls;
 mod cupti;
 mod driver;
 mod find;
+mod graphs;
 mod records;
 
 use std::ffi::{c_int, c_void};
@@ -50,7 +51,7 @@ fn start() -> Result<u32, String> {
     // This comes first because it fails if CUPTI is in use, where the other calls would take over.
     let mut subscriber = ptr::null_mut();
     // SAFETY: the callback has CUPTI's type, and needs no data.
-    match unsafe { (cupti.subscribe)(&mut subscriber, calls::on_call, ptr::null_mut()) } {
+    match unsafe { (cupti.subscribe)(&mut subscriber, on_callback, ptr::null_mut()) } {
         cupti::OTHER_SUBSCRIBER => {
             return Err("another profiler or debugger is using CUPTI, and keeps it".to_owned());
         }
@@ -78,11 +79,25 @@ fn trace(cupti: Cupti, subscriber: *mut c_void) -> Result<(), String> {
         cupti.check(unsafe { (cupti.enable)(kind) })?;
     }
     // Only the driver's functions: the runtime's call those, and would count twice.
-    for id in calls::choose(&cupti) {
-        // SAFETY: the subscriber is live, and CUPTI has a name for this id.
-        cupti.check(unsafe { (cupti.enable_callback)(1, subscriber, cupti::DRIVER_API, id) })?;
+    let functions = calls::choose(&cupti).map(|id| (cupti::DRIVER_API, id));
+    for (domain, id) in functions.chain(graphs::choose(cupti).map(|id| (cupti::RESOURCE, id))) {
+        // SAFETY: the subscriber is live, and CUPTI knows this id.
+        cupti.check(unsafe { (cupti.enable_callback)(1, subscriber, domain, id) })?;
     }
     buffers::start_reading(cupti).map_err(|error| format!("no thread could be started: {error}"))
+}
+
+/// # Safety
+///
+/// `data` must be what CUPTI gives the callback `id` of this `domain`.
+unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    match domain {
+        // SAFETY: the caller vouches for the data, whose type is that of its domain.
+        cupti::DRIVER_API => unsafe { calls::on_call(id, data.cast()) },
+        // SAFETY: the caller vouches for the data, whose type is that of its domain.
+        cupti::RESOURCE => unsafe { graphs::on_node(id, data.cast()) },
+        _ => {}
+    }
 }
 
 /// The clock of `DeviceWork`, to which CUPTI converts the GPU's times.

@@ -10,7 +10,7 @@ use rangemark_format::keys;
 
 use super::calls::{self, CUDA};
 use super::cupti::{Kernel, Transfer, kind};
-use super::driver;
+use super::{driver, graphs};
 use crate::text;
 
 /// Further names are demangled each time. This leaves most of the process's sites to others.
@@ -33,11 +33,11 @@ impl Sender {
             // SAFETY: this is the layout of that kind.
             kind::KERNEL => self.kernel(unsafe { &*record.cast() }),
             // SAFETY: this is the layout of that kind.
-            kind::COPY => self.transfer::<0>(unsafe { &*record.cast() }, Role::Copy),
+            kind::COPY => self.transfer::<0, 2>(unsafe { &*record.cast() }, Role::Copy),
             // SAFETY: this is the layout of that kind.
-            kind::PEER_COPY => self.transfer::<4>(unsafe { &*record.cast() }, Role::Copy),
+            kind::PEER_COPY => self.transfer::<4, 1>(unsafe { &*record.cast() }, Role::Copy),
             // SAFETY: this is the layout of that kind.
-            kind::SET => self.transfer::<0>(unsafe { &*record.cast() }, Role::Set),
+            kind::SET => self.transfer::<0, 2>(unsafe { &*record.cast() }, Role::Set),
             // The program may have asked CUPTI for other kinds.
             _ => {}
         }
@@ -45,7 +45,9 @@ impl Sender {
 
     fn kernel(&mut self, kernel: &Kernel) {
         let &Kernel { start, end, device, stream, grid, block, correlation, name, .. } = kernel;
-        let Some(work) = self.work(device, stream, start..end, correlation) else { return };
+        let Some(work) = self.work(device, stream, start..end, (correlation, kernel.node)) else {
+            return;
+        };
         let send = |annotation: Annotation<'_>| {
             let add = |fields: &mut rangemark::Fields| {
                 for (name, [x, y, z]) in [("grid", grid), ("block", block)] {
@@ -70,9 +72,15 @@ impl Sender {
         }
     }
 
-    fn transfer<const PEERS: usize>(&mut self, record: &Transfer<PEERS>, role: Role) {
+    fn transfer<const PEERS: usize, const RESERVED: usize>(
+        &mut self,
+        record: &Transfer<PEERS, RESERVED>,
+        role: Role,
+    ) {
         let &Transfer { direction, bytes, start, end, device, stream, correlation, .. } = record;
-        let Some(work) = self.work(device, stream, start..end, correlation) else { return };
+        let Some(work) = self.work(device, stream, start..end, (correlation, record.node)) else {
+            return;
+        };
         let name = if role == Role::Set { "set" } else { copy_name(direction) };
         let annotation = source::site(&CUDA, name).map_or(Annotation::new(name), Annotation::at);
         let annotation = annotation.domain(&CUDA).role(role).payload(bytes);
@@ -85,7 +93,7 @@ impl Sender {
         device: u32,
         stream: u32,
         times: Range<u64>,
-        correlation: u32,
+        (correlation, node): (u32, u64),
     ) -> Option<DeviceWork> {
         let launch = calls::launch_of(correlation)?;
         // CUPTI could not time it, as when the process exits before the work has finished.
@@ -96,7 +104,9 @@ impl Sender {
         if self.described.insert(device) {
             driver::describe(device);
         }
-        Some(DeviceWork::new(device, stream, times, launch))
+        let mut work = DeviceWork::new(device, stream, times, launch);
+        work.captured = graphs::ranges_of(node);
+        Some(work)
     }
 }
 

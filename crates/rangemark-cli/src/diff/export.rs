@@ -11,7 +11,7 @@ use crate::report::data::{self, Json, Row, row};
 /// Every key that a row may have. New ones go at the end.
 const COLUMNS: &str = "kind name domain depth path status failed before_ns after_ns change \
     before_self_ns after_self_ns before_count after_count before_gpu_ns after_gpu_ns \
-    before_gpu_self_ns after_gpu_self_ns before_kernels after_kernels";
+    before_gpu_self_ns after_gpu_self_ns before_kernels after_kernels before_wall_ns after_wall_ns";
 
 impl Diff<'_> {
     /// The call paths, and the rows that sum them up.
@@ -43,7 +43,10 @@ impl Diff<'_> {
             all.extend(row!(depth: path.len() - 1, path: path, status: status));
         }
         let total = change.total();
-        all.extend(row!(failed: has_failed, before_ns: total[0], after_ns: total[1], change: growth(total)));
+        all.extend(row!(failed: has_failed, before_ns: total[0], after_ns: total[1], change: growth(change.time())));
+        let [before, after] =
+            change.times.each_ref().map(|times| times.as_ref().map_or(Some(0), |it| it.wall()));
+        all.extend(row!(before_wall_ns: before, after_wall_ns: after));
         if row > Changes::NO_RANGE {
             let (own, count) =
                 (change.both(|times| times.self_time), change.both(|times| times.count));

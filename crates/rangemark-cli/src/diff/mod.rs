@@ -16,6 +16,7 @@ use rangemark_profile::{Fold, Profile};
 
 use self::rows::Diff;
 use crate::args::{self, DiffFormat};
+use crate::flame::Drawn;
 use crate::report::grid::Screen;
 use crate::{flame, input, output};
 
@@ -79,7 +80,7 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
 fn draw(profiles: [&Profile; 2], path: &Path) -> Result<()> {
     let mut stacks = BTreeMap::<_, [u64; 2]>::new();
     for (side, profile) in profiles.into_iter().enumerate() {
-        for (stack, time) in flame::stacks(profile, false)? {
+        for (stack, time) in flame::stacks(profile, Drawn::Host { has_outside: true })? {
             stacks.entry(stack).or_default()[side] += time;
         }
     }

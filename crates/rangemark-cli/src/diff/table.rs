@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use console::Style;
-use rangemark_profile::Caveat;
 use rangemark_profile::comparison::{Changes, Outcome, Presence, Side, growth};
+use rangemark_profile::{Caveat, Times};
 
 use super::rows::Diff;
 use crate::report::grid::{Caption, Grid, Screen, hint_of_hidden};
@@ -65,9 +65,9 @@ impl Diff<'_> {
             [before, after, summary].map(Option::unwrap_or_default)
         };
         let mut cells =
-            Vec::from(times(change.total(), change.times.each_ref().map(Option::is_some)));
+            Vec::from(times(change.time(), change.times.each_ref().map(Option::is_some)));
         let (is_path, has_self) = (row > Changes::NO_RANGE, table.title == "Ranges");
-        let [before, after] = change.both(|times| times.self_time);
+        let [before, after] = change.both(Times::own_size);
         cells.push(if is_path && has_self { difference(before, after) } else { String::new() });
         cells.push(match change.both(|times| times.count) {
             _ if !is_path => String::new(),
@@ -105,7 +105,10 @@ impl Diff<'_> {
             let matters = |caveat: &Caveat| {
                 matches!(
                     caveat,
-                    Caveat::Unfinished(..) | Caveat::PastLimits | Caveat::MixedRuns { .. }
+                    Caveat::Unfinished(..)
+                        | Caveat::Misuse(_)
+                        | Caveat::PastLimits
+                        | Caveat::MixedRuns { .. }
                 )
             };
             run.caveats()
@@ -138,7 +141,7 @@ pub(super) fn write(diff: &Diff, screen: Screen, out: &mut dyn Write) -> io::Res
     for table in diff.tables() {
         let rows = table.rows.iter().map(|(row, branches)| {
             let (change, mut cells) = (&diff.changes[*row], diff.cells(*row, &table));
-            for (column, times) in [(CHANGE, change.total()), (GPU_CHANGE, change.gpu())] {
+            for (column, times) in [(CHANGE, change.time()), (GPU_CHANGE, change.gpu())] {
                 let style =
                     if times[1] > times[0] { Style::new().red() } else { Style::new().green() };
                 if diff.gate.matters(times) {
@@ -185,7 +188,7 @@ pub(super) fn markdown(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         let mut lines = Vec::new();
         for (row, branches) in &table.rows {
             let (change, mut cells) = (&diff.changes[*row], diff.cells(*row, &table));
-            if diff.gate.matters(change.total()) && !cells[CHANGE].is_empty() {
+            if diff.gate.matters(change.time()) && !cells[CHANGE].is_empty() {
                 cells[CHANGE] = format!("**{}**", cells[CHANGE]);
             }
             let name = code(&with_domain(change.name, change.domain));

@@ -14,7 +14,8 @@ const COLUMNS: &str = "kind name domain count total_ns self_ns mean_ns min_ns ma
     imbalance process pid host rank thread tid gpu_ns gpu_self_ns kernels thread_max_ns \
     thread_slowest_rank wall_ns init_ns finalize_ns mpi_ns polling_ns outside_ns mpi_share peer \
     duration_ns start_ns clipped location payload fields gpu_inferred_ns gpu_max_ns \
-    gpu_slowest_rank device busy_ns idle_ns doubtful_ns busy_share";
+    gpu_slowest_rank device busy_ns idle_ns doubtful_ns busy_share polls threads \
+    busy_threads thread_imbalance inferred slowest_child slowest_child_ns";
 
 /// Rows are made as they are written, since paths make them large.
 type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
@@ -140,11 +141,12 @@ impl Report<'_> {
     }
 
     fn range(&self, kind: &str, row: &RangeRow, part: &Part) -> Row {
-        let times = &row.times;
+        let (times, threads) = (&row.times, row.times.threads());
         let mut fields = row! {
             count: times.count,
             total_ns: times.total,
-            self_ns: times.self_time,
+            wall_ns: times.wall(),
+            self_ns: times.known_self(),
             mean_ns: times.finished.mean(),
             min_ns: times.finished.min(),
             max_ns: times.finished.max(),
@@ -153,6 +155,12 @@ impl Report<'_> {
             unfinished: times.unfinished,
             unfinished_ns: times.unfinished_total,
             bytes: times.bytes,
+            busy_ns: times.polls.map(|polls| polls.busy),
+            polls: times.polls.map(|polls| polls.count),
+            threads: threads.map(|threads| threads.count),
+            busy_threads: threads.map(|threads| threads.busy),
+            thread_imbalance: threads.map(|threads| threads.imbalance),
+            inferred: times.inferred,
         };
         if self.has_gpu_work {
             fields.extend(row! {
@@ -174,6 +182,9 @@ impl Report<'_> {
             name: &*single.name,
             domain: &*single.domain,
             duration_ns: single.duration,
+            busy_ns: single.busy,
+            slowest_child: single.slowest_child.as_ref().map(|child| &*child.0),
+            slowest_child_ns: single.slowest_child.as_ref().map(|child| child.1),
             start_ns: single.start,
             unfinished: u8::from(single.is_unfinished),
             clipped: single.is_cut,
@@ -260,6 +271,7 @@ pub(super) fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         cut_off: profile.cut_off,
         incomplete: !gaps.is_empty(),
         gaps: Value::from_iter(gaps.iter().map(ToString::to_string)),
+        caveats: Value::from_iter(profile.caveats().iter().map(ToString::to_string)),
         outside_ns: outside.fold(0, u64::saturating_add),
         awaited_rank: findings.iter().find_map(awaited_rank),
     };

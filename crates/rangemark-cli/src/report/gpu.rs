@@ -85,8 +85,8 @@ fn inferred(profile: &Profile) -> Option<String> {
     );
     (!parts.is_empty()).then(|| {
         format!(
-            "Inferred GPU time: {}. A thread with no open range launched it, while only one \
-             thread was in a range.",
+            "Inferred GPU time: {}. A thread with no open range launched it, in step with that \
+             range's calls.",
             parts.join(", ")
         )
     })

@@ -87,6 +87,8 @@ pub(crate) struct Caption<'a> {
     pub(crate) indent: String,
     pub(crate) name: Cow<'a, str>,
     pub(crate) domain: &'a str,
+    /// Whether the row's place in its tree is inferred.
+    pub(crate) is_inferred: bool,
     /// Goes on lines of its own under the row.
     pub(crate) details: String,
 }
@@ -176,10 +178,11 @@ impl<'a> Caption<'a> {
     }
 
     fn suffix(&self) -> String {
+        let mark = if self.is_inferred { " *" } else { "" };
         if self.domain.is_empty() {
-            String::new()
+            mark.to_owned()
         } else {
-            format!(" [{}]", printable(self.domain))
+            format!(" [{}]{mark}", printable(self.domain))
         }
     }
 

@@ -117,7 +117,7 @@ impl<Row> Section<Row> {
 
 /// A row is as hot as the time that it takes itself, on the host or on a GPU.
 fn heat(times: &Times) -> u64 {
-    times.self_time.max(times.gpu.map_or(0, |gpu| gpu.self_time))
+    times.own_size().max(times.gpu.map_or(0, |gpu| gpu.self_time))
 }
 
 fn flat_rows(profile: &Profile, root: NodeId, top: usize) -> Section<RangeRow<'_>> {
@@ -142,7 +142,7 @@ fn tree_rows(profile: &Profile, root: NodeId, top: usize) -> Section<RangeRow<'_
 
     let children = |id: NodeId| {
         let children = tree[id].children.iter().copied().filter(|child| kept.contains(child));
-        Section::largest(children, usize::MAX, |id| tree[*id].times.total).rows
+        Section::largest(children, usize::MAX, |id| tree[*id].times.size()).rows
     };
     let rows = outline(root, children).into_iter().map(|(id, branches)| {
         let (label, times) = (tree[id].label, Cow::Borrowed(&tree[id].times));

@@ -34,6 +34,8 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     let wider = hint_of_hidden(&page.hidden);
     let hints = [
         wider.as_deref(),
+        (report.profile.tree.all().any(|node| report.profile.tree[node].times.inferred > 0))
+            .then_some("* ran on other threads, and its parent is inferred from when it ran."),
         page.has_omitted.then_some("`report --top all` shows every row."),
         report
             .profile
@@ -53,8 +55,9 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
 }
 
 #[rustfmt::skip]
-const RANGE_COLUMNS: [(&str, u8); 15] = [
-    ("count", 12), ("total", 14), ("self", 11), ("share", 9), ("", 7), ("GPU", 10), ("GPU %", 10),
+const RANGE_COLUMNS: [(&str, u8); 20] = [
+    ("count", 12), ("total", 14), ("wall", 6), ("self", 11), ("share", 9), ("", 7), ("threads", 8),
+    ("uneven", 5), ("busy", 8), ("polls", 2), ("GPU", 10), ("GPU %", 10),
     ("GPU self", 4), ("kernels", 8), ("mean", 5), ("min", 0), ("p50", 1), ("p99", 3), ("max", 2),
     ("open", 13),
 ];
@@ -77,9 +80,9 @@ impl<'a> Page<'a> {
             );
             self.paragraph(&title, &Style::new().cyan().bold())?;
         }
-        let outside = profile.noticeable_outside(part.group);
-        let whole =
-            profile.tree.total_under(part.group.nested).saturating_add(outside.unwrap_or(0));
+        let [inside, wall_outside] = profile.inside_and_outside(part.group);
+        let outside = profile.noticeable_outside(part.group).map(|total| (total, wall_outside));
+        let whole = inside.saturating_add(outside.map_or(0, |(_, wall)| wall));
         self.ranges("Ranges", &part.nested, Some(whole), outside)?;
         self.ranges("Most self time", &part.hottest, Some(whole), None)?;
         self.ranges("Start/end ranges", &part.overlapping, None, None)?;
@@ -93,44 +96,73 @@ impl<'a> Page<'a> {
         })
     }
 
-    /// Only ranges that nest have a self time, and a share of a `whole`.
+    /// Only ranges that nest have a self time, and a share of a `whole`. The time `outside` them comes as
+    /// its total and its wall time.
     fn ranges(
         &mut self,
         title: &str,
         section: &Section<RangeRow>,
         whole: Option<u64>,
-        outside: Option<u64>,
+        outside: Option<(u64, u64)>,
     ) -> io::Result<()> {
         // A flat report is in order of self time, so that is the share to show.
-        let size =
-            |row: &RangeRow| if row.node.is_some() { row.times.total } else { row.times.self_time };
+        let size = |row: &RangeRow| {
+            if row.node.is_some() { row.times.size() } else { row.times.own_size() }
+        };
+        // The column would mostly repeat the total.
+        let has_wall = section
+            .rows
+            .iter()
+            .any(|row| row.times.wall().is_some_and(|wall| wall < row.times.total));
         let line = |row: &RangeRow| {
-            (
-                self.caption(row.label).on(&row.branches),
-                self.range_cells(&row.times, size(row), whole),
-            )
+            let (times, mut caption) = (&*row.times, self.caption(row.label).on(&row.branches));
+            caption.is_inferred = times.inferred > 0;
+            let is_known =
+                if row.node.is_some() { times.wall() } else { times.known_self() }.is_some();
+            let share =
+                whole.filter(|_| is_known).map(|whole| [size(row), times.own_size(), whole]);
+            let own = times.known_self().filter(|_| whole.is_some());
+            (caption, self.range_cells(times, [times.wall().filter(|_| has_wall), own], share))
         };
         let mut lines: Vec<_> = section.rows.iter().map(line).collect();
-        if let Some(time) = outside {
-            let times = Times { total: time, self_time: time, ..Times::default() };
-            let is_smaller = |row: &RangeRow| row.branches.is_empty() && size(row) < time;
-            let place = section.rows.iter().position(is_smaller).unwrap_or(lines.len());
-            lines.insert(
-                place,
-                (Caption::new(Group::OUTSIDE, ""), self.range_cells(&times, time, whole)),
+        if let Some(((total, wall), whole)) = outside.zip(whole) {
+            let mut times = Times::default();
+            times.total = total;
+            let cells = self.range_cells(
+                &times,
+                [has_wall.then_some(wall), Some(total)],
+                Some([wall, wall, whole]),
             );
+            let is_smaller = |row: &RangeRow| row.branches.is_empty() && size(row) < wall;
+            let place = section.rows.iter().position(is_smaller).unwrap_or(lines.len());
+            lines.insert(place, (Caption::new(Group::OUTSIDE, ""), cells));
         }
         self.grid(title, &RANGE_COLUMNS, lines, section.omitted)
     }
 
-    fn range_cells(&self, times: &Times, size: u64, whole: Option<u64>) -> Vec<String> {
+    /// A `share` is the row's size, the part of that which is its own, and the whole.
+    fn range_cells(
+        &self,
+        times: &Times,
+        wall_and_self: [Option<u64>; 2],
+        share: Option<[u64; 3]>,
+    ) -> Vec<String> {
         let if_any = |number| if number > 0 { count(number) } else { String::new() };
         let mut cells = vec![if_any(times.count), duration(times.total)];
-        cells.extend(whole.map_or_else(Default::default, |whole| {
-            let [share, own] =
-                [size, times.self_time].map(|time| time as f64 / whole.max(1) as f64);
-            [duration(times.self_time), format!("{:.1}%", share * 100.0), self.bar(own, share)]
+        cells.extend(wall_and_self.map(|time| time.map(duration).unwrap_or_default()));
+        cells.extend(share.map_or_else(Default::default, |[size, own, whole]| {
+            let [share, own] = [size, own].map(|time| time as f64 / whole.max(1) as f64);
+            [format!("{:.1}%", share * 100.0), self.bar(own, share)]
         }));
+        cells.extend(times.threads().map_or_else(Default::default, |it| {
+            [
+                format!("{:.1} of {}", it.busy, count(it.count)),
+                format!("{:.0}%", it.imbalance * 100.0),
+            ]
+        }));
+        cells.extend(
+            times.polls.map_or_else(Default::default, |it| [duration(it.busy), count(it.count)]),
+        );
         if times.count == 0 && times.total == 0 {
             // The row is there only for its work on a GPU.
             cells.fill(String::new());
@@ -170,12 +202,23 @@ impl<'a> Page<'a> {
     }
 }
 
-/// A range's fields, the range around it, and its place in the source.
+/// A range's fields, the range around it, where its time went, and its place in the source.
 fn details(single: &Single) -> String {
     let show = |key: &str, value: &Value| format!("{key} = {value}");
     let fields = single.fields.iter().map(|(key, value)| show(key, value));
     let payload = single.payload.iter().map(|value| show("payload", value));
     let parent = single.path.iter().nth_back(1).map(|parent| format!("in {parent}"));
     let location = single.location.iter().map(ToString::to_string);
-    fields.chain(payload).chain(parent).chain(location).collect::<Vec<_>>().join(", ")
+    let busy = single.busy.map(|busy| format!("busy for {}", duration(busy)));
+    // A child that takes a small part of the time explains nothing.
+    let child = single.slowest_child.iter().filter(|(_, time)| *time >= single.duration / 4);
+    let child = child.map(|(name, time)| format!("{name} took {}", duration(*time)));
+    fields
+        .chain(payload)
+        .chain(parent)
+        .chain(busy)
+        .chain(child)
+        .chain(location)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

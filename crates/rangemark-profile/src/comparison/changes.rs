@@ -7,7 +7,7 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Group, Profile, Times};
+use crate::model::{Group, Profile, Times, Wall};
 
 /// One call path, in both runs.
 #[derive(Debug, Default)]
@@ -46,6 +46,14 @@ impl Change<'_> {
         self.both(|times| times.total)
     }
 
+    /// Their wall time, which the gate goes by. If a run does not tell that, it is their total.
+    pub fn time(&self) -> [u64; 2] {
+        match self.times.iter().flatten().all(|times| times.wall().is_some()) {
+            true => self.both(Times::size),
+            false => self.total(),
+        }
+    }
+
     /// The time of the work that they launched, or any range inside them did.
     pub fn gpu(&self) -> [u64; 2] {
         self.both(|times| times.gpu.map_or(0, |gpu| gpu.total))
@@ -67,12 +75,12 @@ impl Change<'_> {
 
     /// How much it changed, on the host or on a GPU.
     pub fn size(&self) -> u64 {
-        distance(self.total()).max(distance(self.gpu()))
+        distance(self.time()).max(distance(self.gpu()))
     }
 
     /// How much of that is its own doing.
     pub fn heat(&self) -> u64 {
-        distance(self.both(|times| times.self_time)).max(distance(self.gpu_self()))
+        distance(self.both(Times::own_size)).max(distance(self.gpu_self()))
     }
 }
 
@@ -117,15 +125,20 @@ impl<'a> Changes<'a> {
         let mut places = FxHashMap::default();
         for (side, profile) in profiles.into_iter().enumerate() {
             let (tree, group) = (&profile.tree, &profile.groups[0]);
+            let [inside, outside] = profile.inside_and_outside(group);
             for (place, root) in
                 [(Self::NESTED, group.nested), (Self::OVERLAPPING, group.overlapping)]
             {
                 places.insert(tree[root].key, place);
                 let mut sum = Times::default();
                 tree[root].children.iter().for_each(|&child| sum.merge(&tree[child].times, true));
+                if root == group.nested && sum.wall().is_some() {
+                    sum.wall = Wall::exact(inside);
+                }
                 rows[place].times[side] = (sum.count > 0).then_some(Cow::Owned(sum));
             }
-            let outside = Times { total: group.outside, ..Times::default() };
+            let outside =
+                Times { total: group.outside, wall: Wall::exact(outside), ..Times::default() };
             rows[Self::NO_RANGE].times[side] = Some(Cow::Owned(outside));
             for node in tree.all().map(|node| &tree[node]) {
                 let Some(parent) = node.parent.map(|parent| places[&tree[parent].key]) else {

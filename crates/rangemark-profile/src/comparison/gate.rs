@@ -89,7 +89,7 @@ impl Gate {
             .into_iter()
             .filter(is_judged);
         let [host, gpu] = roots.clone().fold([0.0; 2], |[host, gpu], row| {
-            [host + changes[row].total()[0] as f64, gpu + changes[row].gpu()[0] as f64]
+            [host + changes[row].time()[0] as f64, gpu + changes[row].gpu()[0] as f64]
         });
         // Many threads that sit idle in a range must not make all else look small.
         let host = host.min(profiles[0].sum(|process| process.time.wall) as f64);
@@ -100,8 +100,7 @@ impl Gate {
 
         let mut failures = Vec::new();
         for row in roots.chain(changes.paths()) {
-            let both =
-                [(false, changes[row].total(), floor), (true, changes[row].gpu(), gpu_floor)];
+            let both = [(false, changes[row].time(), floor), (true, changes[row].gpu(), gpu_floor)];
             for (is_on_gpu, times, floor) in both {
                 let is_past =
                     growth(times).zip(tolerance.fail_above).is_some_and(|(by, bound)| by > bound);
@@ -145,7 +144,7 @@ fn reasons_not_to_judge(changes: &Changes, profiles: [&Profile; 2], floor: u64) 
         }
     }
     let rows = || changes.paths().map(|row| &changes[row]);
-    let large = rows().filter(|row| row.total().iter().any(|&total| total >= floor));
+    let large = rows().filter(|row| row.time().iter().any(|&total| total >= floor));
     if large.map(|row| row.both(|times| times.unfinished)).any(|[before, after]| before != after) {
         reasons.push(Doubt::Unfinished);
     }

@@ -1,6 +1,6 @@
 //! What the reader of a profile must know to trust its figures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use rangemark_format::keys;
@@ -18,6 +18,11 @@ pub enum Caveat {
     Unfinished(u64, BTreeSet<OpenUntil>),
     /// The figures are less than those of the whole run.
     Incomplete(Vec<Gap>),
+    /// The program's annotations had mistakes. Each sentence says what was done about the first of its
+    /// kind.
+    Misuse(BTreeSet<String>),
+    /// The rows are from totals, which do not tell which thread worked for which.
+    NoInference,
     /// `MPI_Pcontrol` paused, so some MPI calls are missing.
     MpiPaused,
     /// Work was launched in a pause, and is missing.
@@ -79,6 +84,8 @@ impl Profile {
         let caveats = [
             self.unfinished(),
             (!gaps.is_empty()).then_some(Caveat::Incomplete(gaps)),
+            self.misuse(),
+            self.processes.iter().any(|it| it.may_lack_parents).then_some(Caveat::NoInference),
             has_key(keys::MPI_PAUSED).then_some(Caveat::MpiPaused),
             has_key(keys::CUDA_PAUSED).then_some(Caveat::GpuPaused),
             (self.short_timeline().filter(|_| !is_gap)).map(|short| Caveat::ShortTimeline {
@@ -92,6 +99,13 @@ impl Profile {
             (processes > ranks).then_some(Caveat::MixedRuns { processes, ranks }),
         ];
         caveats.into_iter().flatten().collect()
+    }
+
+    fn misuse(&self) -> Option<Caveat> {
+        let all = self.processes.iter().flat_map(|process| &process.metadata);
+        let by_kind: BTreeMap<_, _> =
+            all.filter(|(key, _)| key.starts_with(keys::MISUSE)).collect();
+        (!by_kind.is_empty()).then(|| Caveat::Misuse(by_kind.into_values().cloned().collect()))
     }
 
     fn unfinished(&self) -> Option<Caveat> {
@@ -134,6 +148,14 @@ impl fmt::Display for Caveat {
                 f.write_str("These figures are incomplete.")?;
                 gaps.iter().try_for_each(|gap| write!(f, " {gap}"))
             }
+            Self::Misuse(mistakes) => {
+                f.write_str("The program misused its annotations, so some times may be off.")?;
+                mistakes.iter().try_for_each(|mistake| write!(f, " It had: {mistake}."))
+            }
+            Self::NoInference => f.write_str(
+                "Totals cannot tell a worker from a background thread, so no range's parent is \
+                 inferred, and inferred GPU time is a guess. `current()` and `enter()` state a parent.",
+            ),
             Self::MpiPaused => {
                 f.write_str("The time for which MPI_Pcontrol paused counts as outside MPI.")
             }

@@ -6,7 +6,7 @@ use rangemark_format::Role;
 use rangemark_format::totals::{DEEPER_RANGES, OTHER_NAMES};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::numbers::{Folds, hash};
+use super::numbers::{Folds, family, hash};
 use crate::trace::{Named, Sort};
 
 /// The most names that get rows of their own, for each of: literals, other ranges, other marks, and
@@ -35,14 +35,27 @@ impl Label {
 
 type Names = FxHashMap<Arc<str>, Label>;
 
-#[derive(Debug)]
-struct Meaning {
+#[derive(Clone, Debug)]
+pub(crate) struct Meaning {
     name: Arc<str>,
     domain: Arc<str>,
     role: Option<Role>,
     sort: Sort,
     /// The same in every profile, unlike the label.
     key: u64,
+    family: u64,
+}
+
+impl PartialEq for Meaning {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Meaning {
+    pub(crate) fn named(&self) -> Named<'_> {
+        Named { name: Some(&self.name), domain: &self.domain, role: self.role, sort: self.sort }
+    }
 }
 
 /// The names in one profile. A [`Label`] of another profile means nothing here.
@@ -66,6 +79,7 @@ impl Default for Labels {
             role: None,
             sort: Sort::Literal,
             key: hash(name),
+            family: hash(name),
         };
         Self {
             entries: [OTHER_NAMES, DEEPER_RANGES].map(entry).into(),
@@ -118,15 +132,14 @@ impl Labels {
             (Arc::clone(&domain), domains.entry(domain).or_default())
         };
         names.insert(Arc::clone(&name), label);
-        self.entries.push(Meaning { name, domain, role, sort, key });
+        let family = family(&name, &domain);
+        self.entries.push(Meaning { name, domain, role, sort, key, family });
         label
     }
 
     /// What `label` of `other` is called here.
     pub(crate) fn adopt(&mut self, other: &Self, label: Label) -> Label {
-        let Meaning { name, domain, role, sort, .. } = &other.entries[label.index()];
-        let named = Named { name: Some(name), domain, role: *role, sort: *sort };
-        if label.is_overflow() { label } else { self.of(named) }
+        if label.is_overflow() { label } else { self.of(other.entries[label.index()].named()) }
     }
 
     pub(crate) fn all(&self) -> impl ExactSizeIterator<Item = Label> + use<> {
@@ -160,6 +173,17 @@ impl Labels {
 
     pub(crate) fn sort(&self, label: Label) -> Sort {
         self.entries[label.index()].sort
+    }
+
+    /// The same for all names that differ only in their numbers, and in every profile.
+    #[inline]
+    pub(crate) fn family(&self, label: Label) -> u64 {
+        self.entries[label.index()].family
+    }
+
+    /// What `label` stands for, in a form that outlasts it.
+    pub(crate) fn meaning(&self, label: Label) -> Meaning {
+        self.entries[label.index()].clone()
     }
 
     pub(crate) fn key(&self, label: Label) -> u64 {

@@ -25,11 +25,13 @@ impl Profile {
     /// Drops empty rows, folds names, and gets back within the limits.
     ///
     /// That changes every node's id and every label. The `open` nodes are kept and brought up to
-    /// date, and the result has the new label for each old one's index.
-    pub(crate) fn tidy(&mut self, fold: Fold, open: &mut [&mut NodeId]) -> Vec<Label> {
+    /// date, and the result says what each old label and node has become.
+    pub(crate) fn tidy(&mut self, fold: Fold, open: &mut [&mut NodeId]) -> Moves {
         let mut labels: Vec<_> = self.labels.all().collect();
+        let mut nodes: Vec<_> = self.tree.all().map(Some).collect();
         let mut follow = |moves: Moves, open: &mut [&mut NodeId]| {
             labels.iter_mut().for_each(|label| *label = moves.labels[label.index()]);
+            nodes.iter_mut().for_each(|node| *node = node.and_then(|it| moves.nodes[it.index()]));
             for node in open {
                 **node = moves.nodes[node.index()].expect("an open node is kept");
             }
@@ -66,7 +68,7 @@ impl Profile {
             }
         }
         self.tidy_size = (self.labels.all().len(), self.tree.paths());
-        labels
+        Moves { labels, nodes }
     }
 
     /// Folds the numbers that two profiles differ in, so that their rows can be compared.
@@ -89,9 +91,10 @@ impl Profile {
         }
     }
 
-    /// Makes a function that gives empty profiles, in which only the rows of this one can be made.
-    pub(crate) fn molds(&self) -> impl Fn() -> Self + Sync + use<> {
-        let (folds, has_lost_names) = (self.labels.folds.clone(), self.has_lost_names);
+    /// Makes a function that gives empty profiles, which fold numbers as this one does. If the rows
+    /// `are_final`, only those of this one can be made in them.
+    pub(crate) fn molds(&self, are_final: bool) -> impl Fn() -> Self + Sync + use<> {
+        let (folds, has_lost_names) = (self.labels.folds.clone(), self.has_lost_names && are_final);
         let names = self.labels.all().map(|label| self.labels.key(label));
         let names = has_lost_names.then(|| Arc::new(names.collect()));
         let paths = self.tree.all().map(|node| self.tree[node].key);

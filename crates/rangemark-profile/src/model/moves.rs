@@ -5,6 +5,8 @@
 
 use std::mem::take;
 
+use rustc_hash::FxHashSet;
+
 use super::stats::add;
 use super::{Label, NodeId, Profile};
 
@@ -78,6 +80,8 @@ impl Profile {
                 group.counters.entry(labels[label.index()]).or_default().merge(&values);
             }
         }
+        self.tree.may_overlap |= other.tree.may_overlap;
+        let mut taken = FxHashSet::default();
         for id in other.tree.all() {
             let old = &other.tree[id];
             let label = match fates.nodes[id.index()] {
@@ -91,6 +95,8 @@ impl Profile {
             let node = self.tree.child(parent, label, &self.labels);
             self.tree[node].times.merge(&old.times, node != parent);
             nodes[id.index()] = Some(node);
+            // The wall time of two rows together does not follow from that of each.
+            self.needs_recount |= other.tree.may_overlap && !taken.insert(node);
         }
 
         let mut has_spread = vec![false; self.labels.all().len()];

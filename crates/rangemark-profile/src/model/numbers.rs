@@ -84,7 +84,7 @@ impl Folds {
 }
 
 /// Equal for the names that differ only in their numbers.
-fn family(name: &str, domain: &str) -> u64 {
+pub(crate) fn family(name: &str, domain: &str) -> u64 {
     let (family, end) = numbers(name).fold((hash(domain), 0), |(family, end), number| {
         (hash((family, &name[end..number.start])), number.end)
     });

@@ -54,6 +54,8 @@ pub struct ProcessSummary {
     pub has_whole_totals: bool,
     /// Whether every event is in its timeline, from which come the slowest ranges and the pairs.
     pub has_whole_timeline: bool,
+    /// Whether its rows are from its totals, and parents were left that only a timeline could infer.
+    pub may_lack_parents: bool,
     /// Whether it recorded only in capture windows.
     pub was_on_standby: bool,
     /// How its trace ends.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rangemark_format::keys;
 
+use super::wall::scaled;
 use super::{
     Label, Labels, NodeId, Pair, ProcessSummary, Query, Single, Spread, ThreadSummary, Tree,
     Values, span_of,
@@ -100,9 +101,24 @@ impl Profile {
         whole.map_or(0, |(first, last)| u64::try_from(last - first).unwrap_or(u64::MAX))
     }
 
+    /// The wall time in which a group had a nested range open, and in which it had none. Shares are
+    /// of their sum.
+    pub fn inside_and_outside(&self, group: &Group) -> [u64; 2] {
+        let length = |span: (i128, i128)| u64::try_from(span.1 - span.0).unwrap_or(u64::MAX);
+        let spans =
+            if group.thread.is_some() { 0 } else { self.sum(|it| it.span.map_or(0, length)) };
+        let [inside, outside] =
+            [group.covered, group.outside].map(|it| scaled(it, self.wall_time(), spans));
+        // A row that only some processes have is no part of the mean of all.
+        let rows =
+            self.tree[group.nested].children.iter().filter_map(|&row| self.tree[row].times.wall());
+        let longest = rows.max().unwrap_or(0);
+        [inside.max(longest), outside.saturating_sub(longest.saturating_sub(inside))]
+    }
+
     /// The time outside a group's nested ranges, if it has any and that is half a percent or more.
     pub fn noticeable_outside(&self, group: &Group) -> Option<u64> {
-        let inside = self.tree.total_under(group.nested);
+        let inside = group.covered;
         (inside > 0 && group.outside > inside / 200).then_some(group.outside)
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-/// One range.
+/// One call.
 #[derive(Debug, Default)]
 pub struct Single {
     /// As the program gave it, with its numbers.
@@ -21,6 +21,10 @@ pub struct Single {
     pub is_unfinished: bool,
     /// Whether it reaches out of the chosen stretch of the run, so that only a part is counted.
     pub is_cut: bool,
+    /// For an async call, the time inside its polls.
+    pub busy: Option<u64>,
+    /// The name and the duration of its slowest child.
+    pub slowest_child: Option<(String, u64)>,
     /// Where it is in the source.
     pub location: Option<Location>,
     /// The number that it was given.

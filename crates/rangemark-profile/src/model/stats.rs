@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::MOST_NAMES;
+use super::wall::Wall;
 
 /// Stands for the kernels past the limits.
 pub(crate) const OTHER_KERNELS: &str = "(other kernels)";
@@ -11,19 +12,29 @@ pub(crate) const OTHER_KERNELS: &str = "(other kernels)";
 /// A bucket spans 1/64 of its lower bound, so its middle is within 1% of all that it holds.
 const PRECISION: u32 = 6;
 
-/// The ranges of one row.
+/// The calls of one row. A call is one use of a range, or an async function from its first poll to its
+/// end.
 #[derive(Clone, Debug, Default)]
 pub struct Times {
-    /// All ranges, finished or not.
+    /// All calls, finished or not.
     pub count: u64,
     /// Those that never ended.
     pub unfinished: u64,
-    /// The time inside any of them. A range inside another of the same row adds nothing.
+    /// The sum of their durations. A call inside another of the same row adds nothing.
     pub total: u64,
     /// The part of `total` that unfinished ranges add.
     pub unfinished_total: u64,
-    /// The time in them that is in no inner range.
+    /// The time in them in which no child was open. See [`known_self`](Self::known_self).
     pub self_time: u64,
+    /// Absent unless they are async.
+    pub polls: Option<Polls>,
+    /// How many of them have a parent that was inferred from when they ran.
+    pub inferred: u64,
+    pub(crate) wall: Wall,
+    /// Whether `self_time` is only an estimate, since it is not known how far the children overlap.
+    pub(crate) lacks_self: bool,
+    /// How many threads had calls, and the time of the one that had most.
+    pub(crate) threads: (u64, u64),
     /// What they moved, if they are MPI calls.
     pub bytes: Option<u64>,
     /// Absent if they launched no work on a GPU.
@@ -32,6 +43,26 @@ pub struct Times {
     pub works: Works,
     /// The ranges that ended, and that lie wholly in the chosen stretch of the run.
     pub finished: Durations,
+}
+
+/// The polls of one row's async calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Polls {
+    /// How many there were.
+    pub count: u64,
+    /// The time inside them.
+    pub busy: u64,
+}
+
+/// How the calls of one row were spread over threads.
+#[derive(Clone, Copy, Debug)]
+pub struct Threads {
+    /// How many threads had any.
+    pub count: u64,
+    /// How many were busy on average, while any was.
+    pub busy: f64,
+    /// How much longer than the mean the busiest took: 0.5 is half as long again.
+    pub imbalance: f64,
 }
 
 /// The work on a GPU that the ranges of one row launched.
@@ -96,7 +127,14 @@ impl Times {
         if outermost {
             add(&mut self.total, other.total);
             add(&mut self.unfinished_total, other.unfinished_total);
+            self.wall.merge(&other.wall);
+            self.threads = (self.threads.0 + other.threads.0, self.threads.1.max(other.threads.1));
         }
+        if let Some(other) = other.polls {
+            self.add_polls(other.count, if outermost { other.busy } else { 0 });
+        }
+        add(&mut self.inferred, other.inferred);
+        self.lacks_self |= other.lacks_self;
         add(&mut self.self_time, other.self_time);
         add_bytes(&mut self.bytes, other.bytes);
         if let Some(other) = other.gpu {
@@ -111,13 +149,54 @@ impl Times {
         self.finished.merge(&other.finished);
     }
 
+    pub(crate) fn add_polls(&mut self, count: u64, busy: u64) {
+        let polls = self.polls.get_or_insert_default();
+        add(&mut polls.count, count);
+        add(&mut polls.busy, busy);
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.count == 0 && self.gpu.is_none()
+        self.count == 0 && self.gpu.is_none() && self.polls.is_none()
+    }
+
+    /// The time in which at least one of the calls was open. Of processes that run at once, as ranks
+    /// do, it is the mean. Totals do not tell it for calls that may overlap.
+    pub fn wall(&self) -> Option<u64> {
+        (!self.wall.is_estimate).then(|| self.wall.get())
+    }
+
+    /// The wall time, or else an estimate of it. Rows are ordered by this.
+    pub fn size(&self) -> u64 {
+        self.wall.get()
+    }
+
+    /// The self time, unless it is only an estimate. Totals do not tell it if children may overlap.
+    pub fn known_self(&self) -> Option<u64> {
+        (!self.lacks_self).then_some(self.self_time)
+    }
+
+    /// The part of the [`size`](Self::size) that is self time.
+    pub fn own_size(&self) -> u64 {
+        match self.total {
+            0 => self.self_time,
+            total => {
+                (u128::from(self.self_time) * u128::from(self.size()) / u128::from(total)) as u64
+            }
+        }
+    }
+
+    /// How the calls were spread over threads, if several of one process ran them at once.
+    pub fn threads(&self) -> Option<Threads> {
+        let ((count, busiest), total) = (self.threads, self.total as f64);
+        let is_parallel = count > 1 && self.total > self.wall.sum && self.polls.is_none();
+        let wall = self.wall().filter(|_| is_parallel)?.max(1) as f64;
+        let imbalance = (busiest as f64 * count as f64 / total - 1.0).max(0.0);
+        Some(Threads { count, busy: total / wall, imbalance })
     }
 
     /// When not all rows can keep their names, those with the most of this do.
     pub fn weight(&self) -> u64 {
-        self.total.saturating_add(self.gpu.map_or(0, |gpu| gpu.total))
+        self.size().saturating_add(self.gpu.map_or(0, |gpu| gpu.total))
     }
 }
 

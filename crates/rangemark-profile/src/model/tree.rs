@@ -48,6 +48,8 @@ pub struct Tree {
     paths: FxHashMap<(NodeId, Label), NodeId>,
     /// If given, only the paths with these keys get a node of their own.
     pub(crate) only: Option<Arc<FxHashSet<u64>>>,
+    /// Whether a process had calls open at once of which neither was inside the other.
+    pub(crate) may_overlap: bool,
 }
 
 impl Tree {
@@ -121,19 +123,16 @@ impl Tree {
         found
     }
 
-    /// The sums of each name under `roots`, wherever in the tree it is.
+    /// The sums of each name under `roots`, wherever in the tree it is. A name with several rows has
+    /// no [wall time](Times::wall) if those may overlap.
     pub fn by_name(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeMap<Label, Times> {
         let mut sums = BTreeMap::<Label, Times>::new();
         for id in roots.into_iter().flat_map(|root| self.descendants(root)) {
-            sums.entry(self[id].label).or_default().merge(&self[id].times, self[id].outermost);
+            let (sum, node) = (sums.entry(self[id].label).or_default(), &self[id]);
+            sum.wall.is_estimate |= self.may_overlap && node.outermost && sum.count > 0;
+            sum.merge(&node.times, node.outermost);
         }
         sums
-    }
-
-    /// The time in the ranges directly under `root`.
-    pub fn total_under(&self, root: NodeId) -> u64 {
-        let totals = self[root].children.iter().map(|&child| self[child].times.total);
-        totals.fold(0, u64::saturating_add)
     }
 }
 

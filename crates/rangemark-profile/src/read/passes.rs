@@ -1,19 +1,26 @@
 //! Reads the processes of a trace on every core, and adds their profiles together.
 
+use std::sync::{Arc, Mutex};
+
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sums::Sums;
 use super::tally::Tally;
+use super::workers::Causes;
 use super::{ends, helpers, messages, slowest, totals};
 use crate::model::{Fold, Profile, Query, Timeline};
 use crate::observer::{Meter, Task};
 use crate::text::duration;
-use crate::trace::proto::Keep;
+use crate::trace::proto::{Excerpt, Keep};
 use crate::trace::{Process, Skipped, Trace};
 
 /// A batch of processes is added up before the next is read, which bounds the memory.
 const PROCESSES_A_CORE: usize = 8;
+
+/// What the first reading has inferred of each process, by its key.
+type Inferred = Mutex<FxHashMap<(u64, Excerpt), Arc<Causes>>>;
 
 impl Profile {
     /// Sums up the part of `trace` that `query` asks for, on every core.
@@ -24,17 +31,19 @@ impl Profile {
     pub fn read(trace: &mut Trace, query: &Query) -> Result<Self> {
         let is_in_order = query.to.is_none_or(|to| query.from.unwrap_or_default() < to);
         ensure!(is_in_order, "the stretch of the run must end later than it begins");
-        let mut profile = Self::read_once(trace, query, Self::default)?;
-        if helpers::mark(trace, &profile) {
-            profile = Self::read_once(trace, query, Self::default)?;
+        let inferred = Inferred::default();
+        let mut profile = Self::read_once(trace, query, &inferred, Self::default)?;
+        let has_causes = !inferred.lock().expect("no holder panics").is_empty();
+        if helpers::mark(trace, &profile) | has_causes {
+            profile = Self::read_once(trace, query, &inferred, profile.molds(false))?;
         }
         if ends::settle(trace, &profile) {
-            profile = Self::read_once(trace, query, Self::default)?;
+            profile = Self::read_once(trace, query, &inferred, profile.molds(false))?;
         }
         if profile.needs_recount {
             let settled = Query { fold: Fold::Never, ..query.clone() };
-            let molds = std::mem::take(&mut profile).molds();
-            profile = Self::read_once(trace, &settled, molds)?;
+            let molds = std::mem::take(&mut profile).molds(true);
+            profile = Self::read_once(trace, &settled, &inferred, molds)?;
         }
         for (summary, process) in profile.processes.iter_mut().zip(&trace.processes) {
             summary.ending.was_killed = process.was_killed();
@@ -68,11 +77,13 @@ impl Profile {
     fn read_once(
         trace: &mut Trace,
         query: &Query,
+        inferred: &Inferred,
         empty: impl Fn() -> Self + Sync,
     ) -> Result<Self> {
         let (start, progress) = (trace.start(), trace.meter(Task::Reading));
         let (mut profile, mut skipped) = (empty(), Skipped::default());
-        let read = |process: &Process| read_process(process, empty(), query, start, &progress);
+        let read =
+            |process: &Process| read_process(process, empty(), (query, inferred), start, &progress);
         for batch in trace.processes.chunks_mut(PROCESSES_A_CORE * rayon::current_num_threads()) {
             let batch = batch.par_iter_mut().with_max_len(1);
             let parts: Vec<_> = batch.map(|process| process.read_what_is_good(read)).collect();
@@ -99,7 +110,11 @@ impl Profile {
 
         self.labels.folds.extend(&part.labels.folds);
         let fates = part.fates([].into_iter());
-        self.take_rows(&mut part, &fates);
+        let rows: FxHashSet<_> =
+            self.take_rows(&mut part, &fates).nodes.into_iter().flatten().collect();
+        for span in part.processes.iter().filter_map(|process| process.span) {
+            rows.iter().for_each(|&row| self.tree[row].times.wall.add_process(span));
+        }
         self.processes.append(&mut part.processes);
         self.has_lost_names |= part.has_lost_names;
         self.needs_recount |= part.needs_recount;
@@ -122,7 +137,7 @@ impl Profile {
 fn read_process(
     process: &Process,
     profile: Profile,
-    query: &Query,
+    (query, inferred): (&Query, &Inferred),
     start: i128,
     progress: &Meter,
 ) -> Result<Profile> {
@@ -132,17 +147,22 @@ fn read_process(
     // The timeline is read in any case, for the names, the slowest ranges and the pairs of ranks.
     let (for_timeline, for_totals) =
         if needs_totals { (Profile::default(), Some(profile)) } else { (profile, None) };
-    let mut tally = Tally::new(Sums::new(for_timeline, query, process), window.clone());
+    let lock = || inferred.lock().expect("no holder panics");
+    let known = lock().get(&process.header().key()).cloned().unwrap_or_default();
+    let mut tally = Tally::new(Sums::new(for_timeline, query, process), window.clone(), &known);
     let mut details = process.read(progress, |step| tally.step(step))?;
-    let mut sums = tally.finish(process, &details, start);
+    let (mut sums, causes) = tally.finish(process, &details, start);
     if let Some(profile) = for_totals {
         let Profile { slowest, pairs, .. } = sums.profile;
         sums = Sums::new(Profile { slowest, pairs, ..profile }, query, process);
         sums.uncounted_events = process.uncounted_events();
         sums.has_whole_totals = sums.uncounted_events == 0 && !process.is_cut_off();
-        totals::add_totals(&mut sums, process, &process.totals()?, &mut details);
+        totals::add_totals(&mut sums, process, &process.totals()?, &mut details, &causes);
     } else if Timeline::of(process, &details).covers(process, &window) {
         (sums.has_whole_totals, sums.uncounted_events) = (!process.is_cut_off(), 0);
+    }
+    if causes.are_any() && !needs_totals {
+        lock().entry(process.header().key()).or_insert_with(|| causes.into());
     }
     Ok(sums.finish(process, details))
 }

@@ -4,17 +4,23 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use crate::model::{Location, MOST_LEVELS, Single};
+use crate::model::{Location, Single};
 use crate::trace::{Details, Event};
 
 impl Single {
     /// A field that is given again has the later value.
-    fn add_fields(&mut self, event: &Event) {
+    pub(crate) fn add_fields(&mut self, event: &Event) {
         for (key, value) in event.fields() {
             match self.fields.iter_mut().find(|(known, _)| known == key) {
                 Some((_, known)) => *known = value.into(),
                 None => self.fields.push((key.to_owned(), value.into())),
             }
+        }
+    }
+
+    pub(crate) fn offer_child(&mut self, name: &str, duration: u64) {
+        if self.slowest_child.as_ref().is_none_or(|(_, known)| duration > *known) {
+            self.slowest_child = Some((name.to_owned(), duration));
         }
     }
 }
@@ -56,21 +62,8 @@ impl Slowest {
         Some(duration) > self.bar
     }
 
-    /// Adds a range. Those `around` it come from the inside out.
-    pub(crate) fn add<'a>(
-        &mut self,
-        mut single: Single,
-        (first, last): (u64, u64),
-        is_cut: bool,
-        around: impl Iterator<Item = &'a Single>,
-        end: Option<&Event>,
-    ) {
-        end.inspect(|end| single.add_fields(end));
-        let mut path = vec![single.name.clone()];
-        path.extend(around.take(MOST_LEVELS).map(|range| range.name.clone()));
-        path.reverse();
-        let (duration, is_unfinished) = (last - first, end.is_none());
-        self.found.push(Single { path, start: first, duration, is_cut, is_unfinished, ..single });
+    pub(crate) fn add(&mut self, single: Single) {
+        self.found.push(single);
         if self.found.len() / 2 >= self.wanted {
             keep(&mut self.found, self.wanted);
             self.bar = self.found.last().map(|single| single.duration);

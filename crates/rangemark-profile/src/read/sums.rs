@@ -6,11 +6,12 @@
 use rangemark_format::Loss;
 use rustc_hash::FxHashMap;
 
+use super::calls::grown;
 use crate::model::numbers::hash;
 use crate::model::stats::add;
 use crate::model::{
-    Ending, GpuUse, Group, Grouping, Label, NodeId, ProcessSummary, Profile, Query, RankTime,
-    Share, Spread, ThreadSummary, Timeline, Times, Values,
+    Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, ProcessSummary, Profile, Query,
+    RankTime, Share, Spread, ThreadSummary, Timeline, Times, Values,
 };
 use crate::trace::{Cause, Details, Named, Process};
 
@@ -25,6 +26,7 @@ pub(crate) struct Sums<'a> {
     pub(crate) has_whole_timeline: bool,
     /// The events that the rows are known to lack.
     pub(crate) uncounted_events: u64,
+    pub(crate) may_lack_parents: bool,
     pub(crate) ending: Ending,
     pub(crate) gpu: GpuUse,
     /// By the index into [`Details::threads`].
@@ -37,8 +39,8 @@ struct Thread {
     group: Option<usize>,
     events: u64,
     span: Option<(u64, u64)>,
-    /// Its part of each name, to compare ranks by.
-    shares: FxHashMap<Label, Share>,
+    /// Its part of each row.
+    shares: FxHashMap<NodeId, Share>,
 }
 
 impl<'a> Sums<'a> {
@@ -53,6 +55,7 @@ impl<'a> Sums<'a> {
             has_whole_totals: is_whole,
             has_whole_timeline: is_whole,
             uncounted_events: process.dropped_events(),
+            may_lack_parents: false,
             ending: Ending { was_running: process.was_running(), ..Ending::default() },
             gpu: GpuUse::default(),
             threads: Vec::new(),
@@ -62,10 +65,7 @@ impl<'a> Sums<'a> {
 
     #[inline]
     fn thread(&mut self, thread: usize) -> &mut Thread {
-        if self.threads.len() <= thread {
-            self.threads.resize_with(thread + 1, Thread::default);
-        }
-        &mut self.threads[thread]
+        grown(&mut self.threads, thread)
     }
 
     /// The index of the group that has the thread's rows.
@@ -113,21 +113,40 @@ impl<'a> Sums<'a> {
         parent: Option<NodeId>,
         named: Named,
     ) -> Option<NodeId> {
+        let label = self.profile.labels.of(named);
+        self.enter_labelled(thread, parent, named, label)
+    }
+
+    /// Like [`enter`](Self::enter), for a name whose `label` is known.
+    #[inline]
+    pub(crate) fn enter_labelled(
+        &mut self,
+        thread: usize,
+        parent: Option<NodeId>,
+        named: Named,
+        label: Label,
+    ) -> Option<NodeId> {
         let parent =
             parent.or_else(|| self.query.admits(named).then(|| self.group(thread).nested))?;
-        Some(self.child(parent, named))
+        Some(self.profile.tree.child(parent, label, &self.profile.labels))
+    }
+
+    /// The row that has the path of `node` among the rows of `thread`.
+    pub(crate) fn row_of(&mut self, thread: usize, node: NodeId) -> NodeId {
+        if self.query.grouping == Grouping::Together {
+            return node;
+        }
+        let root = self.group(thread).nested;
+        let Profile { tree, labels, .. } = &mut self.profile;
+        let path: Vec<_> = tree.lineage(node).collect();
+        path.into_iter().rfold(root, |parent, label| tree.child(parent, label, labels))
     }
 
     /// The row of a start/end range.
     pub(crate) fn enter_overlapping(&mut self, thread: usize, named: Named) -> NodeId {
         let root = self.group(thread).overlapping;
-        self.child(root, named)
-    }
-
-    #[inline]
-    fn child(&mut self, parent: NodeId, named: Named) -> NodeId {
         let label = self.profile.labels.of(named);
-        self.profile.tree.child(parent, label, &self.profile.labels)
+        self.profile.tree.child(root, label, &self.profile.labels)
     }
 
     /// Adds `count` ranges of a thread to a row, and gives the row for their durations and bytes.
@@ -139,9 +158,7 @@ impl<'a> Sums<'a> {
         count: u64,
         time: Share,
     ) -> &mut Times {
-        let (label, outermost) = (self.profile.tree[node].label, self.profile.tree[node].outermost);
-        let total = if outermost { time.total } else { 0 };
-        self.thread(thread).shares.entry(label).or_default().add(Share { total, ..time });
+        self.thread(thread).shares.entry(node).or_default().add(time);
         let times = &mut self.profile.tree[node].times;
         add(&mut times.count, count);
         add(&mut times.total, time.total);
@@ -160,17 +177,37 @@ impl<'a> Sums<'a> {
     }
 
     /// Gets back within the limits. Of the nodes given out so far, only `open` stay valid.
-    pub(crate) fn tidy(&mut self, open: &mut [&mut NodeId]) {
-        let labels = self.profile.tidy(self.query.fold, open);
+    pub(crate) fn tidy(&mut self, open: &mut [&mut NodeId]) -> Moves {
+        let moves = self.profile.tidy(self.query.fold, open);
         for thread in &mut self.threads {
-            for (label, share) in std::mem::take(&mut thread.shares) {
-                thread.shares.entry(labels[label.index()]).or_default().add(share);
+            for (node, share) in std::mem::take(&mut thread.shares) {
+                if let Some(node) = moves.nodes[node.index()] {
+                    thread.shares.entry(node).or_default().add(share);
+                }
             }
         }
+        moves
+    }
+
+    /// Tells each row how its time is spread over the threads, and gives each thread's part of each name.
+    fn spread_over_threads(&mut self) -> Vec<FxHashMap<Label, Share>> {
+        let by_name = |thread: &Thread| {
+            let mut names = FxHashMap::<Label, Share>::default();
+            for (&node, &share) in &thread.shares {
+                let node = &mut self.profile.tree[node];
+                let (count, busiest) = node.times.threads;
+                node.times.threads = (count + u64::from(share.total > 0), busiest.max(share.total));
+                let total = if node.outermost { share.total } else { 0 };
+                names.entry(node.label).or_default().add(Share { total, ..share });
+            }
+            names
+        };
+        self.threads.iter().map(by_name).collect()
     }
 
     pub(crate) fn finish(mut self, process: &Process, details: Details) -> Profile {
         self.tidy(&mut []);
+        let shares = self.spread_over_threads();
         let Self { mut profile, threads, query, .. } = self;
         let span = threads.iter().filter_map(|thread| thread.span).reduce(join);
         let length = |span: Option<(u64, u64)>| span.map_or(0, |(first, last)| last - first);
@@ -192,7 +229,7 @@ impl<'a> Sums<'a> {
         }
 
         let (header, rank) = (process.header(), details.rank().filter(|_| !process.is_helper));
-        let shares: Vec<_> = threads.iter().map(|thread| &thread.shares).collect();
+        let shares: Vec<_> = shares.iter().collect();
         let covered = profile.groups.iter().map(|group| group.covered).max().unwrap_or(0);
         let wall = if query.under.is_some() { covered } else { length(span) };
         let time = RankTime::new(wall, &shares, &profile.labels);
@@ -226,6 +263,7 @@ impl<'a> Sums<'a> {
             metadata: details.metadata,
             has_whole_totals: self.has_whole_totals,
             has_whole_timeline: self.has_whole_timeline,
+            may_lack_parents: self.may_lack_parents,
             was_on_standby: header.is_on_standby,
             ending: self.ending,
             start: process.start(),

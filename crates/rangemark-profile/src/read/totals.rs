@@ -1,32 +1,36 @@
 //! Hands a process's totals to [`Sums`], where its timeline has only a part of the run.
+//!
+//! The totals have a node for each path and thread. They do not say when calls overlapped, so a row
+//! whose calls or children may have done so gets no wall time or no self time.
 
 use rangemark_format::Role;
-use rangemark_format::totals::Kind;
+use rangemark_format::calls::captured;
+use rangemark_format::totals::{Kind, MOST_LEVELS};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::gpu;
+use super::gpu::{self, Owner};
 use super::sums::Sums;
+use super::workers::Causes;
+use crate::model::numbers::family;
 use crate::model::stats::{add, add_bytes};
-use crate::model::{NodeId, Share, Values};
+use crate::model::{NodeId, Share, Times, Values};
 use crate::trace::{Details, Node, Process};
 
 struct Walk<'a, 'b> {
     sums: &'a mut Sums<'b>,
-    children: FxHashMap<u64, Vec<&'a Node>>,
-    /// The thread of each path that has been walked, and its row.
-    places: FxHashMap<u64, (usize, Option<NodeId>)>,
+    details: &'a mut Details,
+    /// A node of each path, but for those that repeat their parent.
+    paths: FxHashMap<u64, &'a Node>,
+    /// The families of the stacked ranges that cross those of other stacks.
+    crossing: FxHashSet<u64>,
+    /// The index of each thread, by its id.
+    threads: FxHashMap<u32, usize>,
+    /// The time of each thread in each row, and in the rows directly under that.
+    times: FxHashMap<(usize, NodeId), (u64, u64)>,
+    /// The time of each thread in its outermost ranges.
+    covered: FxHashMap<usize, u64>,
     /// Until when the ranges that are open lasted.
     end: u64,
-}
-
-/// What is known of a thread once its tree has been walked.
-#[derive(Default)]
-struct Seen {
-    events: u64,
-    /// The time of its latest event, or the end of what it has open.
-    last: u64,
-    /// The time in its outermost ranges.
-    covered: u64,
 }
 
 pub(crate) fn add_totals(
@@ -34,113 +38,125 @@ pub(crate) fn add_totals(
     process: &Process,
     nodes: &[Node],
     details: &mut Details,
+    causes: &Causes,
 ) {
-    let last_event = nodes.iter().filter(|node| is_event(node)).map(|node| node.time).max();
+    let is_call = |node: &Node| match node.kind {
+        Kind::Poll => !details.is_async(node.origin),
+        Kind::Call => details.is_async(node.origin),
+        kind => matches!(kind, Kind::Range | Kind::Stacked | Kind::Interval),
+    };
+    let is_open = |node: &Node| is_call(node) && node.unfinished() > 0;
+    let last_event =
+        nodes.iter().filter(|node| is_event(node) || is_call(node)).map(|it| it.time).max();
     let ending = &mut sums.ending;
     ending.last_event = last_event.map(|time| i128::from(time) + process.system_offset());
     ending.is_known = process.end().is_some();
-    ending.has_open_ranges = nodes.iter().any(|node| is_range(node) && node.unfinished() > 0);
+    ending.has_open_ranges = nodes.iter().any(is_open);
     let calls = || nodes.iter().filter(|node| node.role == Some(Role::Communication));
     let called = |name| calls().any(|node| node.name.starts_with(name));
-    ending.is_in_job = (called("MPI_Init") && !called("MPI_Finalize"))
-        || calls().any(|node| is_range(node) && node.unfinished() > 0);
-
-    let mut children = FxHashMap::<_, Vec<_>>::default();
-    nodes.iter().for_each(|node| children.entry(node.parent).or_default().push(node));
-    let mut roots = FxHashMap::<u64, (u32, u64)>::default();
-    for root in nodes.iter().filter(|node| node.kind == Kind::Thread) {
-        let (_, first) = roots.entry(root.id).or_insert((root.extra as u32, root.time));
-        *first = root.time.min(*first);
-    }
-    // These are in no range, or in one of another copy whose file is not among those given.
-    let ids: FxHashSet<_> = nodes.iter().filter(|node| !node.is_repeat()).map(|it| it.id).collect();
-    for orphan in nodes.iter().filter(|node| node.parent != 0 && !ids.contains(&node.parent)) {
-        roots.entry(orphan.parent).or_insert((0, process.header().start_ns));
-    }
-    let mut roots: Vec<_> = roots.into_iter().collect();
-    roots.sort_by_key(|&(id, (_, first))| (first, id));
-
+    ending.is_in_job = (called("MPI_Init") && !called("MPI_Finalize")) || calls().any(is_open);
     let end = last_event.max(process.end()).unwrap_or(0);
-    let mut walk = Walk { sums, children, places: FxHashMap::default(), end };
-    let mut covered = FxHashMap::<usize, (usize, u64)>::default();
-    for (root, (tid, first)) in roots {
-        let thread = details.thread_with(tid);
-        let seen = walk.tree(root, thread);
-        if seen.events > 0 {
-            let last = if walk.sums.ending.is_in_job { seen.last.max(end) } else { seen.last };
-            walk.sums.saw(thread, (first.min(last), last), seen.events);
-            // How far the threads' ranges overlap is not known, so the busiest stands for all.
-            let most = covered.entry(walk.sums.group_of(thread)).or_insert((thread, 0));
-            most.1 = most.1.max(seen.covered);
+
+    // For each thread: the times of its first and last events, and how many it had.
+    let mut seen = FxHashMap::<u32, (u64, u64, u64)>::default();
+    for node in nodes {
+        let (first, last, events) = seen.entry(node.tid).or_insert((u64::MAX, 0, 0));
+        *first = if node.kind == Kind::Thread { node.time.min(*first) } else { *first };
+        add(events, if is_event(node) { node.begun.saturating_add(node.finished) } else { 0 });
+        if is_event(node) || is_call(node) {
+            *last = (*last).max(if is_open(node) || ending.is_in_job { end } else { node.time });
         }
     }
-    covered.into_values().for_each(|(thread, time)| walk.sums.cover(thread, time));
-    walk.add_works(nodes);
+    let mut seen: Vec<_> = seen.into_iter().collect();
+    seen.sort_by_key(|&(tid, (first, ..))| (first, tid));
+    let mut threads = FxHashMap::default();
+    for (tid, (first, last, events)) in seen {
+        let thread = *threads.entry(tid).or_insert(details.thread_with(tid));
+        let first = if first == u64::MAX { process.header().start_ns } else { first };
+        if events > 0 {
+            sums.saw(thread, (first.min(last), last), events);
+        }
+    }
+
+    let has_path =
+        |node: &&Node| !node.is_repeat() && (is_range(node) || node.kind == Kind::Captured);
+    let paths = nodes.iter().filter(has_path).map(|node| (node.id, node)).collect();
+    let crossing =
+        nodes.iter().filter(|it| it.has_crossed).map(|it| family(&it.name, &it.domain)).collect();
+    let (times, covered) = Default::default();
+    let mut walk = Walk { sums, details, paths, crossing, threads, times, covered, end };
+    // The drops of async calls are taken from their polls, so those come first.
+    for are_calls in [false, true] {
+        let chosen = nodes.iter().filter(|node| (node.kind == Kind::Call) == are_calls);
+        chosen.for_each(|node| walk.add(node, causes));
+    }
+    let length = end.saturating_sub(process.header().start_ns);
+    walk.finish(nodes, length);
 }
 
+/// Whether it counts ranges, as a timeline has them.
 fn is_range(node: &Node) -> bool {
-    matches!(node.kind, Kind::Range | Kind::Stacked | Kind::Interval)
+    matches!(node.kind, Kind::Range | Kind::Poll | Kind::Stacked | Kind::Interval)
 }
 
 fn is_event(node: &Node) -> bool {
     is_range(node) || matches!(node.kind, Kind::Mark | Kind::Counter)
 }
 
-fn is_work(node: &Node) -> bool {
-    matches!(node.kind, Kind::DeviceWork | Kind::InferredWork)
-}
-
-impl Walk<'_, '_> {
-    /// Adds all that is under `root`, which is that of `thread`.
-    fn tree(&mut self, root: u64, thread: usize) -> Seen {
-        let mut seen = Seen::default();
-        // Each path with its row, and the time in it. Several writers may have a node for it.
-        let mut paths = vec![(root, None::<NodeId>, 0_u64)];
-        while let Some((path, row, mut own)) = paths.pop() {
-            self.places.insert(path, (thread, row));
-            let mut inside = FxHashMap::<u64, (Option<NodeId>, u64)>::default();
-            for node in self.children.remove(&path).unwrap_or_default() {
-                if is_event(node) {
-                    add(&mut seen.events, node.begun.saturating_add(node.finished));
-                    let is_open = is_range(node) && node.unfinished() > 0;
-                    seen.last = seen.last.max(if is_open { self.end } else { node.time });
-                }
-                if let Some((child, time)) = self.add(node, row, thread) {
-                    add(&mut inside.entry(node.id).or_insert((child, 0)).1, time);
-                    own = own.saturating_sub(time);
-                    add(&mut seen.covered, if row.is_none() && child.is_some() { time } else { 0 });
-                }
-            }
-            row.inspect(|&row| _ = self.sums.add(thread, row, 0, Share { total: 0, own }));
-            paths.extend(inside.into_iter().map(|(path, (row, time))| (path, row, time)));
-        }
-        seen
+impl<'a> Walk<'a, '_> {
+    /// The ranges of the path `id`, from the outside in. It starts at the root, or below a range of
+    /// another copy whose file is not among those given.
+    fn lineage(&self, id: u64) -> Vec<&'a Node> {
+        let above = |node: &&'a Node| self.paths.get(&node.parent).copied();
+        let path = std::iter::successors(self.paths.get(&id).copied(), above);
+        let mut path: Vec<_> = path.take(2 * MOST_LEVELS).collect();
+        path.reverse();
+        path
     }
 
-    /// Adds `node`, whose parent has `row`. If ranges may be inside it, this gives its own row and
-    /// its time, of which the caller then finds the part that is in none of those.
-    fn add(
-        &mut self,
-        node: &Node,
-        row: Option<NodeId>,
-        thread: usize,
-    ) -> Option<(Option<NodeId>, u64)> {
+    /// The same without any wait for the GPU. That is a range too, but no work is for it.
+    fn launching(&self, id: u64) -> Vec<&'a Node> {
+        let mut path = self.lineage(id);
+        path.retain(|range| range.role != Some(Role::DeviceWait));
+        path
+    }
+
+    /// The row of the last range of `path` among those of `thread`, and that of its parent. Stacked
+    /// ranges that cross others lie apart, with those of their own domain, as in the timeline.
+    fn rows(&mut self, path: &[&Node], thread: usize) -> (Option<NodeId>, Option<NodeId>) {
+        let (mut parent, mut rows) = (None, (None, None));
+        let mut stacks = FxHashMap::<&str, (Option<NodeId>, bool)>::default();
+        for node in path {
+            let below = (node.kind == Kind::Stacked).then(|| stacks.get(&*node.domain).copied());
+            let is_apart = below.is_some_and(|below| {
+                below.is_some_and(|it| it.1)
+                    || self.crossing.contains(&family(&node.name, &node.domain))
+            });
+            let above = if is_apart { below.flatten().and_then(|it| it.0) } else { parent };
+            rows = (self.sums.enter(thread, above, node.named()), above);
+            parent = if is_apart { parent } else { rows.0 };
+            if below.is_some() {
+                stacks.insert(&node.domain, (rows.0, is_apart));
+            }
+        }
+        rows
+    }
+
+    fn add(&mut self, node: &'a Node, causes: &Causes) {
+        let (thread, is_async) = (self.threads[&node.tid], self.details.is_async(node.origin));
         // The totals do not say which range a mark or a counter was in.
         let is_wanted = self.sums.query.under.is_none();
         match node.kind {
-            Kind::Range | Kind::Stacked if node.is_repeat() => {
-                self.add_ranges(node, row?, thread, Share::default());
-            }
-            Kind::Range | Kind::Stacked => {
-                let (own_row, time) = (self.sums.enter(thread, row, node.named()), self.time(node));
-                let total = if own_row == row { 0 } else { time };
-                own_row.inspect(|&own| self.add_ranges(node, own, thread, Share { total, own: 0 }));
-                return Some((own_row, time));
+            Kind::Call if !is_async => {}
+            Kind::Range | Kind::Stacked | Kind::Poll | Kind::Call => {
+                self.add_nested(node, thread, is_async)
             }
             Kind::Interval if self.sums.query.admits(node.named()) => {
-                let (row, total) =
-                    (self.sums.enter_overlapping(thread, node.named()), self.time(node));
-                self.add_ranges(node, row, thread, Share { total, own: total });
+                let row = self.sums.enter_overlapping(thread, node.named());
+                let time = self.time(node);
+                let times = self.add_calls(node, row, thread, time);
+                times.wall.is_estimate |= times.count > 1;
+                add(&mut self.times.entry((thread, row)).or_default().0, time);
             }
             Kind::Mark if is_wanted => self.sums.add_marks(thread, node.named(), node.begun),
             Kind::Counter if is_wanted => {
@@ -150,44 +166,130 @@ impl Walk<'_, '_> {
                     Values { count: node.begun, min, max, last, last_time: node.time, sum };
                 self.sums.add_values(thread, node.named(), &values);
             }
+            Kind::DeviceWork | Kind::InferredWork => self.add_work(node, thread, causes),
             _ => {}
         }
-        None
     }
 
-    /// Adds the GPU's work. That comes last, since it may count for ranges of several stacks.
-    fn add_works(&mut self, nodes: &[Node]) {
-        let links = nodes.iter().filter(|node| node.kind == Kind::AlsoInside);
-        let links: FxHashMap<_, _> = links.map(|link| (link.id, link)).collect();
-        for work in nodes.iter().filter(|node| is_work(node)) {
-            // Each link on the way up adds a path. A launch has at most three, the first at the top.
-            let mut paths = vec![work.parent];
-            while let Some(link) = links.get(&paths[0]).filter(|_| paths.len() < 3) {
-                paths.splice(..1, [link.parent, link.extra]);
-            }
-            let Some(&(thread, _)) = self.places.get(&paths[0]) else { continue };
-            let rows: Vec<_> = paths.iter().filter_map(|path| self.places.get(path)?.1).collect();
-            gpu::add_summed(self.sums, thread, &rows, work);
+    fn add_nested(&mut self, node: &'a Node, thread: usize, is_async: bool) {
+        let path = [self.lineage(node.parent), vec![node]].concat();
+        let (Some(row), above) = self.rows(&path, thread) else { return };
+        let time = self.time(node);
+        let total = if above == Some(row) { 0 } else { time };
+        if node.kind == Kind::Poll && is_async {
+            return self.sums.profile.tree[row].times.add_polls(node.begun, total);
         }
+        let times = self.add_calls(node, row, thread, total);
+        // Threads that share their nodes may have run at once.
+        times.wall.is_estimate |= (is_async || node.tid == 0) && times.count > 1;
+        if is_async {
+            let polls = times.polls.get_or_insert_default();
+            polls.count = polls.count.saturating_sub(node.amount.unwrap_or(0));
+            above.inspect(|&above| self.sums.profile.tree[above].times.lacks_self = true);
+        }
+        add(&mut self.times.entry((thread, row)).or_default().0, time);
+        match above {
+            Some(above) => add(&mut self.times.entry((thread, above)).or_default().1, time),
+            None => add(self.covered.entry(thread).or_default(), time),
+        }
+    }
+
+    fn add_work(&mut self, node: &Node, mut thread: usize, causes: &Causes) {
+        let mut path = self.launching(node.parent);
+        let graph = path.pop_if(|last| last.kind == Kind::Captured);
+        let mut is_inferred = node.kind == Kind::InferredWork;
+        let launcher = is_inferred.then(|| self.details.thread_with(node.origin));
+        if let Some(launcher) = launcher.filter(|launcher| causes.background.contains(launcher)) {
+            (path, thread, is_inferred) = (Vec::new(), launcher, false);
+        }
+        self.sums.may_lack_parents |= is_inferred;
+        let mut row = match path.is_empty() {
+            true => Owner::outside(graph.unwrap_or(node).parent, thread, self.sums).node,
+            false => self.rows(&path, thread).0,
+        };
+        if let Some(graph) = graph {
+            let [open, around] =
+                [graph.extra, graph.amount.unwrap_or(0)].map(|id| self.launching(id));
+            let is_inside = |it: &&Node| {
+                path.iter().any(|own| (&own.name, &own.domain) == (&it.name, &it.domain))
+            };
+            for range in captured(&open, around.len(), is_inside) {
+                row = self.sums.enter(thread, row, range.named());
+            }
+        }
+        row.inspect(|&row| gpu::add_summed(self.sums, row, node, is_inferred));
+    }
+
+    /// Works out the self time and the wall time of each row, in a process that ran for `length`.
+    fn finish(mut self, nodes: &[Node], length: u64) {
+        let mut threads_of_row = FxHashMap::<NodeId, usize>::default();
+        let mut rest = FxHashMap::<NodeId, (u64, u64)>::default();
+        for (&(thread, row), &(time, inner)) in &self.times {
+            let times =
+                self.sums.add(thread, row, 0, Share { total: 0, own: time.saturating_sub(inner) });
+            let threads = threads_of_row.entry(row).or_default();
+            *threads += usize::from(time > 0);
+            times.wall.is_estimate |= *threads > 1;
+            times.wall.sum =
+                times.total.min(if times.wall.is_estimate { length } else { u64::MAX });
+            let sums = rest.entry(row).or_default();
+            *sums = (sums.0.saturating_add(time), sums.1.saturating_add(inner));
+        }
+        // An async call's children may be on any thread.
+        for (row, (time, inner)) in rest {
+            self.sums.profile.tree[row].times.self_time = time.saturating_sub(inner);
+        }
+        for entered in nodes.iter().filter(|node| node.kind == Kind::Entered) {
+            let path = self.lineage(entered.parent);
+            for thread in Vec::from_iter(self.threads.values().copied()) {
+                let row = self.rows(&path, thread).0;
+                row.inspect(|&row| self.sums.profile.tree[row].times.lacks_self = true);
+            }
+        }
+        let tree = &mut self.sums.profile.tree;
+        tree.may_overlap |=
+            self.covered.len() > 1 || tree.all().any(|row| tree[row].times.lacks_self);
+
+        let is_root =
+            |it: &&Node| !self.paths.contains_key(&it.parent) && it.role != Some(Role::DeviceWait);
+        let is_sync = |it: &&Node| {
+            is_range(it) && it.kind != Kind::Interval && !self.details.is_async(it.origin)
+        };
+        let roots: FxHashSet<_> =
+            nodes.iter().filter(is_root).filter(is_sync).map(|it| (it.tid, it.id)).collect();
+        let differ = |part: fn(&(u32, u64)) -> u64| {
+            roots.iter().map(part).min() != roots.iter().map(part).max()
+        };
+        self.sums.may_lack_parents |= differ(|root| root.0.into()) && differ(|root| root.1);
+
+        // How far the threads' ranges overlap is not known, so the busiest stands for all.
+        let mut busiest = FxHashMap::<usize, (usize, u64)>::default();
+        for (thread, time) in self.covered {
+            let most = busiest.entry(self.sums.group_of(thread)).or_insert((thread, 0));
+            most.1 = most.1.max(time.min(length));
+        }
+        busiest.into_values().for_each(|(thread, time)| self.sums.cover(thread, time));
     }
 
     /// The time in a node's ranges, with the open ones until the end.
     fn time(&self, node: &Node) -> u64 {
-        let open =
-            if node.kind == Kind::Range { node.unfinished().min(1) } else { node.unfinished() };
+        let is_pushed = matches!(node.kind, Kind::Range | Kind::Poll);
+        let open = if is_pushed { node.unfinished().min(1) } else { node.unfinished() };
         let time = open.wrapping_mul(self.end).wrapping_sub(node.extra);
         // A kill between two stores can leave one start too many in the sum, or one too few.
         let is_sound = open > 0 && time / open < self.end;
         node.sum.saturating_add(if is_sound { time } else { 0 })
     }
 
-    fn add_ranges(&mut self, node: &Node, row: NodeId, thread: usize, share: Share) {
-        let times = self.sums.add(thread, row, node.begun.max(node.finished), share);
+    fn add_calls(&mut self, node: &Node, row: NodeId, thread: usize, total: u64) -> &mut Times {
+        let times =
+            self.sums.add(thread, row, node.begun.max(node.finished), Share { total, own: 0 });
         add(&mut times.unfinished, node.unfinished());
-        add(&mut times.unfinished_total, share.total.saturating_sub(node.sum));
+        add(&mut times.unfinished_total, total.saturating_sub(node.sum));
         add_bytes(&mut times.bytes, node.amount.filter(|_| node.role == Some(Role::Communication)));
         if node.finished > 0 {
             times.finished.include(node.finished, node.sum, node.min, node.max);
         }
+        times
     }
 }

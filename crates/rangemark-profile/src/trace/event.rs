@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use rangemark_format::Role;
+use rangemark_format::calls::{self, Handle};
 use rustc_hash::FxHashMap;
 
 use super::proto::{Annotation, Location, TrackEvent};
@@ -17,9 +18,26 @@ pub(crate) struct Event<'a> {
     pub(crate) name: Option<&'a str>,
     pub(crate) domain: &'a str,
     pub(crate) role: Option<Role>,
+    /// What other events call the range that begins here, if they may refer to it.
+    pub(crate) handle: Handle,
+    /// Its parent, if that is not the range below it on its stack.
+    pub(crate) parent: Handle,
+    /// Whether the range is a poll of the async call with this handle.
+    pub(crate) is_poll: bool,
     pub(super) raw: &'a TrackEvent,
     pub(super) locations: &'a FxHashMap<u64, Location>,
     pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
+}
+
+/// What a thread says about the call with this `handle`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub(crate) time: u64,
+    pub(crate) thread: usize,
+    pub(crate) kind: calls::Link,
+    pub(crate) handle: Handle,
+    /// How long before `time` the call ended, if it did.
+    pub(crate) ago: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +49,7 @@ pub(crate) enum Kind {
 }
 
 /// The track that a range is on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
     /// The thread's own stack.
     Thread,

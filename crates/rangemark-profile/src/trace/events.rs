@@ -10,12 +10,15 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Rc;
 
 use anyhow::Result;
+use rangemark_format::calls::{self, ASYNC, Handle};
 use rangemark_format::{Loss, Role, keys};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gpu::{Ahead, Launch, Work};
 use super::proto::{self, Location, Packet, TrackDescriptor, kind, track};
-use super::{Cause, Chunk, Event, Input, Kind, Name, Place, Process, Records, Source, upgrade};
+use super::{
+    Cause, Chunk, Event, Input, Kind, Link, Name, Place, Process, Records, Source, upgrade,
+};
 use crate::observer::Meter;
 
 /// The read buffers of all of a process's sequences, together.
@@ -27,6 +30,7 @@ const MOST_NAMES: usize = 10_000;
 #[derive(Debug)]
 pub(crate) enum Step<'a> {
     Event(&'a Event<'a>),
+    Link(Link),
     Launch(Launch),
     Work(Work),
     /// Comes as soon as the process is known to have work on a GPU, which is usually first of all.
@@ -45,6 +49,8 @@ pub(crate) struct Details {
     pub(crate) drop_time: Option<u64>,
     /// The time since which a flight recorder has every thread's events, unless it has them all.
     pub(crate) kept_since: Option<u64>,
+    /// The origins whose ranges are polls. The notes that say so are read before any event.
+    async_origins: FxHashSet<u32>,
     uses_gpu: bool,
     thread_places: FxHashMap<u64, usize>,
     counters: FxHashMap<u64, (String, String)>,
@@ -59,6 +65,12 @@ pub(crate) struct Thread {
 impl Details {
     pub(crate) fn rank(&self) -> Option<u32> {
         self.metadata.get(keys::MPI_RANK).or(self.metadata.get(keys::RANK))?.parse().ok()
+    }
+
+    /// Whether the ranges of `origin` are the polls of async calls.
+    #[inline]
+    pub(crate) fn is_async(&self, origin: u32) -> bool {
+        origin == ASYNC || (origin != 0 && self.async_origins.contains(&origin))
     }
 
     /// The index of the thread `tid` of the totals. Zero stands for those that share their rows.
@@ -144,7 +156,7 @@ struct Sequence<'a> {
     /// The chunks still to read, last first.
     chunks: Vec<&'a Chunk>,
     packet: Packet,
-    /// Whether `packet` is an event or a launch that is yet to be given.
+    /// Whether `packet` is an event, a link or a launch that is yet to be given.
     is_at_event: bool,
     ahead: Ahead,
     /// Whether the chunks before this one have been overwritten.
@@ -190,6 +202,19 @@ impl<'a> Sequence<'a> {
             if is_threads {
                 self.time = self.time.saturating_add(self.packet.timestamp.unwrap_or(0));
             }
+            if self.packet.link != 0 {
+                match calls::Link::from_number(self.packet.link.into()) {
+                    Some(calls::Link::IsAsync) => {
+                        _ = details.async_origins.insert(self.packet.origin)
+                    }
+                    Some(calls::Link::IsNotAsync) => {
+                        _ = details.async_origins.remove(&self.packet.origin)
+                    }
+                    Some(calls::Link::Drawing) | None => {}
+                    Some(_) => self.is_at_event = self.thread.is_some(),
+                }
+                continue;
+            }
             match &mut self.packet.event {
                 Some(event) if !is_threads => {
                     details.uses_gpu |= self.ahead.earliest().is_none();
@@ -202,7 +227,8 @@ impl<'a> Sequence<'a> {
                     } else {
                         Some(upgrade::role_of_work(event.payload().is_some()))
                     };
-                    self.ahead.add(event, time, (name, role), self.thread.unwrap_or(0));
+                    let captured = [self.packet.handle, self.packet.parent].map(Handle);
+                    self.ahead.add(event, time, (name, role), (self.thread.unwrap_or(0), captured));
                 }
                 Some(event) if event.is_flow_anchor() && event.launch().is_none() => {
                     self.absorb(details);
@@ -233,6 +259,13 @@ impl<'a> Sequence<'a> {
             return Ok(());
         }
         self.is_at_event = false;
+        if let Some((kind, thread)) =
+            calls::Link::from_number(self.packet.link.into()).zip(self.thread)
+        {
+            let (handle, ago) = (Handle(self.packet.handle), self.packet.ago);
+            visit(Step::Link(Link { time, thread, kind, handle, ago }));
+            return Ok(());
+        }
         let event = self.event(details)?;
         visit(match event.raw.launch() {
             Some(id) => {
@@ -312,6 +345,21 @@ impl<'a> Sequence<'a> {
             None => upgrade::role_of_range(domain),
         };
         let Self { time, ref locations, ref field_names, .. } = *self;
-        Ok(Event { time, thread, kind, name, domain, role, raw, locations, field_names })
+        let (handle, parent) = (Handle(self.packet.handle), Handle(self.packet.parent));
+        let is_poll = details.is_async(self.packet.origin);
+        Ok(Event {
+            time,
+            thread,
+            kind,
+            name,
+            domain,
+            role,
+            handle,
+            parent,
+            is_poll,
+            raw,
+            locations,
+            field_names,
+        })
     }
 }

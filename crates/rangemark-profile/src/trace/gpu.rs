@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use rangemark_format::Role;
+use rangemark_format::calls::Handle;
 
 use super::proto::{TrackDescriptor, TrackEvent, kind};
 use crate::recent::Recent;
@@ -30,6 +31,8 @@ pub(crate) struct Work {
     /// The thread that wrote it down, which had no part in it.
     pub(crate) writer: usize,
     pub(crate) name: Rc<str>,
+    /// For a graph's node: the range that was open at its capture, and as that capture began.
+    pub(crate) captured: [Handle; 2],
 }
 
 /// A thread's call that gave a GPU work.
@@ -64,7 +67,7 @@ impl Ahead {
         event: &TrackEvent,
         time: u64,
         (name, role): (Option<Rc<str>>, Option<Role>),
-        writer: usize,
+        (writer, captured): (usize, [Handle; 2]),
     ) {
         if event.kind == kind::BEGIN {
             let bytes = || event.payload().and_then(|payload| payload.unsigned).unwrap_or(0);
@@ -77,6 +80,7 @@ impl Ahead {
                 bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
                 writer,
                 name: name.unwrap_or_default(),
+                captured,
             });
         } else if let Some(work) = self.begun.take() {
             self.works.push(Reverse(Work { end: time.max(work.start), ..work }));

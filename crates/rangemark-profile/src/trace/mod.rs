@@ -23,7 +23,7 @@ mod totals;
 mod upgrade;
 mod whole;
 
-pub(crate) use self::event::{Event, Kind, Named, Place, Sort, Value};
+pub(crate) use self::event::{Event, Kind, Link, Named, Place, Sort, Value};
 pub(crate) use self::events::{Details, Step};
 pub(crate) use self::file::TraceFile;
 pub(crate) use self::gpu::{Launch, Work};

@@ -191,6 +191,21 @@ pub(crate) struct Packet {
     pub(crate) loss: u32,
     #[prost(string, optional, tag = "2006")]
     pub(crate) loss_detail: Option<String>,
+    /// Ours: the `Handle` of a range or a link. A GPU's work has that of its graph node's range.
+    #[prost(fixed64, tag = "2007")]
+    pub(crate) handle: u64,
+    /// Ours: the origin of a range that may be a poll.
+    #[prost(uint32, tag = "2008")]
+    pub(crate) origin: u32,
+    /// Ours: the `Handle` of a range's parent, if that is not the range below it on the stack. A
+    /// GPU's work has that of the range around its graph's capture.
+    #[prost(fixed64, tag = "2009")]
+    pub(crate) parent: u64,
+    /// Ours: the kind of `Link`, or zero, and how long before the packet an async call ended.
+    #[prost(uint32, tag = "2010")]
+    pub(crate) link: u32,
+    #[prost(uint64, tag = "2011")]
+    pub(crate) ago: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

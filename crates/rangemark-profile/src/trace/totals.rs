@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rangemark_format::Role;
 use rangemark_format::totals::{self as layout, Head, Kind, Naming};
+use rustc_hash::FxHashMap;
 
 use super::{Input, Named, Process, Sort, Source, upgrade};
 
@@ -22,6 +23,12 @@ pub(crate) struct Node {
     /// A hash of the path. It equals `parent` for a range directly inside another of its name.
     pub(crate) id: u64,
     pub(crate) parent: u64,
+    /// The thread that it counts for. Zero stands for those that share their nodes.
+    pub(crate) tid: u32,
+    /// The origin of polls and async calls, or the thread that launched inferred work.
+    pub(crate) origin: u32,
+    /// Whether one of these stacked ranges has crossed a range of another stack.
+    pub(crate) has_crossed: bool,
     pub(crate) name: String,
     pub(crate) domain: String,
     pub(crate) begun: u64,
@@ -32,8 +39,8 @@ pub(crate) struct Node {
     pub(crate) max: u64,
     /// The time of the latest event. For a thread, that of the first.
     pub(crate) time: u64,
-    /// The sum of the starts of the open ranges, a counter's latest value, a thread's id, or the
-    /// further path of an `AlsoInside`.
+    /// The sum of the starts of the open ranges, a counter's latest value, or the path that was open
+    /// at a graph node's capture.
     pub(crate) extra: u64,
     pub(crate) amount: Option<u64>,
 }
@@ -65,10 +72,13 @@ impl Node {
     /// Its times are moved by `shift`.
     fn decode(bytes: &[u8], shift: u64, version: u32) -> Option<(Self, &[u8])> {
         use Kind::*;
-        let words = bytes.as_chunks().0.first_chunk::<{ layout::WORDS }>()?.map(u64::from_le_bytes);
+        let len = if version < upgrade::TYPED { upgrade::NODE_WORDS } else { layout::WORDS };
+        let stored = bytes.as_chunks().0.get(..len)?;
+        let word = |index: usize| stored.get(index).copied().map_or(0, u64::from_le_bytes);
+        let words: [u64; layout::WORDS] = std::array::from_fn(word);
         let mut head = Head::unpack(words[layout::HEAD])?;
-        let (node, rest) = bytes.split_at_checked(8 * head.node_words())?;
-        let (name, domain) = node[8 * layout::WORDS..].split_at(head.name_len.into());
+        let (node, rest) = bytes.split_at_checked(8 * (len + head.text_words()))?;
+        let (name, domain) = node[8 * len..].split_at(head.name_len.into());
         let [name, domain] = [name, &domain[..head.domain_len.into()]]
             .map(|text| String::from_utf8_lossy(text).into_owned());
         let amount = words[layout::AMOUNT].checked_sub(1);
@@ -82,8 +92,8 @@ impl Node {
         let open = begun.saturating_sub(finished);
         let extra = match kind {
             // Only the outermost can be open, and it was the latest to begin.
-            Range => time,
-            Stacked | Interval => extra.wrapping_add(open.wrapping_mul(shift)),
+            Range | Poll => time,
+            Stacked | Interval | Call => extra.wrapping_add(open.wrapping_mul(shift)),
             _ => extra,
         };
         let node = Self {
@@ -92,6 +102,9 @@ impl Node {
             has_name: head.naming != Naming::Other,
             id: words[layout::ID],
             parent: words[layout::PARENT],
+            tid: words[layout::OWNER] as u32,
+            origin: (words[layout::OWNER] >> 32) as u32,
+            has_crossed: head.has_crossed,
             name,
             domain,
             begun,
@@ -139,7 +152,24 @@ impl Process {
                 nodes.append(&mut source.block(&input, span)?.1);
             }
         }
-        nodes.retain(|node| node.begun > 0 || matches!(node.kind, Kind::Thread | Kind::AlsoInside));
+        if self.header().version < upgrade::TYPED {
+            find_threads(&mut nodes);
+        }
+        let is_fact = |kind| matches!(kind, Kind::Thread | Kind::Captured | Kind::Entered);
+        nodes.retain(|node| node.begun > 0 || is_fact(node.kind));
         Ok(nodes)
+    }
+}
+
+/// Gives the nodes of format 2 their threads. There, each thread had a tree of its own.
+fn find_threads(nodes: &mut [Node]) {
+    let above = nodes.iter().filter(|node| !node.is_repeat()).map(|node| (node.id, node.parent));
+    let above: FxHashMap<_, _> = above.collect();
+    let roots = nodes.iter().filter(|node| node.kind == Kind::Thread);
+    let roots: FxHashMap<_, _> = roots.map(|root| (root.id, root.extra as u32)).collect();
+    for node in nodes {
+        let path = std::iter::successors(Some(node.id), |id| above.get(id).copied());
+        node.tid =
+            path.take(2 * layout::MOST_LEVELS).find_map(|id| roots.get(&id)).map_or(0, |&tid| tid);
     }
 }

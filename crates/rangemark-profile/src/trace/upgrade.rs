@@ -8,6 +8,8 @@ use super::loss::Cause;
 
 /// The first format that has roles and causes of loss.
 pub(super) const TYPED: u32 = 3;
+/// Before it, a node of the totals lacked its last word.
+pub(super) const NODE_WORDS: usize = 11;
 
 /// The role of a range or a mark in `domain`.
 pub(super) fn role_of_range(domain: &str) -> Option<Role> {

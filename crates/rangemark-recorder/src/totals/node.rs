@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, compiler_fence};
 use rangemark_format::Role;
 use rangemark_format::totals::{
     AMOUNT, BEGUN, BLOCK_HEAD, EXTRA, FINISHED, HEAD, Head, ID, Kind, LAST, MAX, MIN, Naming,
-    PARENT, SUM, WORDS,
+    OWNER, PARENT, SUM, WORDS,
 };
 use rangemark_os::errno::SyscallGuard;
 
@@ -17,10 +17,27 @@ use crate::file::{ALIGNMENT, Lasting};
 use crate::recording::Recording;
 use crate::schema::trace;
 
+/// What keeps the nodes of one path apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Sort {
+    pub(crate) kind: Kind,
+    /// The thread that the node counts for.
+    pub(crate) tid: u32,
+    /// The origin of polls and async calls, the thread that launched inferred work, or zero.
+    pub(crate) origin: u32,
+}
+
+impl Sort {
+    #[inline]
+    pub(crate) fn bits(self) -> u64 {
+        self.kind as u64 ^ (u64::from(self.origin) << 8) ^ (u64::from(self.tid) << 32)
+    }
+}
+
 /// What a new node is for.
 #[derive(Clone, Copy)]
 pub(crate) struct Label<'a> {
-    pub(crate) kind: Kind,
+    pub(crate) sort: Sort,
     pub(crate) naming: Naming,
     pub(crate) role: Option<Role>,
     pub(crate) id: u64,
@@ -127,15 +144,25 @@ impl Node {
         self.open(now);
     }
 
-    /// Says which further path the work under this node counts for.
-    pub(crate) fn also_inside(self, path: u64) {
-        self.set(EXTRA, path);
+    /// Counts an async call whose last range was the dropping of its future.
+    pub(crate) fn count_drop(self) {
+        self.update(AMOUNT, |drops| drops.max(1) + 1);
     }
 
-    /// A thread takes this root. Its id is zero if threads share the root.
-    pub(crate) fn adopt(self, now: u64, tid: u32) {
+    /// Sets the two words whose meaning is up to the node's kind.
+    pub(crate) fn describe(self, extra: u64, amount: Option<u64>) {
+        self.set(EXTRA, extra);
+        amount.inspect(|amount| self.set(AMOUNT, amount + 1));
+    }
+
+    pub(crate) fn note_crossing(self) {
+        let crossed = Head::unpack(self.get(HEAD)).map(|head| Head { has_crossed: true, ..head });
+        crossed.inspect(|head| self.set(HEAD, head.pack()));
+    }
+
+    /// A thread takes this node, whose kind is [`Kind::Thread`].
+    pub(crate) fn adopt(self, now: u64) {
         self.set(MIN, self.get(MIN).min(now));
-        self.set(EXTRA, tid.into());
     }
 }
 
@@ -153,15 +180,16 @@ pub(crate) struct Blocks {
 impl Blocks {
     /// Gives `None` if there is no room.
     pub(crate) fn add(&mut self, recording: &Recording, label: &Label<'_>) -> Option<Node> {
-        let &Label { kind, naming, role, id, parent, name, domain } = label;
+        let &Label { sort, naming, role, id, parent, name, domain } = label;
         let head = Head {
-            kind,
+            kind: sort.kind,
             naming,
             role,
+            has_crossed: false,
             name_len: name.len() as u16,
             domain_len: domain.len() as u16,
         };
-        let len = head.node_words();
+        let len = WORDS + head.text_words();
         let roomy = self.last.filter(|block| self.used + len <= block.words().len());
         let block = roomy.or_else(|| self.add_block(recording, len))?;
         let words = &block.words()[self.used..][..len];
@@ -172,6 +200,7 @@ impl Blocks {
         node.set(ID, id);
         node.set(PARENT, parent);
         node.set(MIN, u64::MAX);
+        node.set(OWNER, u64::from(sort.tid) | (u64::from(sort.origin) << 32));
         let mut text = name.bytes().chain(domain.bytes());
         for word in &words[WORDS..] {
             word.store(u64::from_ne_bytes([0; 8].map(|zero| text.next().unwrap_or(zero))), Relaxed);

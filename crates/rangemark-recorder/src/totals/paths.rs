@@ -3,24 +3,31 @@
 //! Room is limited, and names that are made at run time may never repeat. So as room gets short,
 //! first the numbers in names become `#`, and then new names share the node "(other names)".
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use rangemark_format::totals::{DEEPER_RANGES, Kind, MOST_LEVELS, Naming, OTHER_NAMES};
+use rangemark_format::totals::{DEEPER_RANGES, Kind, MOST_LEVELS, Naming, OTHER_NAMES, ROOT};
 use rangemark_format::{Keep, Role, names};
 use rangemark_os::arena::Arena;
 use rangemark_os::{memory, text};
 
-use super::node::{Blocks, Label, Node};
+use super::node::{Blocks, Label, Node, Sort};
 use crate::hash::{hash, mix, quick_hash};
 use crate::record::{About, Heading, Term};
 use crate::recording::Recording;
 use crate::template::Template;
 
 /// An id is a hash of the names on the path, so that all copies of rangemark agree on it. Its low
-/// bits are the depth, and whether a name on the way has kept its number.
+/// bits are the depth, whether a name on the way has kept its number, and whether the path is only a
+/// wait for a GPU.
 const DEPTH: u64 = 0x7f;
 const NUMBERED: u64 = 0x80;
-pub(crate) const HASH: u64 = !(DEPTH | NUMBERED);
+const ONLY_WAIT: u64 = 0x100;
+const HASH: u64 = !(DEPTH | NUMBERED | ONLY_WAIT);
+
+/// Whether a thread whose cursor is at `id` is in any range of the program's own.
+pub(crate) fn is_in_range(id: u64) -> bool {
+    id != 0 && id != ROOT && id & ONLY_WAIT == 0
+}
 
 /// How many names under one parent that differ only in their numbers get nodes of their own.
 const MOST_ALIKE: u8 = 32;
@@ -44,6 +51,11 @@ pub(crate) struct Path {
     name_hash: u64,
     pub(crate) name: &'static str,
     pub(crate) domain: Option<Term>,
+    naming: Naming,
+    /// Its number in handles, or zero until it needs one.
+    pub(crate) number: Cell<u16>,
+    /// For a path of polls: the node of their calls.
+    calls: Cell<Option<Node>>,
 }
 
 /// The place of a new node: under the path `id`, which is `path` if this writer knows it.
@@ -74,15 +86,15 @@ pub(crate) struct Paths {
     alike: [u8; 4096],
 }
 
-/// Tells the node of this `kind` for `heading` from the others under its parent.
+/// Tells the node of this `sort` for `heading` from the others under its parent.
 #[inline]
-fn key(heading: &Heading<'_>, kind: Kind) -> u64 {
-    heading.key ^ kind as u64
+fn key(heading: &Heading<'_>, sort: Sort) -> u64 {
+    heading.key ^ sort.bits()
 }
 
 /// The same for all names that differ only in their numbers.
-fn folded_key(about: &About<'_>, kind: Kind) -> u64 {
-    let seed = !about.seed() ^ ((kind as u64) << 56);
+fn folded_key(about: &About<'_>, sort: Sort) -> u64 {
+    let seed = !about.seed() ^ sort.bits().rotate_left(12);
     names::pieces(about.name).fold(seed, |key, piece| quick_hash(key, piece.as_bytes()))
 }
 
@@ -110,10 +122,10 @@ impl Paths {
     pub(crate) fn known(
         &self,
         parent: u64,
-        kind: Kind,
+        sort: Sort,
         heading: &Heading<'_>,
     ) -> Option<&'static Path> {
-        self.find(parent, key(heading, kind))
+        self.find(parent, key(heading, sort))
     }
 
     /// The path of `heading` under `parent`, unless there is no room for it.
@@ -121,11 +133,11 @@ impl Paths {
         &mut self,
         recording: &Recording,
         parent: Parent,
-        kind: Kind,
+        sort: Sort,
         heading: &Heading<'_>,
     ) -> Option<&'static Path> {
-        self.known(parent.id, kind, heading)
-            .or_else(|| self.choose(recording, parent, kind, heading))
+        self.known(parent.id, sort, heading)
+            .or_else(|| self.choose(recording, parent, sort, heading))
     }
 
     /// Decides which path a name gets that has none of its own.
@@ -133,21 +145,21 @@ impl Paths {
         &mut self,
         recording: &Recording,
         parent: Parent,
-        kind: Kind,
+        sort: Sort,
         heading: &Heading<'_>,
     ) -> Option<&'static Path> {
         // Once some names of a family are folded, all new ones are.
         let about = &heading.about;
-        let folded_key = folded_key(about, kind);
+        let folded_key = folded_key(about, sort);
         let folded = self.find(parent.id, folded_key);
         if folded.is_some() && about.site.is_none() {
             return folded;
         }
         let shared = |this: &mut Self, name, naming| {
             let heading = Heading::named(name, about.role);
-            let key = !key(&heading, kind);
+            let key = !key(&heading, sort);
             this.find(parent.id, key)
-                .or_else(|| this.add(recording, (parent, kind, key), &heading.about, naming))
+                .or_else(|| this.add(recording, (parent, sort, key), &heading.about, naming))
         };
         let is_repeat = || {
             let domain = |domain: Option<Term>| domain.map(|domain| domain.text);
@@ -155,13 +167,13 @@ impl Paths {
                 (it.name, domain(it.domain)) == (about.name, domain(about.domain))
             })
         };
-        let is_work = matches!(kind, Kind::DeviceWork | Kind::InferredWork);
+        let is_work = matches!(sort.kind, Kind::DeviceWork | Kind::InferredWork);
         if !is_work && parent.id & DEPTH >= MOST_LEVELS as u64 && !is_repeat() {
             return shared(self, DEEPER_RANGES, Naming::Folded);
         }
         let exact = |this: &mut Self, worth| {
             this.has_room(recording, worth).then_some(())?;
-            this.add(recording, (parent, kind, key(heading, kind)), about, Naming::Exact)
+            this.add(recording, (parent, sort, key(heading, sort)), about, Naming::Exact)
         };
         // The names of a GPU's kernels are as few as literals.
         let is_literal = about.site.is_some() && about.location.is_some();
@@ -180,7 +192,7 @@ impl Paths {
         }
         let folded = folded.or_else(|| {
             self.has_room(recording, Worth::Folded).then_some(())?;
-            self.add(recording, (parent, kind, folded_key), about, Naming::Folded)
+            self.add(recording, (parent, sort, folded_key), about, Naming::Folded)
         });
         folded.or_else(|| shared(self, OTHER_NAMES, Naming::Other))
     }
@@ -199,35 +211,38 @@ impl Paths {
             && recording.room_for_totals() > recording.reserve / 8 * eighths_of_reserve
     }
 
-    /// The root with this `id`.
-    pub(crate) fn root(&mut self, recording: &Recording, id: u64) -> Option<&'static Path> {
-        let place = (Parent { id: 0, path: None }, Kind::Thread, id);
-        self.find(0, id).or_else(|| self.add(recording, place, &About::default(), Naming::Exact))
-    }
-
-    /// The id of the path for work that counts for the path `parent`, and for the path `other` too.
-    pub(crate) fn also_inside(
+    /// A node with no name, which only states a fact. `detail` tells it from others of its sort.
+    pub(crate) fn nameless(
         &mut self,
         recording: &Recording,
         parent: u64,
-        other: u64,
-    ) -> Option<u64> {
-        let known = self.find(parent, other).or_else(|| {
-            self.has_room(recording, Worth::Literal).then_some(())?;
-            let place = (Parent { id: parent, path: None }, Kind::AlsoInside, other);
-            let path = self.add(recording, place, &About::default(), Naming::Exact)?;
-            path.node.also_inside(other);
-            path.node.save(recording);
-            Some(path)
-        });
-        known.map(|path| path.id)
+        sort: Sort,
+        detail: u64,
+    ) -> Option<&'static Path> {
+        let key = mix(detail, sort.bits());
+        self.find(parent, key).or_else(|| {
+            (sort.kind == Kind::Thread || self.has_room(recording, Worth::Literal)).then_some(())?;
+            let place = (Parent { id: parent, path: None }, sort, key);
+            self.add(recording, place, &About::default(), Naming::Exact)
+        })
+    }
+
+    /// The node of the async calls whose polls have `path`.
+    pub(crate) fn calls(&mut self, recording: &Recording, path: &Path, sort: Sort) -> Option<Node> {
+        if path.calls.get().is_none() {
+            let &Path { id, parent, role, name, naming, .. } = path;
+            let domain = path.domain.map_or("", |domain| domain.text);
+            let label = Label { sort, naming, role, id, parent, name, domain };
+            path.calls.set(self.blocks.add(recording, &label));
+        }
+        path.calls.get()
     }
 
     #[cold]
     fn add(
         &mut self,
         recording: &Recording,
-        (Parent { id: parent, path: above }, kind, key): (Parent, Kind, u64),
+        (Parent { id: parent, path: above }, sort, key): (Parent, Sort, u64),
         &About { name, domain, role, .. }: &About<'_>,
         naming: Naming,
     ) -> Option<&'static Path> {
@@ -241,19 +256,22 @@ impl Paths {
             })
         ))?;
         let domain_name = domain.map_or("", |domain| domain.text);
+        // Whether ranges are polls may be settled only later, so they have one path either way.
+        let kind = if sort.kind == Kind::Poll { Kind::Range } else { sort.kind };
         let tag = kind as u64 | role.map_or(0, |role| (role as u64) << 4);
         let name_hash = hash(hash(tag, domain_name.as_bytes()), name.as_bytes());
         let id = match kind {
-            Kind::Thread => key,
-            Kind::AlsoInside => mix(parent, key) & HASH,
+            Kind::Thread | Kind::Captured | Kind::Entered => mix(parent, key) & HASH,
             _ if above.is_some_and(|above| above.name_hash == name_hash) => parent,
             _ => {
                 let is_numbered = naming == Naming::Exact && has_number(name);
                 let numbered = if is_numbered { NUMBERED } else { parent & NUMBERED };
-                (mix(parent, name_hash) & HASH) | numbered | ((parent & DEPTH) + 1).min(DEPTH)
+                let is_only_wait = role == Some(Role::DeviceWait) && !is_in_range(parent);
+                let flags = numbered | if is_only_wait { ONLY_WAIT } else { 0 };
+                (mix(parent, name_hash) & HASH) | flags | ((parent & DEPTH) + 1).min(DEPTH)
             }
         };
-        let label = Label { kind, naming, role, id, parent, name, domain: domain_name };
+        let label = Label { sort, naming, role, id, parent, name, domain: domain_name };
         let node = self.blocks.add(recording, &label)?;
         let list = &mut self.lists[Self::list(parent, key)];
         *list = Some(self.arena.keep(Path {
@@ -268,6 +286,9 @@ impl Paths {
             name_hash,
             name,
             domain,
+            naming,
+            number: Cell::new(0),
+            calls: Cell::new(None),
         })?);
         *list
     }

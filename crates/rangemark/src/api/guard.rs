@@ -12,7 +12,7 @@ use crate::model::fields::{FieldValue, Fields};
 /// range, and anything that is still open inside it. The default value stands for no range.
 ///
 /// It cannot leave its thread, so a spawned future cannot hold it across an `await`. There, use
-/// [`start!`](crate::start), or `#[annotate]` for a range per poll.
+/// [`start!`](crate::start), or `#[annotate]` on the `async fn`.
 ///
 /// ```compile_fail,E0277
 /// let range = rangemark::range!("step");
@@ -64,7 +64,7 @@ impl Range {
     }
 
     /// The guard that [`into_raw`](Self::into_raw) gave `number` for, on this thread. Any other
-    /// number is safe too: whichever range it closes, the backends stay balanced.
+    /// number is safe too. One from another thread is reported, and that thread closes its range.
     #[inline]
     pub fn from_raw(number: u64) -> Self {
         Self::new(engine::Opened::from_number(number))

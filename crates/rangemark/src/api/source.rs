@@ -21,10 +21,13 @@ use core::fmt::Arguments;
 
 use rangemark_os::text;
 
-use crate::engine;
+use super::parent::Parent;
+use crate::engine::{self, Kind, calls};
 use crate::model::fields::FieldValue;
 use crate::model::{Category, Color, Domain};
 
+pub use super::polls::Polls;
+pub use super::task::Task;
 pub use crate::model::annotation::Annotation;
 pub use crate::model::attributes::Role;
 pub use crate::model::domain::DEFAULT_DOMAIN;
@@ -113,6 +116,33 @@ pub fn color(name: &(impl AsRef<[u8]> + ?Sized)) -> Color {
 pub fn record(name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
     if !engine::is_idle() {
         engine::record_pushed(&|fields| fields.add(name, &value));
+    }
+}
+
+/// Like [`pop`](crate::pop), for the latest push that is called `name`. Pushes after that one have
+/// missed their pops: they are closed with it, and reported by name. Names are told apart by their
+/// length and their first 60 bytes.
+#[inline]
+pub fn pop_named(name: &(impl AsRef<[u8]> + ?Sized)) {
+    if enabled() {
+        engine::pop_named(name.as_ref());
+    }
+}
+
+/// Like [`Parent::enter`], with no guard. It lasts until the matching [`leave`].
+#[inline]
+pub fn enter(parent: Parent) {
+    if enabled() {
+        // Even a parent that changes nothing has a frame, so that its `leave` matches.
+        calls::enter(parent.0, Kind::Entered).or_else(|| engine::open_silent(Kind::Entered));
+    }
+}
+
+/// Ends this thread's latest unmatched [`enter`], and closes what is still open inside it.
+#[inline]
+pub fn leave() {
+    if !engine::is_idle() {
+        engine::leave();
     }
 }
 

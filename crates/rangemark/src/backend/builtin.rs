@@ -25,6 +25,9 @@ pub(crate) trait Backend: Annotator {
     /// The facade had to drop `events`. This may interrupt any of the backend's other methods.
     fn dropped(&self, _cause: Misuse, _events: u64) {}
 
+    /// The program has made its first mistake of this `kind`. `repair` says what was done about it.
+    fn misused(&self, _kind: Misuse, _repair: Arguments<'_>) {}
+
     /// A capture window has opened or closed. Unlike `capture_start`, this comes with no listener
     /// too, for a profiler that waits for a window but takes no annotations.
     fn windows_changed(&self, _is_any_open: fn() -> bool) {}

@@ -47,7 +47,7 @@ cfg_if! {
 }
 cfg_if! {
     if #[cfg(feature = "recorder")] {
-        mod recorder;
+        pub(crate) mod recorder;
     } else {
         builtin::absent!(Recorder);
     }

@@ -1,6 +1,7 @@
 //! The recorder's backend: events become the plain records of `rangemark-recorder`.
 #![allow(unsafe_code)]
 
+use std::fmt::Arguments;
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -47,6 +48,12 @@ impl Backend for Recorder {
             _ => Loss::Unknown,
         };
         recorder::dropped(loss, events);
+    }
+
+    fn misused(&self, kind: Misuse, repair: Arguments<'_>) {
+        let (mut key, mut value) = (Buffer::<32>::new(), Buffer::<512>::new());
+        let key = key.format(&format_args!("{}{kind:?}", format::keys::MISUSE)).as_str();
+        recorder::metadata(key, value.format(&format_args!("{}: {repair}", kind.text())).as_str());
     }
 }
 
@@ -95,9 +102,10 @@ impl Annotator for Recorder {
     }
 
     fn device_work(&self, event: &Event<'_>, work: &DeviceWork) {
-        let DeviceWork { device, stream, times, launch } = work.clone();
+        let DeviceWork { device, stream, times, launch, captured } = work.clone();
+        let captured = captured.map(format::calls::Handle);
         with_record(event, |record| {
-            recorder::device_work(record, &Work { device, stream, times, launch })
+            recorder::device_work(record, &Work { device, stream, times, launch, captured })
         });
     }
 
@@ -163,7 +171,7 @@ impl Translate for Recorder {
 
 /// Calls `send` with the record for `event`.
 #[inline(always)]
-fn with_record<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
+pub(crate) fn with_record<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
     #[inline(never)]
     fn build<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -> T) -> T {
         let new;

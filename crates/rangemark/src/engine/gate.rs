@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::backend::set::Set;
 
-/// The low half is the listeners. Above it are 16 bits of pauses, 15 of claims, and one for standby.
+/// The low half is the listeners. Above it are 16 bits of pauses, 11 of claims, 4 of the epoch, and
+/// one for standby.
 static WORD: AtomicU64 = AtomicU64::new(Set::UNSTARTED.0 as u64);
 
-const MOST_CLAIMS: u16 = u16::MAX >> 1;
+const MOST_CLAIMS: u16 = u16::MAX >> 5;
+const EPOCH: u64 = 0xf << 59;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Gate {
@@ -20,6 +22,8 @@ pub(super) struct Gate {
     pub(super) claims: u16,
     /// A listener is on standby, and must be asked whether it wants each event.
     pub(super) has_standby: bool,
+    /// A change of this has each thread's next annotation take the general way.
+    pub(super) epoch: u8,
 }
 
 impl Gate {
@@ -34,7 +38,7 @@ impl Gate {
     /// comparison tells.
     #[inline]
     pub(super) fn if_open() -> Option<Set> {
-        let word = WORD.load(Ordering::Acquire);
+        let word = WORD.load(Ordering::Acquire) & !EPOCH;
         (word < Set::UNSTARTED.0.into()).then_some(Set(word as u32))
     }
 
@@ -62,7 +66,8 @@ impl Gate {
 
     pub(super) fn pack(self) -> u64 {
         let counts = (u64::from(self.claims) << 16) | u64::from(self.pauses);
-        (u64::from(self.has_standby) << 63) | (counts << 32) | u64::from(self.listeners.0)
+        let top = (u64::from(self.has_standby) << 63) | ((u64::from(self.epoch) << 59) & EPOCH);
+        top | (counts << 32) | u64::from(self.listeners.0)
     }
 
     #[inline]
@@ -72,6 +77,7 @@ impl Gate {
             pauses: (word >> 32) as u16,
             claims: (word >> 48) as u16 & MOST_CLAIMS,
             has_standby: word >> 63 != 0,
+            epoch: ((word & EPOCH) >> 59) as u8,
         }
     }
 }

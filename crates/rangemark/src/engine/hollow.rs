@@ -6,19 +6,12 @@ use crate::model::annotator::{InstallError, ignore_everything};
 use crate::model::builtins::{Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx};
 use crate::model::{Annotation, Annotator, DeviceWork, Domain, Fields, Input, Interest, Misuse};
 
+#[path = "no_calls.rs"]
+pub(crate) mod calls;
+
 pub(crate) const COMPILED: bool = false;
 
 ignore_everything!(Caliper, Itt, Kokkos, Nvtx, Recorder, Roctx);
-
-/// Defines functions that do nothing but give a constant.
-macro_rules! inert {
-    ($($name:ident($($type:ty),*) $(-> $result:ty = $value:expr)?;)+) => {$(
-        #[inline(always)]
-        pub(crate) fn $name($(_: $type),*) $(-> $result)? {
-            $($value)?
-        }
-    )+};
-}
 
 inert! {
     is_idle() -> bool = true;
@@ -26,11 +19,13 @@ inert! {
     interest(&Domain) -> Interest = Interest::Never;
     shows_fields() -> bool = false;
     open(Input<'_>, Kind) -> Option<Opened> = None;
-    open_silent() -> Option<Opened> = None;
+    open_silent(Kind) -> Option<Opened> = None;
     record(Opened, &dyn Fn(&mut Fields));
     record_pushed(&dyn Fn(&mut Fields));
     close(Opened);
     pop();
+    pop_named(&[u8]);
+    leave();
     start(Input<'_>, Option<&Started>) -> Option<Started> = None;
     record_started(&Started, &dyn Fn(&mut Fields));
     end(&mut Started);
@@ -67,6 +62,7 @@ pub(crate) mod intern {
 pub(crate) enum Kind {
     Bare,
     Guarded,
+    Entered,
 }
 
 #[derive(Clone, Copy)]
@@ -88,7 +84,10 @@ pub(crate) enum Saved {}
 impl Saved {
     inert! {
         new(&Annotation<'_>) -> Option<Self> = None;
-        open(&Self) -> Option<Opened> = None;
+    }
+
+    pub(crate) fn with<T>(&self, _: impl FnOnce(Annotation<'_>) -> T) -> T {
+        match *self {}
     }
 }
 

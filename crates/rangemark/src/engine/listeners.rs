@@ -1,5 +1,6 @@
 //! The backends that listen, what each wants, and calling a set of them.
 
+use std::fmt::Arguments;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -69,6 +70,19 @@ impl Gate {
         } else {
             self.unclaimed() & self.awake()
         }
+    }
+}
+
+/// Counts a mistake. The first of its kind gets a warning, which the trace has too. `repair` says what
+/// was done about it. The thread must be busy, and in no backend.
+#[cold]
+pub(super) fn report(kind: Misuse, repair: Arguments<'_>) {
+    let is_first = kind.count() == 0;
+    kind.report(repair);
+    for index in
+        (Gate::load().listeners & Set::first(BUILTINS.len())).indices().filter(|_| is_first)
+    {
+        BUILTINS[index].backend.misused(kind, repair);
     }
 }
 

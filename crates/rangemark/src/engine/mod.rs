@@ -4,6 +4,8 @@
 //! backends. A build with no backend has `hollow.rs` in place of all this.
 
 mod admit;
+#[cfg_attr(not(feature = "recorder"), path = "no_calls.rs")]
+pub(crate) mod calls;
 mod control;
 mod filter;
 mod gate;
@@ -13,11 +15,11 @@ mod intervals;
 mod listeners;
 mod naming;
 mod ranges;
-#[cfg(feature = "macros")]
 mod saved;
 mod stack;
 mod startup;
 mod status;
+mod strays;
 mod thread;
 
 pub(crate) use admit::{interest, shows_fields};
@@ -27,8 +29,9 @@ pub(crate) use instants::{counter, device_work, launch, mark};
 pub(crate) use intervals::{Started, end, record_started, start};
 pub(crate) use listeners::{Claim, tell_of_loss};
 pub(crate) use naming::{describe, name_other_thread, name_thread};
-pub(crate) use ranges::{Opened, close, open, open_silent, pop, record, record_pushed};
-#[cfg(feature = "macros")]
+pub(crate) use ranges::{
+    Opened, close, leave, open, open_silent, pop, pop_named, record, record_pushed,
+};
 pub(crate) use saved::Saved;
 pub(crate) use stack::Kind;
 pub(crate) use startup::{enabled, report, report_dropped, when_enabled};

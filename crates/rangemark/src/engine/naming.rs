@@ -36,7 +36,7 @@ pub(super) fn introduce(thread: &mut Busy, backends: Set) -> bool {
     true
 }
 
-fn map_scratch(thread: &mut Busy) -> bool {
+pub(super) fn map_scratch(thread: &mut Busy) -> bool {
     thread.watch_exit();
     let is_mapped = thread.scratch.reserve(1);
     if !is_mapped {

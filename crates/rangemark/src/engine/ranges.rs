@@ -1,13 +1,15 @@
 //! Opening and closing nested ranges, and keeping them balanced.
 
+use rangemark_os::text;
+
 use super::admit::{Admitted, for_each_input};
 use super::listeners::{self, SHOWING_FIELDS, each};
 use super::stack::{Frame, Kind, MAX_DEPTH, Token, Wanted};
-use super::startup;
 use super::thread::{Busy, Thread};
+use super::{startup, strays};
 use crate::backend::set::Set;
 use crate::model::domain::DEFAULT_DOMAIN;
-use crate::model::{Fields, Input, Misuse, misuse};
+use crate::model::{Domain, Fields, Input, Misuse, misuse};
 
 /// What a guard holds. Keeping the thread spares the close a look-up, which in a shared library is
 /// a call.
@@ -42,31 +44,50 @@ for_each_input! {
 
 #[inline(never)]
 fn prepare_and_push(input: Input<'_>, kind: Kind) -> Option<Opened> {
+    push(prepare(input, kind)?, input, kind)
+}
+
+/// Lets a range in whatever its thread's route, and makes room for its frame.
+#[inline]
+pub(super) fn prepare(input: Input<'_>, kind: Kind) -> Option<Admitted> {
     let mut admitted @ Admitted { to, .. } = input.admit()?;
     let thread = &mut admitted.thread;
-    (thread.stack.has_room() || make_room(thread, kind, !to.is_empty())).then_some(())?;
-    push(admitted, input, kind)
+    close_strays(thread);
+    (thread.stack.has_room() || make_room(thread, kind, !to.is_empty())).then_some(admitted)
 }
 
 #[inline(always)]
 fn push(mut admitted: Admitted, input: Input<'_>, kind: Kind) -> Option<Opened> {
     let Admitted { domain, to, .. } = admitted;
-    let token = admitted.thread.stack.push(kind, to, domain)?;
+    let opened = add_frame(&mut admitted.thread, kind, to, domain)?;
+    if kind == Kind::Bare {
+        admitted.thread.stack.keep_name(input.raw_name());
+    }
     admitted.send(input, true, |backend, event| backend.push(event));
-    Some(Opened { thread: admitted.thread.owner(), token })
+    Some(opened)
 }
 
-/// Opens a guard's range that no backend gets.
-pub(crate) fn open_silent() -> Option<Opened> {
+/// Adds a frame whose close pops the backends `to`, if the stack has room.
+#[inline(always)]
+pub(super) fn add_frame(
+    thread: &mut Busy,
+    kind: Kind,
+    to: Set,
+    domain: &'static Domain,
+) -> Option<Opened> {
+    Some(Opened { token: thread.stack.push(kind, to, domain)?, thread: thread.owner() })
+}
+
+/// Opens a range that no backend gets.
+pub(crate) fn open_silent(kind: Kind) -> Option<Opened> {
     let mut thread = Thread::current().enter()?;
-    (thread.stack.has_room() || make_room(&mut thread, Kind::Guarded, false)).then_some(())?;
-    let token = thread.stack.push(Kind::Guarded, Set::EMPTY, &DEFAULT_DOMAIN)?;
-    Some(Opened { thread: thread.owner(), token })
+    (thread.stack.has_room() || make_room(&mut thread, kind, false)).then_some(())?;
+    add_frame(&mut thread, kind, Set::EMPTY, &DEFAULT_DOMAIN)
 }
 
 /// Grows a full stack, or else drops the range. That `is_wanted` if a backend should have got it.
 #[cold]
-fn make_room(thread: &mut Busy, kind: Kind, is_wanted: bool) -> bool {
+pub(super) fn make_room(thread: &mut Busy, kind: Kind, is_wanted: bool) -> bool {
     // The first annotation comes here even if start-up has found nobody.
     if super::gate::is_idle() {
         return false;
@@ -84,7 +105,7 @@ fn make_room(thread: &mut Busy, kind: Kind, is_wanted: bool) -> bool {
         listeners::count_dropped(Misuse::NoMemory, 1);
     }
     // A guard knows that it opened nothing, but a pop has to find out.
-    if kind == Kind::Bare {
+    if kind != Kind::Guarded {
         thread.stack.drop_push();
     }
     false
@@ -98,6 +119,33 @@ pub(crate) fn close(opened: Opened) {
 /// Closes the range of the latest bare push, and all that is open inside it.
 pub(crate) fn pop() {
     close_innermost(Thread::current(), Wanted::Bare);
+}
+
+/// Like [`pop`], for the latest bare push that is called `name`.
+pub(crate) fn pop_named(name: &[u8]) {
+    let Some(mut thread) = Thread::current().enter_for_event() else { return };
+    let (latest, named) = (thread.stack.find(Wanted::Bare), thread.stack.find_named(name));
+    if named == latest || thread.stack.dropped > 0 {
+        return search_and_close(thread, Wanted::Bare);
+    }
+    let open = latest.and_then(|depth| thread.stack.name(depth).copied());
+    let (name, open) = (text::lossy(name), text::lossy(open.as_ref().map_or(b"", |it| it.start())));
+    match named {
+        Some(depth) => {
+            let repair = format_args!("\"{open}\" has no pop of its own, and ends with \"{name}\"");
+            listeners::report(Misuse::WrongName, repair);
+            pop_down_to(&mut thread, depth);
+        }
+        None => listeners::report(
+            Misuse::WrongName,
+            format_args!("\"{name}\" is not open, so its pop is ignored and \"{open}\" goes on"),
+        ),
+    }
+}
+
+/// Leaves the latest parent that was entered with no guard, and closes all that is open inside it.
+pub(crate) fn leave() {
+    close_innermost(Thread::current(), Wanted::Entered);
 }
 
 #[inline(always)]
@@ -114,26 +162,49 @@ fn close_innermost(current: &'static Thread, wanted: Wanted) {
 /// Closes a range that has late fields or others open inside it, or finds that there is none.
 #[cold]
 fn search_and_close(mut thread: Busy, wanted: Wanted) {
-    if thread.stack.dropped > 0 && wanted == Wanted::Bare {
+    close_strays(&mut thread);
+    match (wanted, thread.stack.find(wanted)) {
         // This is the pop of a push that did not fit.
-        thread.stack.dropped -= 1;
-    } else if let Some(depth) = thread.stack.find(wanted) {
-        close_down_to(&mut thread, depth);
-    } else if wanted == Wanted::Bare {
-        // A guard that finds nothing is no mistake: its range was closed with one around it.
-        drop(thread);
-        startup::report(Misuse::SurplusPop, format_args!("ignored"));
+        (Wanted::Bare | Wanted::Entered, _) if thread.stack.dropped > 0 => {
+            thread.stack.dropped -= 1
+        }
+        (_, Some(depth)) => close_down_to(&mut thread, depth),
+        // The guard's range was closed with one around it, which is no further mistake.
+        (Wanted::Guard(token), None) if thread.stack.has_made(token) => {}
+        (Wanted::Guard(token), None) => {
+            drop(thread);
+            strays::post(token);
+            let repair = "its own thread closes it late. A range across co_await needs a Call";
+            startup::report(Misuse::WrongThread, format_args!("{repair}"));
+        }
+        (_, None) => {
+            drop(thread);
+            startup::report(Misuse::SurplusPop, format_args!("ignored"));
+        }
     }
 }
 
-/// Closes the range at `depth`, which counts from 1, and those inside it.
+/// Closes the range at `depth`, which counts from 1. Those that are open inside it are a mistake.
 fn close_down_to(thread: &mut Busy, depth: usize) {
-    let innermost = thread.stack.depth();
+    let inside = thread.stack.depth() + std::mem::take(&mut thread.stack.dropped) - depth;
     // Unwinding skips pops, and that is not the program's fault.
-    if innermost + std::mem::take(&mut thread.stack.dropped) > depth && !std::thread::panicking() {
-        Misuse::OutOfOrder.report(format_args!("the inner one is closed with it"));
+    if inside > 0 && !std::thread::panicking() {
+        listeners::report(Misuse::OutOfOrder, format_args!("the inner one is closed with it"));
     }
-    for depth in (depth..innermost + 1).rev() {
+    pop_down_to(thread, depth);
+    close_strays(thread);
+}
+
+/// Closes the innermost ranges, as far as their scopes were closed on other threads.
+fn close_strays(thread: &mut Busy) {
+    while strays::is_innermost(&mut thread.stack) {
+        pop_down_to(thread, thread.stack.depth());
+    }
+}
+
+/// Closes the range at `depth`, and those inside it.
+fn pop_down_to(thread: &mut Busy, depth: usize) {
+    for depth in (depth..thread.stack.depth() + 1).rev() {
         if let Some(Frame { token, domain }) = thread.stack.pop() {
             let late = thread.stack.take_late_fields(depth);
             each(token.recipients(), |backend| match late {

@@ -1,6 +1,8 @@
 //! A thread's open ranges. Each remembers which backends got its push, and so must get its pop.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use rangemark_os::memory::{Pages, Zeroed};
 
 use crate::backend::set::Set;
@@ -15,16 +17,19 @@ pub(crate) enum Kind {
     Bare,
     /// A guard.
     Guarded,
+    /// A call of `leave`. It is no range, but a parent that the thread has entered.
+    Entered,
 }
 
-/// Names an open range. The low half is the backends that got it. The high half is `BARE`, or else
-/// a serial number, so that a stale guard never matches a newer range.
+/// Names an open range. The low half is the backends that got it. The high half is `BARE`, `ENTERED`
+/// or a serial number, so that a guard matches neither a newer range nor another thread's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Token(u64);
 
-/// Serial numbers are one more than a multiple of this, so they are never `BARE` or zero.
+/// Serial numbers are one more than a multiple of this, so they are neither of the others, nor zero.
 const SERIAL_STEP: u64 = 4 << 32;
 const BARE: u64 = 4 << 32;
+const ENTERED: u64 = 8 << 32;
 /// Set in a frame's copy of the token if closing it takes more than a pop: it has late fields, or
 /// dropped pushes are open inside it. The usual comparison then fails, so others pay nothing.
 const NEEDS_SEARCH: u64 = 2 << 32;
@@ -51,6 +56,8 @@ impl Token {
 pub(super) enum Wanted {
     /// That of the latest bare push.
     Bare,
+    /// The latest parent that was entered with no guard.
+    Entered,
     /// That of the guard with this token.
     Guard(Token),
 }
@@ -60,6 +67,7 @@ impl Wanted {
     fn is(self, token: Token) -> bool {
         match self {
             Self::Bare => token.0 >> 32 == BARE >> 32,
+            Self::Entered => token.0 >> 32 == ENTERED >> 32,
             Self::Guard(wanted) => token == wanted,
         }
     }
@@ -93,11 +101,40 @@ unsafe impl Zeroed for Late {}
 // SAFETY: all zeroes is no fields, and each entry is then `false` with empty texts.
 unsafe impl Zeroed for Fields {}
 
+/// The length and the start of a bare range's name, for a pop that names its range.
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    /// `UNKNOWN` for a name that was formatted.
+    len: u32,
+    start: [u8; 60],
+}
+
+// SAFETY: all zeroes is the empty name.
+unsafe impl Zeroed for Name {}
+
+impl Name {
+    const UNKNOWN: u32 = u32::MAX;
+
+    pub(super) fn start(&self) -> &[u8] {
+        let len = if self.len == Self::UNKNOWN { 0 } else { self.len as usize };
+        &self.start[..len.min(self.start.len())]
+    }
+
+    fn may_be(&self, name: &[u8]) -> bool {
+        self.len == Self::UNKNOWN
+            || (self.len as usize == name.len() && name.starts_with(self.start()))
+    }
+}
+
 pub(super) struct Stack {
     /// The open ranges are the first `depth`, from the outermost.
     places: Pages<Place>,
     depth: usize,
     serial: u64,
+    /// The serial number before the thread's first, or zero until it has a frame.
+    first_serial: u64,
+    /// Those of the bare ranges, at the index of their places.
+    names: Pages<Name>,
     /// The bare pushes that did not fit. They are the innermost, and their pops are still to come.
     pub(super) dropped: usize,
     late: Pages<Late>,
@@ -105,7 +142,8 @@ pub(super) struct Stack {
 
 impl Stack {
     pub(super) const fn new() -> Self {
-        Self { places: Pages::EMPTY, depth: 0, serial: 1 << 32, dropped: 0, late: Pages::EMPTY }
+        let (places, names, late) = (Pages::EMPTY, Pages::EMPTY, Pages::EMPTY);
+        Self { places, depth: 0, serial: 0, first_serial: 0, names, dropped: 0, late }
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -121,6 +159,12 @@ impl Stack {
     /// open, since its pop must come before those of the frames. The pages double as they grow, so
     /// they end exactly at the limit.
     pub(super) fn grow(&mut self) -> bool {
+        if self.first_serial == 0 {
+            // Steps of the golden ratio keep the threads' numbers as far apart as can be.
+            static LAST: AtomicU64 = AtomicU64::new(1 << 32);
+            self.first_serial = LAST.fetch_add(0x9e37_79b4 << 32, Relaxed);
+            self.serial = self.first_serial;
+        }
         self.depth < MAX_DEPTH && self.dropped == 0 && self.places.reserve(self.depth + 1)
     }
 
@@ -128,10 +172,46 @@ impl Stack {
     pub(super) fn push(&mut self, kind: Kind, to: Set, domain: &'static Domain) -> Option<Token> {
         let place = self.places.get_mut(self.depth)?;
         self.serial = self.serial.wrapping_add(SERIAL_STEP);
-        let token = Token(if kind == Kind::Bare { BARE } else { self.serial } | u64::from(to.0));
+        let high = match kind {
+            Kind::Bare => BARE,
+            Kind::Guarded => self.serial,
+            Kind::Entered => ENTERED,
+        };
+        let token = Token(high | u64::from(to.0));
         *place = Place(token, Some(domain));
         self.depth += 1;
         Some(token)
+    }
+
+    /// Keeps the name of the bare range that was just pushed, if that is known.
+    #[inline]
+    pub(super) fn keep_name(&mut self, name: Option<&[u8]>) {
+        self.names.reserve(self.depth);
+        if let Some(Name { len, start }) = self.names.get_mut(self.depth.wrapping_sub(1)) {
+            *len = name.map_or(Name::UNKNOWN, |name| name.len() as u32);
+            let name = name.unwrap_or_default();
+            let kept = name.len().min(start.len());
+            start[..kept].copy_from_slice(&name[..kept]);
+        }
+    }
+
+    /// The name of the bare range at `depth`.
+    pub(super) fn name(&self, depth: usize) -> Option<&Name> {
+        self.names.get(depth.wrapping_sub(1))
+    }
+
+    /// How deep the innermost bare range is that is called `name`.
+    pub(super) fn find_named(&self, name: &[u8]) -> Option<usize> {
+        let is_bare =
+            |depth: usize| Wanted::Bare.is(Token::from_number(self.places[depth - 1].0.0));
+        let is_it = |depth: usize| self.name(depth).is_none_or(|kept| kept.may_be(name));
+        (1..=self.depth).rev().find(|&depth| is_bare(depth) && is_it(depth))
+    }
+
+    /// Whether this thread may have made `token`.
+    pub(super) fn has_made(&self, token: Token) -> bool {
+        let since_first = |serial: u64| serial.wrapping_sub(self.first_serial) >> 32;
+        (1..=since_first(self.serial)).contains(&since_first(token.0))
     }
 
     /// Counts a bare push that found no room.
@@ -161,7 +241,8 @@ impl Stack {
         self.places[..self.depth].iter().rposition(is_it).map(|index| index + 1)
     }
 
-    fn flag_for_search(&mut self, depth: usize) {
+    /// Has the close of the range at `depth` take the general way.
+    pub(super) fn flag_for_search(&mut self, depth: usize) {
         if let Some(place) = self.places.get_mut(depth.wrapping_sub(1)) {
             place.0.0 |= NEEDS_SEARCH;
         }
@@ -189,7 +270,8 @@ impl Stack {
     /// Gives its memory back. The ranges that are open stay unfinished.
     pub(super) fn free(&mut self) {
         self.places.free();
+        self.names.free();
         self.late.free();
-        *self = Self { serial: self.serial, ..Self::new() };
+        *self = Self { serial: self.serial, first_serial: self.first_serial, ..Self::new() };
     }
 }

@@ -173,17 +173,16 @@ pub(crate) fn report(kind: Misuse, repair: Arguments<'_>) {
     if !enabled() {
         return;
     }
+    let Some(thread) = Thread::current().enter() else { return kind.report(repair) };
     // The last range's name is the best clue to where a surplus pop is.
-    let thread = (kind == Misuse::SurplusPop).then(|| Thread::current().enter()).flatten();
-    let last = thread.as_ref().and_then(|thread| {
-        let in_scratch = || Some(thread.scratch.first()?.range_name.as_str());
-        thread.last_site.map(Site::name).or_else(in_scratch).filter(|name| !name.is_empty())
-    });
-    match last.map(|name| text::cut(name, 200)) {
-        Some(name) => {
-            kind.report(format_args!("{repair}; the last range on this thread was {name:?}"))
-        }
-        None => kind.report(repair),
+    let in_scratch = || Some(thread.scratch.first()?.range_name.as_str());
+    let last = thread.last_site.map(Site::name).or_else(in_scratch);
+    match last.filter(|name| kind == Misuse::SurplusPop && !name.is_empty()) {
+        Some(name) => listeners::report(
+            kind,
+            format_args!("{repair}; the last range on this thread was {:?}", text::cut(name, 200)),
+        ),
+        None => listeners::report(kind, repair),
     }
 }
 

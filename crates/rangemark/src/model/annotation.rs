@@ -30,6 +30,23 @@ pub(crate) enum Input<'a> {
     Any(&'a Annotation<'a>),
 }
 
+impl<'a> Input<'a> {
+    /// The name as it was given, unless it has yet to be formatted.
+    #[inline]
+    pub(crate) fn raw_name(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Site(site) | Self::Any(&Annotation { name: RawName::Site(site), .. }) => {
+                Some(site.name().as_bytes())
+            }
+            Self::Any(annotation) => match annotation.name {
+                RawName::Literal(_, literal) => Some(literal.as_bytes()),
+                RawName::Bytes(bytes) => Some(bytes),
+                _ => None,
+            },
+        }
+    }
+}
+
 /// The source's code that adds the fields. The facade catches its panics.
 #[derive(Clone, Copy)]
 pub(crate) struct AddFields<'a>(pub(crate) &'a dyn Fn(&mut Fields));

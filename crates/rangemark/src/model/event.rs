@@ -115,11 +115,14 @@ pub struct DeviceWork {
     pub times: Range<u64>,
     /// The id that was given to [`Annotation::launch`](crate::source::Annotation::launch), or zero.
     pub launch: u64,
+    /// For a node of a graph: [`current`](crate::current) as the node was captured, and as the
+    /// capture began, both [as numbers](crate::Parent::into_raw). Otherwise zeroes.
+    pub captured: [u64; 2],
 }
 
 impl DeviceWork {
     /// The work with these parts.
     pub fn new(device: u32, stream: u32, times: Range<u64>, launch: u64) -> Self {
-        Self { device, stream, times, launch }
+        Self { device, stream, times, launch, captured: [0; 2] }
     }
 }

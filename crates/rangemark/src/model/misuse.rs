@@ -45,6 +45,8 @@ kinds! {
     BeforeMpi = "event for a Kokkos tool that links MPI, while MPI is not running",
     BusyTool = "the Kokkos tool was busy for over two seconds",
     SlowStart = "another thread's start-up took over two seconds",
+    WrongThread = "scope closed on another thread than its own",
+    WrongName = "pop that names another range than the innermost",
 }
 
 cfg_if::cfg_if! {

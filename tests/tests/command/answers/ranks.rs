@@ -27,13 +27,13 @@ fn each_rank_has_its_time_in_mpi_and_outside_and_the_slow_one_is_named() {
     assert_eq!(desk.rows("rangemark report t", "rank_times", keys), expected);
     assert_eq!(desk.json("rangemark report t")["awaited_rank"], 1);
     let parts = [
-        "(outside these ranges) 150 ms 150 ms 11.1%",
+        "(outside these ranges) 150 ms 50.0 ms 150 ms 11.1%",
         "rank 0 450 ms 350 ms 20.0 ms 80.0 ms 80.0%",
         "The others wait for rank 1: 100 ms outside MPI, against a mean of 50.0 ms.",
     ];
     assert_says(&desk.table("rangemark report t"), &parts);
     desk.table("rangemark flame t -o out.svg");
-    assert_says(&desk.read("out.svg"), &["<title>(outside these ranges) (150,000,000 ns"]);
+    assert_says(&desk.read("out.svg"), &["<title>(outside these ranges) (50,000,000 ns"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `rangemark-tracing`.
 
+mod calls;
 mod fields;
 mod host;
 mod init;

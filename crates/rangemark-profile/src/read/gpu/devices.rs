@@ -103,7 +103,7 @@ impl Devices {
         account.busy_since = if is_running { account.busy_since } else { account.until };
         let late = overlap(work.start..work.end.min(account.busy_since), &self.window);
         add(&mut account.doubtful, late);
-        if !self.is_selective || owner.and_then(Owner::innermost).is_some() {
+        if !self.is_selective || owner.is_some_and(|owner| owner.node.is_some()) {
             add(&mut account.busy, overlap(account.until..work.end, &self.window));
         }
         account.until = account.until.max(work.end);

@@ -1,8 +1,7 @@
-//! Decides which range a launch belongs to, and remembers that until its work comes.
+//! Remembers which range each launch is for, until its work comes.
 
 use std::ops::Range;
 
-use rangemark_format::launch;
 use rangemark_format::totals::{AMBIGUOUS_LAUNCH, UNKNOWN_LAUNCH};
 use rustc_hash::FxHashMap;
 
@@ -16,14 +15,12 @@ const NO_RANGE: &str = "(no range)";
 const AMBIGUOUS: &str = "(ambiguous range)";
 const UNKNOWN: &str = "(launch not recorded)";
 
-/// The rows of the ranges that a launch counts for. One that the query leaves out has no row.
-pub(crate) type Inside = launch::Inside<NodeId>;
-
-/// The ranges that some work counts for.
+/// The range that some work is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Owner {
-    inside: Inside,
-    /// Their thread.
+    /// Its row, unless the query leaves it out.
+    pub(crate) node: Option<NodeId>,
+    /// Its thread.
     pub(crate) thread: usize,
     /// Whether another thread made the launch.
     pub(crate) is_inferred: bool,
@@ -35,12 +32,17 @@ impl Owner {
         Self::row(UNKNOWN, thread, sums)
     }
 
+    /// The owner of work that `thread` launched for no range.
+    pub(crate) fn in_no_range(thread: usize, sums: &mut Sums) -> Self {
+        Self::row(NO_RANGE, thread, sums)
+    }
+
     /// The owner of work in the totals that is in no range, by the id of its `parent`.
     pub(crate) fn outside(parent: u64, thread: usize, sums: &mut Sums) -> Self {
         match parent {
             UNKNOWN_LAUNCH => Self::unknown(thread, sums),
             AMBIGUOUS_LAUNCH => Self::row(AMBIGUOUS, thread, sums),
-            _ => Self::row(NO_RANGE, thread, sums),
+            _ => Self::in_no_range(thread, sums),
         }
     }
 
@@ -50,23 +52,14 @@ impl Owner {
             None,
             Named { name: Some(name), domain: "", role: None, sort: Sort::Literal },
         );
-        Self { inside: [node, None, None], thread, is_inferred: false }
-    }
-
-    pub(crate) fn nodes(self) -> impl Iterator<Item = NodeId> {
-        self.inside.into_iter().flatten()
-    }
-
-    /// The row whose self time the work is, unless the query leaves it out.
-    pub(crate) fn innermost(self) -> Option<NodeId> {
-        self.nodes().next()
+        Self { node, thread, is_inferred: false }
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Owners {
-    /// The threads that are in a range now.
-    threads: FxHashMap<usize, Inside>,
+    /// The threads that are in a range now, and its row.
+    threads: FxHashMap<usize, Option<NodeId>>,
     /// The launches whose work has not begun, each with the count of kernel launches up to it. A
     /// GPU's queue holds far fewer. But some never have work, as when a graph is being captured.
     waiting: Recent<(Owner, u64), { 1 << 17 }>,
@@ -80,7 +73,7 @@ pub(crate) struct Owners {
 }
 
 impl Owners {
-    pub(crate) fn moved(&mut self, thread: usize, inside: Option<Inside>) {
+    pub(crate) fn moved(&mut self, thread: usize, inside: Option<Option<NodeId>>) {
         match inside {
             Some(inside) => self.threads.insert(thread, inside),
             None => self.threads.remove(&thread),
@@ -89,21 +82,10 @@ impl Owners {
 
     /// The row of the innermost range that `thread` is in now.
     pub(crate) fn place_of(&self, thread: usize) -> Option<NodeId> {
-        self.threads.get(&thread)?.iter().find_map(|&node| node)
+        *self.threads.get(&thread)?
     }
 
-    pub(crate) fn launch(&mut self, made: &Launch, sums: &mut Sums) {
-        let owner =
-            match launch::owner(self.threads.get_key_value(&made.thread), self.threads.iter()) {
-                launch::Owner::Launcher((&thread, &inside)) => {
-                    Owner { inside, thread, is_inferred: false }
-                }
-                launch::Owner::Inferred((&thread, &inside)) => {
-                    Owner { inside, thread, is_inferred: true }
-                }
-                launch::Owner::NoRange => Owner::row(NO_RANGE, made.thread, sums),
-                launch::Owner::Ambiguous => Owner::row(AMBIGUOUS, made.thread, sums),
-            };
+    pub(crate) fn launch(&mut self, made: &Launch, owner: Owner) {
         self.kernel_launches += u64::from(made.is_of_kernels);
         self.last_time = made.time;
         self.waiting.insert(made.id, (owner, self.kernel_launches));
@@ -130,6 +112,6 @@ impl Owners {
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let owners =
             self.waiting.values_mut().map(|(owner, _)| owner).chain(self.answered.values_mut());
-        owners.map(|owner| &mut owner.inside).chain(self.threads.values_mut()).flatten().flatten()
+        owners.map(|owner| &mut owner.node).chain(self.threads.values_mut()).flatten()
     }
 }

@@ -7,13 +7,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rangemark_format::Role;
-use rangemark_format::totals::Kind;
 use rustc_hash::FxHashMap;
 
 use super::devices::{Devices, overlap};
-use super::owners::{Inside, Owner, Owners};
+use super::graphs::Graphs;
+use super::owners::{Owner, Owners};
 use crate::model::stats::{OTHER_KERNELS, add};
-use crate::model::{GpuUse, MOST_NAMES, MOST_PATHS, NodeId, Profile, Times, Tree, WorkSum};
+use crate::model::{GpuUse, MOST_NAMES, MOST_PATHS, Moves, NodeId, Times, Tree, WorkSum};
 use crate::read::sums::Sums;
 use crate::trace::{Details, Launch, Node, Work};
 
@@ -24,6 +24,7 @@ const MOST_EARLY: usize = 1 << 16;
 pub(crate) struct Tracker {
     /// When the last work ended.
     pub(crate) last_work: Option<u64>,
+    pub(crate) graphs: Graphs,
     owners: Owners,
     devices: Devices,
     window: Range<u64>,
@@ -42,6 +43,7 @@ impl Tracker {
     pub(crate) fn new(window: Range<u64>, is_selective: bool) -> Self {
         Self {
             last_work: None,
+            graphs: Graphs::default(),
             owners: Owners::default(),
             devices: Devices::new(window.clone(), is_selective),
             window,
@@ -53,15 +55,15 @@ impl Tracker {
         }
     }
 
-    /// Notes that from `time` on, `thread` is `inside` these ranges, or none.
-    pub(crate) fn moved(&mut self, time: u64, thread: usize, inside: Option<Inside>) {
+    /// Notes that from `time` on, `thread` is `inside` a range with this row, or in none.
+    pub(crate) fn moved(&mut self, time: u64, thread: usize, inside: Option<Option<NodeId>>) {
         self.devices.before_move(time, thread, inside.is_some(), &self.owners);
         self.owners.moved(thread, inside);
     }
 
-    pub(crate) fn launch(&mut self, launch: &Launch, sums: &mut Sums) {
+    pub(crate) fn launch(&mut self, launch: &Launch, owner: Owner, sums: &mut Sums) {
         self.devices.begin(launch.time, launch.thread);
-        self.owners.launch(launch, sums);
+        self.owners.launch(launch, owner);
         for work in self.early.remove(&launch.id).unwrap_or_default() {
             self.early_count -= 1;
             let owner = self.owners.of(launch.id).expect("it has just been launched");
@@ -93,9 +95,10 @@ impl Tracker {
         }
     }
 
-    fn count(&mut self, work: &Work, owner: Owner, sums: &mut Sums) {
+    fn count(&mut self, work: &Work, mut owner: Owner, sums: &mut Sums) {
         let time = overlap(work.start..work.end, &self.window);
-        if owner.innermost().is_none() || (time == 0 && !self.window.contains(&work.start)) {
+        owner.node = self.graphs.row(work.captured, owner.thread, owner.node, sums);
+        if owner.node.is_none() || (time == 0 && !self.window.contains(&work.start)) {
             return;
         }
         let sum = WorkSum { count: 1, time, bytes: work.bytes };
@@ -110,8 +113,8 @@ impl Tracker {
         let tree = &mut sums.profile.tree;
         // In an order of their own, so that the same trace always gives the same rows.
         for ((owner, name), sum) in BTreeMap::from_iter(self.pending.drain()) {
-            let Some(innermost) = owner.innermost() else { continue };
-            let times = add_time(tree, owner.nodes(), innermost, &sum, owner.is_inferred);
+            let Some(row) = owner.node else { continue };
+            let times = add_time(tree, row, &sum, owner.is_inferred);
             let is_new = !times.works.by_name.contains_key(&*name);
             let is_full = self.name_count >= 10 * MOST_PATHS
                 || (self.names.len() >= 2 * MOST_NAMES && !self.names.contains_key(&name));
@@ -124,16 +127,17 @@ impl Tracker {
     }
 
     /// Does [`Sums::tidy`], which changes the id of every node, also of those that are kept here.
-    pub(crate) fn tidy(&mut self, sums: &mut Sums, open: Vec<&mut NodeId>) {
+    pub(crate) fn tidy(&mut self, sums: &mut Sums, open: Vec<&mut NodeId>) -> Moves {
         self.add_to_rows(sums);
         let mut idle = self.devices.take_idle();
         let idle_nodes = idle.iter_mut().filter_map(|(_, node, _)| node.as_mut());
         let mut nodes: Vec<_> = self.owners.nodes_mut().chain(idle_nodes).collect();
         nodes.extend(open);
-        sums.tidy(&mut nodes);
+        let moves = sums.tidy(&mut nodes);
         self.devices.put_idle(idle);
         let rows = sums.profile.tree.all().map(|node| &sums.profile.tree[node].times.works);
         self.name_count = rows.map(|works| works.by_name.len()).sum();
+        moves
     }
 
     /// Adds what is left to `sums`, for a process that ran until `end`.
@@ -154,42 +158,28 @@ impl Tracker {
     }
 }
 
-/// Adds `sum` to the rows of the ranges that it was launched `inside`, and to those around them. It
-/// is the own time of the `innermost`, whose row this gives.
+/// Adds `sum` to `row` as its own time, and to the rows around that. It gives the row's sums.
 fn add_time<'a>(
     tree: &'a mut Tree,
-    inside: impl Iterator<Item = NodeId>,
-    innermost: NodeId,
+    row: NodeId,
     sum: &WorkSum,
     is_inferred: bool,
 ) -> &'a mut Times {
-    let around: Vec<_> = inside.flat_map(|node| tree.ancestors(node)).collect();
-    for node in around {
+    for node in Vec::from_iter(tree.ancestors(row)) {
         let gpu = tree[node].times.gpu.get_or_insert_default();
         add(&mut gpu.total, sum.time);
         add(&mut gpu.kernels, if sum.bytes.is_none() { sum.count } else { 0 });
     }
-    let times = &mut tree[innermost].times;
+    let times = &mut tree[row].times;
     add(&mut times.gpu.get_or_insert_default().self_time, sum.time);
     add(&mut times.works.inferred, if is_inferred { sum.time } else { 0 });
     times
 }
 
-/// Adds a node of the totals, whose work was launched inside the ranges that have these `rows`. With
-/// no rows, it was in no range.
-pub(crate) fn add_summed(sums: &mut Sums, thread: usize, rows: &[NodeId], node: &Node) {
-    // A wait for the GPU is a range too, but no work is for it.
-    let Profile { tree, labels, .. } = &sums.profile;
-    let is_no_wait = |&row: &NodeId| labels.role(tree[row].label) != Some(Role::DeviceWait);
-    let mut rows: Vec<_> =
-        rows.iter().filter_map(|&row| tree.ancestors(row).find(is_no_wait)).collect();
-    if rows.is_empty() {
-        rows.extend(Owner::outside(node.parent, thread, sums).innermost());
-    }
-    let Some(&innermost) = rows.first() else { return };
+/// Adds a node of the totals to `row`.
+pub(crate) fn add_summed(sums: &mut Sums, row: NodeId, node: &Node, is_inferred: bool) {
     let bytes = matches!(node.role, Some(Role::Copy | Role::Set)).then(|| node.amount.unwrap_or(0));
     let sum = WorkSum { count: node.finished, time: node.sum, bytes };
-    let is_inferred = node.kind == Kind::InferredWork;
-    let times = add_time(&mut sums.profile.tree, rows.into_iter(), innermost, &sum, is_inferred);
+    let times = add_time(&mut sums.profile.tree, row, &sum, is_inferred);
     times.works.add(&node.named().name.unwrap_or(OTHER_KERNELS).into(), &sum);
 }
