@@ -95,7 +95,7 @@ impl<T> Drop for Pooled<T> {
         // SAFETY: the item is ours until it is pushed.
         let Item { link, free, .. } = unsafe { self.0.as_ref() };
         free.inspect(|free| {
-            free.push(self.0.as_ptr().expose_provenance() as u64 >> PAGE_BITS, link)
+            free.push(self.0.as_ptr().expose_provenance() as u64 >> PAGE_BITS, link);
         });
     }
 }

@@ -143,7 +143,7 @@ impl Span {
         let Ending { polls, time, has_drop } = ending;
         match callsite.votes.is_async() {
             true => {
-                _ = self.send(|annotation| polls.finish(Some(annotation), Some(time), has_drop))
+                _ = self.send(|annotation| polls.finish(Some(annotation), Some(time), has_drop));
             }
             false => polls.finish(None, Some(time), has_drop),
         }

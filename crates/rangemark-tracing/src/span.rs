@@ -53,7 +53,7 @@ impl Span {
                     let followed = if callsite.is_followed() { IS_FOLLOWED } else { 0 };
                     let slot = (needs_values || followed != 0).then(Slot::take)??;
                     let record = |visitor: &mut dyn Visit| {
-                        needs_values.then(|| record(visitor)).unwrap_or(())
+                        if needs_values { record(visitor) } 
                     };
                     if callsite.has_fields && slot.kept.fill(callsite, record).is_none() {
                         // It still holds an earlier span's values.

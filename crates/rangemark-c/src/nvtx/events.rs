@@ -75,7 +75,7 @@ unsafe fn translated<T>(
         if event.color_type == abi::COLOR_ARGB {
             annotation = annotation.color(Color::argb(event.color));
         }
-        send(crate::payload::of(&event).map_or(annotation, |payload| annotation.payload(payload)))
+        send(crate::payload::of(event).map_or(annotation, |payload| annotation.payload(payload)))
     };
     let annotation = match event.message_type {
         // SAFETY: the message has this type.

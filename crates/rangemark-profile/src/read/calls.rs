@@ -293,7 +293,7 @@ impl<'a> Calls<'a> {
         }
         match (end, call.message) {
             (End::Event(end), Some(message)) => {
-                add_bytes(&mut times.bytes, self.traffic.add_call(message, end))
+                add_bytes(&mut times.bytes, self.traffic.add_call(message, end));
             }
             (End::Finish { has_drop: true, .. }, _) if span.1 == time => {
                 times

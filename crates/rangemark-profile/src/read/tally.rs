@@ -131,7 +131,7 @@ impl<'a> Tally<'a> {
                 self.started.insert(track, calls.open(event, beginning));
             }
             Kind::End(Place::Own(track)) => {
-                calls.close(self.started.remove(&track), time, End::Event(event))
+                calls.close(self.started.remove(&track), time, End::Event(event));
             }
             Kind::Begin(place) => self.push(event, place),
             Kind::End(place) => {
@@ -228,7 +228,7 @@ impl<'a> Tally<'a> {
         match frame.what {
             What::Call => self.calls.close(call, time, end.map_or(End::Never, End::Event)),
             What::Poll => {
-                self.calls.end_poll((call, node, frame.is_repeat), frame.start..time, end)
+                self.calls.end_poll((call, node, frame.is_repeat), frame.start..time, end);
             }
             What::Entered => {}
         }
@@ -264,7 +264,7 @@ impl<'a> Tally<'a> {
                 self.stacks[thread].frames.push(frame);
             }
             calls::Link::Leave if self.is_entered(thread) => {
-                self.pop(thread, Place::Thread, time, None)
+                self.pop(thread, Place::Thread, time, None);
             }
             calls::Link::Finish | calls::Link::FinishAfterDrop => {
                 let has_drop = kind == calls::Link::FinishAfterDrop;

@@ -149,7 +149,7 @@ impl<'a> Walk<'a, '_> {
         match node.kind {
             Kind::Call if !is_async => {}
             Kind::Range | Kind::Stacked | Kind::Poll | Kind::Call => {
-                self.add_nested(node, thread, is_async)
+                self.add_nested(node, thread, is_async);
             }
             Kind::Interval if self.sums.query.admits(node.named()) => {
                 let row = self.sums.enter_overlapping(thread, node.named());

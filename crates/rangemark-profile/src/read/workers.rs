@@ -175,12 +175,12 @@ impl Evidence {
                 .filter(|it| it.start > call.start && it.role != Some(Role::DeviceWait));
             for crossed in ended.map(|it| it.0).into_iter().chain(begun.map(|it| it.family)) {
                 entry(&mut master.crossings, (parent.map(|it| it.family), crossed), |count| {
-                    *count += 1
+                    *count += 1;
                 });
             }
             if let Some(parent) = parent {
                 entry(&mut master.parents, parent.family, |held| {
-                    held.add(parent.start, call.start, now)
+                    held.add(parent.start, call.start, now);
                 });
             }
         }

@@ -205,10 +205,10 @@ impl<'a> Sequence<'a> {
             if self.packet.link != 0 {
                 match calls::Link::from_number(self.packet.link.into()) {
                     Some(calls::Link::IsAsync) => {
-                        _ = details.async_origins.insert(self.packet.origin)
+                        _ = details.async_origins.insert(self.packet.origin);
                     }
                     Some(calls::Link::IsNotAsync) => {
-                        _ = details.async_origins.remove(&self.packet.origin)
+                        _ = details.async_origins.remove(&self.packet.origin);
                     }
                     Some(calls::Link::Drawing) | None => {}
                     Some(_) => self.is_at_event = self.thread.is_some(),

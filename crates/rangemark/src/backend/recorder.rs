@@ -105,7 +105,7 @@ impl Annotator for Recorder {
         let DeviceWork { device, stream, times, launch, captured } = work.clone();
         let captured = captured.map(format::calls::Handle);
         with_record(event, |record| {
-            recorder::device_work(record, &Work { device, stream, times, launch, captured })
+            recorder::device_work(record, &Work { device, stream, times, launch, captured });
         });
     }
 

@@ -153,7 +153,7 @@ fn close_innermost(current: &'static Thread, wanted: Wanted) {
     let Some(mut thread) = current.enter_for_event() else { return };
     match thread.stack.pop_if(wanted) {
         Some(Frame { token, domain }) => {
-            current.each(token.recipients(), move |backend| backend.pop(domain))
+            current.each(token.recipients(), move |backend| backend.pop(domain));
         }
         None => search_and_close(thread, wanted),
     }
@@ -166,7 +166,7 @@ fn search_and_close(mut thread: Busy, wanted: Wanted) {
     match (wanted, thread.stack.find(wanted)) {
         // This is the pop of a push that did not fit.
         (Wanted::Bare | Wanted::Entered, _) if thread.stack.dropped > 0 => {
-            thread.stack.dropped -= 1
+            thread.stack.dropped -= 1;
         }
         (_, Some(depth)) => close_down_to(&mut thread, depth),
         // The guard's range was closed with one around it, which is no further mistake.
