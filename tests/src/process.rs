@@ -14,6 +14,11 @@ impl Writer {
         Self(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// Polls `is_ready`, and fails if the process ends or hangs first.
     #[track_caller]
     pub fn wait_until(&mut self, mut is_ready: impl FnMut() -> bool) {

@@ -12,7 +12,7 @@ pub(crate) fn command(Capture { directory, length, output }: &Capture) -> Result
     ensure!(parent.is_dir(), "cannot write {}: there is no such directory", output.display());
     let capture = rangemark_profile::Capture::record(directory, *length, crate::input::observer())?;
     let processes = counted(capture.process_count() as u64, "process");
-    output::replace(output, |out| capture.write(out))?;
+    output::replace(output, true, |out| capture.write(out))?;
     let path = output.to_string_lossy();
     note_saved(format_args!("Saved {} of {processes}", printable(&path)), &path);
     Ok(())

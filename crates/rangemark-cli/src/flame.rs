@@ -103,7 +103,7 @@ pub(crate) fn draw(
     // Neighbours often get nearly the same colour.
     options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
     options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
-    output::replace(path, |out| {
+    output::replace(path, false, |out| {
         Ok(flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?)
     })?;
     output::note(format_args!("Wrote {}: open it in a browser.", path.display()));

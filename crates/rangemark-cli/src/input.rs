@@ -48,6 +48,7 @@ impl Observer for Console {
     fn warn(&self, warning: Warning) {
         match warning {
             Warning::CutOff(names) => warn_of(&names, "cut off; using the events that are whole"),
+            Warning::Damaged(messages) => warn_of(&messages, "using what can be read"),
             Warning::Repeated(names) => {
                 warn_of(&names, "repeats what another file holds; counting it once");
             }

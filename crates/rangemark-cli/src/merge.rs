@@ -20,5 +20,5 @@ pub(crate) fn command(paths: &[PathBuf], path: &Path) -> Result<()> {
 }
 
 pub(crate) fn write(trace: &Trace, path: &Path) -> Result<()> {
-    output::replace(path, |out| trace.write(out))
+    output::replace(path, true, |out| trace.write(out))
 }

@@ -11,6 +11,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use console::style;
 use rangemark_profile::Content;
 
+use crate::os;
 use crate::text::{printable, quoted};
 
 pub(crate) fn warn(message: impl Display) {
@@ -53,8 +54,12 @@ pub(crate) fn behind_links(path: &Path) -> PathBuf {
 }
 
 /// Writes `path` whole or not at all, so that it may also be one of the inputs. But only a trace may
-/// take the place of a trace.
-pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+/// take the place of a trace. The file keeps its mode, and a new one `is_private` to its owner or not.
+pub(crate) fn replace(
+    path: &Path,
+    is_private: bool,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let fill = |file: &File| {
         let mut writer = BufWriter::new(file);
         write(&mut writer)?;
@@ -66,12 +71,16 @@ pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<
             return fill(&File::create(path)?);
         }
         let path = behind_links(path);
+        let earlier = fs::metadata(&path).ok();
         let draft = tempfile::Builder::new()
             .prefix(".rangemark")
-            .make_in(directory_of(&path), |draft| File::create_new(draft))?;
+            .make_in(directory_of(&path), |draft| {
+                os::create(draft, is_private || earlier.is_some())
+            })?;
         fill(draft.as_file())?;
         let is_trace = |path: &Path| Content::of(path) == Content::Trace;
         ensure!(!is_trace(&path) || is_trace(draft.path()), "it is a trace, which would be lost");
+        earlier.inspect(|earlier| os::copy_access(earlier, draft.path()));
         draft.persist(&path).map_err(|failure| failure.error)?;
         Ok(())
     };

@@ -58,6 +58,8 @@ numbered! {
         IsNotAsync = 7,
         /// The packet only draws an async call in Perfetto.
         Drawing = 8,
+        /// An open range has gained fields. Its end has them too, unless the process dies first.
+        Fields = 9,
     }
 }
 

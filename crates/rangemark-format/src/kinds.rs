@@ -94,6 +94,14 @@ numbered! {
         Unsupported = 17,
         /// The trace gives the cause only in words, as those of formats 1 and 2 do, or not at all.
         Unknown = 18,
+        /// The rest of the disk was left to the program.
+        DiskFull = 19,
+        /// The trace was truncated.
+        Truncated = 20,
+        /// An annotation in a signal handler came in the middle of another.
+        Interrupted = 21,
+        /// Another thread held what the event needed for too long.
+        Busy = 22,
     }
 }
 
@@ -118,6 +126,10 @@ impl fmt::Display for Loss {
             Self::DeviceRecords => "the GPU's tracing lost records",
             Self::Unsupported => "events with times of their own are not supported",
             Self::Unknown => "unknown",
+            Self::DiskFull => "the disk is nearly full, and the rest is left to the program",
+            Self::Truncated => "the file was truncated",
+            Self::Interrupted => "a signal handler annotated in the middle of another annotation",
+            Self::Busy => "another thread that was stopped kept them waiting",
         })
     }
 }

@@ -24,3 +24,13 @@ pub const VERSION: u32 = 3;
 /// Where in the recorder's file the lease is: the system time until which `rangemark capture` keeps
 /// a window open.
 pub const LEASE_AT: usize = 112;
+
+/// Where the recorder keeps the size of its file, by which a reader knows a copy that was cut short.
+pub const SIZE_AT: usize = 128;
+
+/// Where it keeps a byte with these flags, each for a trace that should be there and is not.
+pub const MISSING_AT: usize = 136;
+/// A forked child could not make its trace.
+pub const MISSING_CHILD: u8 = 1;
+/// This process had an earlier trace, which was deleted or truncated.
+pub const MISSING_START: u8 = 2;

@@ -17,5 +17,5 @@ pub(crate) fn open(name: &Name, payload: Option<u64>, message: Option<Message>) 
 
 /// Closes a range with what has become known of its `message` since.
 pub(crate) fn close_for(range: Range, message: Message) {
-    range.record_all(&|fields| message.add_to(fields));
+    range.close_with(&|fields| message.add_to(fields));
 }

@@ -4,7 +4,7 @@
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-use crate::mapping::map;
+use crate::slabs::PLAIN;
 
 /// Keeps values for the rest of the process, in pages that no other thread's values share. All
 /// zeroes is a valid one.
@@ -15,7 +15,8 @@ impl<T> Arena<T> {
     /// Gives `None` if no memory is left.
     pub fn keep(&mut self, value: T) -> Option<&'static T> {
         let spare = self.0.take().filter(|spare| !spare.is_empty()).or_else(|| {
-            let places = NonNull::slice_from_raw_parts(map(4096)?.cast(), 4096 / size_of::<T>());
+            let places =
+                NonNull::slice_from_raw_parts(PLAIN.take(4096)?.cast(), 4096 / size_of::<T>());
             // SAFETY: the page is fresh, and never unmapped.
             Some(unsafe { &mut *places.as_ptr() })
         });

@@ -23,6 +23,7 @@ cfg_if::cfg_if! {
         pub mod lock;
         pub mod memory;
         pub mod pool;
+        pub mod slabs;
         pub mod table;
         pub mod variables;
 

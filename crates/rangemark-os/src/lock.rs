@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use crate::errno::SyscallGuard;
 use crate::once::{OnceWord, out_of_line};
 
+/// How long an annotation may wait for a thread that the scheduler or a debugger has stopped.
+pub const BRIEFLY: Duration = Duration::from_millis(2);
+
 /// Waits at most `patience` for `is_done`, and says whether it came true.
 #[inline]
 pub fn wait_for(patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
@@ -43,8 +46,12 @@ impl Lock {
 
     /// Gives `None` if the wait was too long.
     pub fn acquire(&self) -> Option<Held<'_>> {
+        self.acquire_within(Duration::from_secs(2))
+    }
+
+    fn acquire_within(&self, patience: Duration) -> Option<Held<'_>> {
         let (pid, mut is_ours) = (std::process::id(), false);
-        wait_for(Duration::from_secs(2), || {
+        wait_for(patience, || {
             let take = |owner| (owner != pid).then_some(pid);
             is_ours = self.owner.fetch_update(Acquire, Relaxed, take).is_ok();
             is_ours || self.is_stuck.load(Relaxed)
@@ -64,7 +71,7 @@ impl Drop for Held<'_> {
     }
 }
 
-/// A value behind a [`Lock`].
+/// A value behind a [`Lock`] that is waited for only [`BRIEFLY`].
 #[derive(Debug)]
 pub struct Locked<T>(Lock, Mutex<T>);
 
@@ -77,7 +84,7 @@ impl<T> Locked<T> {
     /// Runs `work` on the value. It gives `None` if the wait was too long.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
         // The mutex is never waited for. It only stands in for an `unsafe` cell.
-        let _held = self.0.acquire()?;
+        let _held = self.0.acquire_within(BRIEFLY)?;
         work(&mut *self.1.try_lock().ok()?)
     }
 }

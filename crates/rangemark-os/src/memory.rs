@@ -9,11 +9,13 @@ use std::cell::UnsafeCell;
 use std::fmt::{self, Arguments, Write};
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::free_list::{FreeList, Link};
 use crate::mapping::{map, unmap};
 use crate::once::OnceRef;
+use crate::slabs::PLAIN;
 use crate::text::{Buffer, CText};
 
 /// A type that fresh pages hold a value of. Such pages take no memory until they are written.
@@ -57,7 +59,7 @@ fn allocate(layout: Layout) -> Option<NonNull<u8>> {
 
     let size = layout.size().next_multiple_of(16);
     if size > BLOCK_BYTES / 4 || layout.align() > 16 {
-        return map(size);
+        return PLAIN.take(size);
     }
     loop {
         let block = LATEST.get().unwrap_or(&FIRST);
@@ -66,7 +68,7 @@ fn allocate(layout: Layout) -> Option<NonNull<u8>> {
             return NonNull::new(block.bytes.get().cast::<u8>().wrapping_add(start));
         }
         // SAFETY: fresh pages are an empty block, and are never unmapped.
-        LATEST.replace(unsafe { map(BLOCK_BYTES)?.cast().as_ref() });
+        LATEST.replace(unsafe { PLAIN.take(BLOCK_BYTES)?.cast().as_ref() });
     }
 }
 
@@ -123,6 +125,41 @@ pub fn keep_zeroed<T: Zeroed>() -> Option<&'static mut T> {
     Some(unsafe { allocate(Layout::new::<T>())?.cast().as_mut() })
 }
 
+/// By their number of pages, the small pieces that [`Pages`] have given back. Every thread has a
+/// few, so they are cut from [slabs](crate::slabs), and cannot be unmapped.
+static FREE_PIECES: [FreeList<36>; 17] = [const { FreeList::new() }; 17];
+
+/// The link of the piece that starts at the page `number`. It has a page to itself before the piece,
+/// since a thread that has lost a race may still read it.
+fn link_of(number: u64) -> Option<&'static Link> {
+    // SAFETY: a piece's link stays mapped, and is only used as an atomic.
+    unsafe { ptr::with_exposed_provenance::<Link>((number as usize - 1) << 12).as_ref() }
+}
+
+/// Zeroed pages.
+fn take_pages(bytes: usize) -> Option<NonNull<u8>> {
+    let Some(free) = FREE_PIECES.get(bytes.div_ceil(4096)) else { return map(bytes) };
+    let Some(number) = free.pop(link_of) else {
+        return NonNull::new(PLAIN.take(4096 + bytes)?.as_ptr().wrapping_add(4096));
+    };
+    let piece = ptr::with_exposed_provenance_mut::<u8>((number as usize) << 12);
+    // SAFETY: the piece has that many bytes, and is now ours alone.
+    unsafe { piece.write_bytes(0, bytes) };
+    NonNull::new(piece)
+}
+
+/// # Safety
+///
+/// These must be the result and the argument of [`take_pages`], and no longer be used.
+unsafe fn give_back(pages: NonNull<u8>, bytes: usize) {
+    let number = (pages.as_ptr().expose_provenance() >> 12) as u64;
+    match FREE_PIECES.get(bytes.div_ceil(4096)) {
+        Some(free) => _ = link_of(number).map(|link| free.push(number, link)),
+        // SAFETY: a large piece is a mapping of its own.
+        None => unsafe { unmap(pages, bytes) },
+    }
+}
+
 /// A slice that can grow. It has no destructor, so that a thread-local which holds it can be used
 /// at any point of its thread's life.
 #[derive(Debug)]
@@ -149,7 +186,7 @@ impl<T: Zeroed> Pages<T> {
     #[cold]
     fn grow(&mut self, len: usize) -> Option<()> {
         let len = len.next_power_of_two().max(4096 / size_of::<T>());
-        let start = map(len * size_of::<T>())?.cast::<T>();
+        let start = take_pages(len * size_of::<T>())?.cast::<T>();
         // SAFETY: the new pages are larger than the old ones, which are then forgotten.
         unsafe { start.as_ptr().copy_from_nonoverlapping(self.as_ptr(), self.len) };
         self.free();
@@ -161,8 +198,8 @@ impl<T: Zeroed> Pages<T> {
     pub fn free(&mut self) {
         let Self { start, len } = std::mem::replace(self, Self::EMPTY);
         if let Some(start) = start {
-            // SAFETY: this is the mapping of `grow`, and nothing refers to it any more.
-            unsafe { unmap(start.cast(), len * size_of::<T>()) };
+            // SAFETY: these are the pages of `grow`, and nothing refers to them any more.
+            unsafe { give_back(start.cast(), len * size_of::<T>()) };
         }
     }
 }
@@ -218,5 +255,6 @@ mod tests {
         assert!(pages[..5000].iter().copied().eq(0..5000));
         pages.free();
         assert!(pages.is_empty());
+        assert!(pages.reserve(1000) && pages.iter().all(|&word| word == 0));
     }
 }

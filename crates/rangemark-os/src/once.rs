@@ -70,6 +70,12 @@ impl OnceWord {
     pub fn get(&self) -> Option<usize> {
         Some(self.0.load(Acquire)).filter(|&value| value != Self::UNSET)
     }
+
+    /// Sets the value unless it has one, and gives the one that it then has. It never waits.
+    #[cfg(target_has_atomic = "ptr")]
+    pub fn set(&self, value: usize) -> usize {
+        self.0.compare_exchange(Self::UNSET, value, Release, Acquire).err().unwrap_or(value)
+    }
 }
 
 /// Runs the code that fills a cell, and keeps it out of the caller, which mostly finds it filled.

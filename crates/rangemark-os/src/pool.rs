@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::AcqRel;
 
 use crate::free_list::{FreeList, Link};
-use crate::mapping::map;
 use crate::memory::Zeroed;
+use crate::slabs::PLAIN;
 
 /// An item starts a page, and is never unmapped. Its number is its address without these low bits.
 const PAGE_BITS: u32 = 12;
@@ -42,7 +42,8 @@ impl<T: Zeroed> Pool<T> {
             |number: u64| ptr::with_exposed_provenance_mut::<u8>((number << PAGE_BITS) as usize);
         // SAFETY: an item stays mapped, and starts with its link, which is only used as an atomic.
         let freed = self.0.pop(|number| unsafe { address(number).cast::<Link>().as_ref() });
-        let pages = freed.map_or_else(|| map(size_of::<Item<T>>()), |it| NonNull::new(address(it)));
+        let pages =
+            freed.map_or_else(|| PLAIN.take(size_of::<Item<T>>()), |it| NonNull::new(address(it)));
         let item = pages?.cast::<Item<T>>();
         // SAFETY: the item is now ours alone.
         unsafe { (*item.as_ptr()).free = Some(&self.0) };

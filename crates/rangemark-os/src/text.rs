@@ -51,6 +51,21 @@ impl fmt::Debug for CText<'_> {
 /// Room for a name.
 pub type Text = Buffer<4096>;
 
+/// Lends `use_it` a clean copy of the name `bytes`. Only a long one takes much of the stack, which may
+/// be a fiber's.
+#[inline]
+pub fn with_clean<T>(bytes: &[u8], use_it: impl FnOnce(CText<'_>) -> T) -> T {
+    #[inline(never)]
+    fn in_buffer<const N: usize, T>(bytes: &[u8], use_it: impl FnOnce(CText<'_>) -> T) -> T {
+        use_it(Buffer::<N>::new().clean(bytes))
+    }
+    // Cleaning makes at most three bytes of one.
+    match bytes.len() {
+        ..=128 => in_buffer::<384, T>(bytes, use_it),
+        _ => in_buffer::<4096, T>(bytes, use_it),
+    }
+}
+
 /// Room for `N` bytes of clean text. Anything longer is cut, on a character boundary.
 /// All zeroes is an empty one.
 #[derive(Clone)]

@@ -35,6 +35,8 @@ pub enum Task {
 pub enum Warning {
     /// The files of these names end early. Their whole events are used.
     CutOff(Vec<String>),
+    /// Files are damaged, as each of these messages says. What can be read of them is used.
+    Damaged(Vec<String>),
     /// The files of these names repeat what others hold. That is counted once.
     Repeated(Vec<String>),
     /// Files in a directory were left out, each for one of these reasons.

@@ -15,8 +15,8 @@ use crate::schema::{chunk, packet, trace};
 /// More than any packet and the filler after it take, besides the packet's texts.
 pub(crate) const OVERHEAD: usize = 128;
 
-/// A byte of the file, and the value that shows a hidden run of packets. An offset of zero is none.
-#[derive(Clone, Copy, Default)]
+/// A byte of the file, and the value that shows a hidden run of packets.
+#[derive(Clone, Copy)]
 pub(crate) struct Switch {
     pub(crate) offset: u64,
     pub(crate) value: u8,

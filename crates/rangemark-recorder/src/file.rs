@@ -3,19 +3,20 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use rangemark_format::Loss;
+use rangemark_format::{Loss, SIZE_AT};
 use rangemark_os::memory::{self, Pages};
 use rangemark_os::once::OnceRef;
-use rangemark_os::shared_file::{self, Descriptors, View, Whole, no_memory, no_space};
+use rangemark_os::shared_file::{self, Descriptors, View, Whole, no_memory};
 use rangemark_os::write_behind::WriteBehind;
-use rangemark_os::{errno::SyscallGuard, process};
+use rangemark_os::{errno::SyscallGuard, faults, process};
 
 use crate::encoder::delimited;
+use crate::growth::{Growth, Purpose};
 use crate::path_buffer::PathBuffer;
 use crate::schema::trace;
 
@@ -25,15 +26,11 @@ pub(crate) const ALIGNMENT: usize = 64;
 /// A thread keeps its chunk mapped, and with one should take no more than 1 MiB of address space.
 pub(crate) const LARGEST_CHUNK: usize = 512 << 10;
 
-/// Empty fillers, which are valid wherever a kill or a full disk cuts the write short. Zeroes,
-/// which a sparse file would have, are not.
-///
-/// A kill can also cut it where a page of this source is not in memory. The alignment keeps that
-/// from being the middle of a filler.
-#[repr(align(2))]
-struct Fillers([[u8; 2]; 8 << 10]);
+/// The most bytes of totals.
+pub(crate) const MOST_TOTALS: u64 = 64 << 20;
 
-static EMPTY_FILLERS: Fillers = Fillers([[delimited(trace::FILLER), 0]; 8 << 10]);
+/// Past this many views, new regions share one mapping. The program needs the others for its threads.
+const MANY_VIEWS: usize = 512;
 
 /// Why the file cannot take more.
 #[derive(Debug)]
@@ -67,15 +64,14 @@ impl fmt::Display for Failure {
 pub(crate) struct TraceFile {
     pub(crate) path: &'static PathBuffer,
     descriptors: Descriptors,
-    limit: u64,
-    /// The lesser of `limit` and `ulimit -f` as it was at the start.
-    first_limit: u64,
-    /// The size that the file has once all writes under way are done.
-    promised: AtomicU64,
+    pub(crate) growth: Growth,
     /// How much of the file belongs to regions.
     claimed: AtomicU64,
+    /// The first region, which tells readers that size.
+    pub(crate) header: OnceRef<Lasting>,
     behind: WriteBehind,
-    whole: OnceRef<Whole>,
+    /// It is set once it is wanted, if only to `None`.
+    whole: OnceRef<Option<Whole>>,
 }
 
 impl TraceFile {
@@ -86,46 +82,41 @@ impl TraceFile {
         size: u64,
         limit: u64,
     ) -> io::Result<Self> {
-        let descriptors = Descriptors::new(file)?;
-        let first_limit = limit.min(process::file_size_limit());
-        let (promised, claimed) = (size.into(), size.into());
-        let (behind, whole) = (WriteBehind::default(), OnceRef::new());
-        Ok(Self { path, descriptors, limit, first_limit, promised, claimed, behind, whole })
-    }
-
-    /// The most bytes that the file may have.
-    pub(crate) fn limit(&self) -> u64 {
-        self.limit.min(process::file_size_limit())
-    }
-
-    /// How many of them it does not have yet.
-    pub(crate) fn left(&self) -> u64 {
-        self.first_limit.saturating_sub(self.promised.load(Relaxed))
+        Ok(Self {
+            path,
+            growth: Growth::new(&file, size, limit, MOST_TOTALS),
+            descriptors: Descriptors::new(file)?,
+            claimed: size.into(),
+            header: OnceRef::new(),
+            behind: WriteBehind::default(),
+            whole: OnceRef::new(),
+        })
     }
 
     /// Adds a region of `wanted` bytes, or of at least `needed` where a limit is near. Both are
-    /// multiples of [`ALIGNMENT`]. The last `spare` bytes before the limit are left for others.
-    pub(crate) fn grow(&self, needed: usize, wanted: usize, spare: u64) -> Result<Region, Failure> {
-        let (limit, mut size) = (self.limit(), 0);
-        let last = limit.saturating_sub(spare) & !(ALIGNMENT as u64 - 1);
-        let promise = |start: u64| {
-            // An end on a round number lets the kernel use large pages for the next region.
-            let round = (start + wanted as u64) >> wanted.ilog2() << wanted.ilog2();
-            let end = if round >= start + needed as u64 { round } else { start + wanted as u64 };
-            size = end.min(last).saturating_sub(start) as usize;
-            (size >= needed).then_some(start + size as u64)
-        };
-        if self.promised.fetch_update(Relaxed, Relaxed, promise).is_err() {
-            return Err(
-                if limit < self.limit { Loss::FileSizeLimit } else { Loss::SizeLimit }.into()
-            );
-        }
-        let file = self.open()?;
-        append_fillers(&file, size)?;
+    /// multiples of [`ALIGNMENT`].
+    pub(crate) fn grow(
+        &self,
+        needed: usize,
+        wanted: usize,
+        purpose: Purpose,
+    ) -> Result<Region, Failure> {
+        let file = self.open_whole()?;
+        let size = self.growth.add(&file, (needed, wanted), purpose)?;
         // Appends happen one after another and all look alike. So whichever bytes were ours, the
         // file now holds at least as many as have been claimed.
         let offset = self.claimed.fetch_add(size as u64, AcqRel);
-        Ok(Region::new(&file, offset, size)?)
+        if let Some(header) = self.header.get() {
+            let (word, end) = (&header.words()[SIZE_AT / 8], offset + size as u64);
+            let _ =
+                word.fetch_update(Relaxed, Relaxed, |it| Some(end.max(u64::from_le(it)).to_le()));
+            header.save(std::slice::from_ref(word), self);
+        }
+        // Mapping takes another of the kernel's locks.
+        if faults::view_count() > MANY_VIEWS || self.growth.has_mixed_priorities() {
+            self.map_whole();
+        }
+        Ok(self.region_of(&file, offset, size)?)
     }
 
     /// Takes back a region that will never change again.
@@ -140,21 +131,37 @@ impl TraceFile {
 
     /// A part of the file that exists already.
     pub(crate) fn region(&self, offset: u64, len: usize) -> Result<Region, Failure> {
-        let file = self.open()?;
-        Ok(match self.whole.get().and_then(|whole| whole.part(offset, len)) {
-            Some(view) => Region::of(Some(view?), offset, len),
-            None => Region::new(&file, offset, len)?,
-        })
+        Ok(self.region_of(&*self.open_whole()?, offset, len)?)
     }
 
-    /// Prepares for many threads that ask for a [`region`](Self::region) all the time.
+    fn region_of(&self, file: &File, offset: u64, len: usize) -> io::Result<Region> {
+        match self.whole.get().and_then(|whole| whole.as_ref()?.part(offset, len)) {
+            Some(view) => Ok(Region::of(Some(view?), offset, len)),
+            None => Region::new(file, offset, len),
+        }
+    }
+
+    /// Has later regions share one mapping.
     pub(crate) fn map_whole(&self) {
-        let whole = self.open().ok().and_then(|file| Whole::new(&file, self.first_limit as usize));
-        whole.and_then(memory::keep).inspect(|whole| self.whole.replace(whole));
+        let map = || Whole::new(&*self.open().ok()?, self.growth.first_limit);
+        self.whole.get_or_try(|| memory::keep(map()));
     }
 
-    pub(crate) fn is_deleted(&self) -> bool {
-        matches!(self.open(), Err(Failure { loss: Loss::Deleted, .. }))
+    /// Whether the file was deleted or truncated.
+    pub(crate) fn loss(&self) -> Option<Loss> {
+        let loss = self.open_whole().err()?.loss;
+        matches!(loss, Loss::Deleted | Loss::Truncated).then_some(loss)
+    }
+
+    /// Frees the space of a file that was deleted.
+    pub(crate) fn abandon(&self) {
+        self.descriptors.empty();
+    }
+
+    /// The file, if it still has every region.
+    fn open_whole(&self) -> Result<impl std::ops::Deref<Target = File>, Failure> {
+        let (claimed, file) = (self.claimed.load(Acquire), self.open()?);
+        if shared_file::size(&file)? < claimed { Err(Loss::Truncated.into()) } else { Ok(file) }
     }
 
     fn open(&self) -> Result<impl std::ops::Deref<Target = File>, Failure> {
@@ -202,22 +209,6 @@ impl TraceFile {
             unsafe { shared_file::write_at(&file, start, part.len(), offset) };
         }
     }
-}
-
-/// Writing also reserves the blocks. Without that, a full disk would raise SIGBUS in the mapping.
-fn append_fillers(file: &File, mut size: usize) -> io::Result<()> {
-    let fillers = EMPTY_FILLERS.0.as_flattened();
-    while size > 0 {
-        let mut parts = [IoSlice::new(fillers); LARGEST_CHUNK / size_of::<Fillers>()];
-        parts[0] = IoSlice::new(&fillers[..(size - 1) % fillers.len() + 1]);
-        match shared_file::append(file, &parts[..size.div_ceil(fillers.len())]) {
-            Ok(written) if written > 0 && written % 2 == 0 => size -= written,
-            Ok(_) => return Err(no_space()),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }
 
 /// A stretch of a file, in memory. All zeroes is an empty one.

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use rangemark_format::Loss;
 use rangemark_format::totals::OTHER_NAMES;
 use rangemark_os::errno::SyscallGuard;
 use rangemark_os::memory::{Pages, Zeroed};
@@ -75,9 +76,8 @@ impl Flight {
         let (_guard, recording) = (SyscallGuard::new(), timeline.sequence.recording());
         timeline.sequence.chunk = Chunk::NONE;
         let (open, len) = self.list_open_ranges(totals, lanes, recording.ring.chunk_size / 4);
-        let (id, needed) = (timeline.sequence.id, OPENING + len + needed);
-        let Some((region, has_previous)) = self.held.next(recording, id, needed) else {
-            return recording.explain(recording.ring.shortage());
+        let Some((region, has_previous)) = self.held.next(recording, OPENING + len + needed) else {
+            return recording.explain(Loss::RingTooSmall);
         };
         timeline.sequence.begin_again(region);
         timeline.forget();

@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use rangemark_format::{FORMAT, LEASE_AT, Loss, VERSION};
+use rangemark_format::{FORMAT, LEASE_AT, Loss, MISSING_AT, VERSION};
 use rangemark_os::shared_file::{self, no_memory};
 use rangemark_os::text::Buffer;
-use rangemark_os::{clock, files, identity, memory, process, text};
+use rangemark_os::{clock, faults, files, identity, memory, process, text};
 
 use crate::clock::SharedClock;
 use crate::copies::Common;
@@ -31,10 +31,11 @@ const UNCOUNTED_EVENTS_AT: usize = 144;
 /// The most of the program's name that goes into the header, and into the file's name.
 const LONGEST_NAME: usize = 64;
 
-fn identify_process(host: &[u8], generation: u8) -> Identity {
+fn identify_process(host: &[u8], (generation, restarts): (u8, u8)) -> Identity {
     // A fork keeps the image's id, and pids come round again, but not in the same clock tick.
     let (pid, _) = identity::memory_owner();
-    let image = mix(identity::image_id(), pid.into());
+    // What follows the loss of a file begins its open ranges again, and so must be read apart.
+    let image = mix(identity::image_id(), u64::from(pid) | (u64::from(restarts) << 32));
     let process = hash(image, identity::start_time(pid, &mut [0; 512]));
     Identity { pid, process: hash(process, host), copy: 0, generation }
 }
@@ -44,6 +45,10 @@ fn identify_process(host: &[u8], generation: u8) -> Identity {
 pub(crate) struct Header(&'static Lasting);
 
 impl Header {
+    pub(crate) fn of(file: &TraceFile) -> Option<Self> {
+        file.header.get().map(Self)
+    }
+
     fn word(self, offset: usize) -> &'static AtomicU64 {
         &self.0.words()[offset / 8]
     }
@@ -62,6 +67,12 @@ impl Header {
         let add = |count: u64| Some((u64::from_le(count).wrapping_add(events)).to_le());
         let _ = self.word(offset).fetch_update(Relaxed, Relaxed, add);
         self.0.save(std::slice::from_ref(self.word(offset)), file);
+    }
+
+    /// Tells readers that a trace is missing. A forked child may do so in its parent's header.
+    pub(crate) fn note_missing(self, flag: u8, file: &TraceFile) {
+        self.word(MISSING_AT).fetch_or(u64::from(flag).to_le(), Relaxed);
+        self.0.save(std::slice::from_ref(self.word(MISSING_AT)), file);
     }
 
     /// The word that `rangemark capture` writes, unless this process cannot see that.
@@ -86,14 +97,20 @@ pub(crate) struct Created {
     pub(crate) start: (u64, u64),
 }
 
-/// Creates `PROGRAM-HOST-PID.pftrace`, with a number added if that exists.
-pub(crate) fn create(settings: &Settings, generation: u8) -> Result<Created, Failure> {
+/// Creates `PROGRAM-HOST-PID.pftrace`, with a number added if that exists. The process has lost
+/// `restarts` files before it.
+pub(crate) fn create(
+    settings: &Settings,
+    generation: u8,
+    restarts: u8,
+) -> Result<Created, Failure> {
     if process::file_size_limit() < SIZE as u64 {
         return Err(Loss::FileSizeLimit.into());
     }
     let mut host = [0; 66];
     let host = process::host_name(&mut host);
-    let mut identity = identify_process(host, generation);
+    let mut identity = identify_process(host, (generation, restarts));
+    faults::catch();
     let path = PathBuffer::new().ok_or_else(no_memory)?;
     path.push(settings.directory());
     path.make_directories()?;
@@ -127,6 +144,7 @@ pub(crate) fn create(settings: &Settings, generation: u8) -> Result<Created, Fai
     let file = TraceFile::new(file, path, SIZE as u64, settings.limit)?;
     let file = memory::keep(file).ok_or_else(no_memory)?;
     let header = Header(Lasting::keep(file.region(0, SIZE)?)?);
+    file.header.replace(header.0);
     let clock = first_copy.unwrap_or(header).clock();
     Ok(Created { identity, file, header, clock, common, start })
 }
@@ -195,7 +213,7 @@ mod tests {
             let bytes = encode(identity, &settings, [host, host], (!0, !0));
             assert_eq!(bytes[DROPPED_EVENTS_AT - 1..][..9], [0x19, 0, 0, 0, 0, 0, 0, 0, 0]);
             assert_eq!(bytes[PROCESS_AT..][..8], identity.process.to_le_bytes());
-            assert_eq!(bytes[CLOCK_AT..COMMON_AT + 8], [0; 80]);
+            assert_eq!(bytes[CLOCK_AT..=MISSING_AT], [0; 89]);
             assert_eq!(bytes[UNCOUNTED_EVENTS_AT - 1..][..9], [0x69, 0, 0, 0, 0, 0, 0, 0, 0]);
         }
     }

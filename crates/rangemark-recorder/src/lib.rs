@@ -21,6 +21,7 @@ mod event;
 mod fields;
 mod file;
 mod flight;
+mod growth;
 mod handles;
 mod hash;
 mod header;
@@ -136,6 +137,24 @@ pub unsafe fn end(id: u64, late: &[Field<'_>]) {
     with_writer(|writer| writer.end(range, lane, late));
 }
 
+/// Notes the `late` fields of the open range that has `inside` others of this thread in it, so that a
+/// kill does not lose them. Its [`pop`] must still be given them.
+pub fn note_fields(inside: usize, late: &[Field<'_>]) {
+    with_writer(|writer| writer.note_pushed_fields(inside, late));
+}
+
+/// The same for a range from [`start`].
+///
+/// # Safety
+///
+/// `id` must be zero, or come from [`start`] and not have ended.
+#[allow(unsafe_code)]
+pub unsafe fn note_started_fields(id: u64, late: &[Field<'_>]) {
+    // SAFETY: the caller vouches for the id.
+    let (range, _) = unsafe { lanes::Lane::find(id) };
+    with_writer(|writer| writer.note_started_fields(range, late));
+}
+
 /// Marks an instant on this thread.
 pub fn mark(record: &Record<'_>) {
     with_writer(|writer| writer.mark(record));
@@ -185,7 +204,7 @@ pub fn open_window() {
 /// Notes what is known only late in a run. No event is buffered, so none needs this.
 pub fn flush() {
     let Some(recording) = threads::recording() else { return };
-    recording.check_for_deletion();
+    recording.check_file();
     for (key, files) in keys::LIBRARIES {
         if files.into_iter().any(|file| Library::loaded(file).is_some()) {
             metadata(key, "loaded");

@@ -4,17 +4,19 @@ use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rangemark_format::{Keep, Loss, keys, launcher};
+use rangemark_format::{Keep, Loss, MISSING_CHILD, MISSING_START, keys, launcher};
 use rangemark_os::errno::SyscallGuard;
 use rangemark_os::lock::Locked;
+use rangemark_os::once::OnceRef;
 use rangemark_os::text::{self, Buffer};
-use rangemark_os::{clock, identity, stderr, variables};
+use rangemark_os::{clock, faults, identity, stderr, variables};
 
 use crate::chunk::{Chunk, OVERHEAD};
 use crate::clock::Clock;
 use crate::copies::Common;
 use crate::encoder::Encoder;
-use crate::file::{ALIGNMENT, Failure, LARGEST_CHUNK, Region, TraceFile};
+use crate::file::{ALIGNMENT, Failure, LARGEST_CHUNK, MOST_TOTALS, Region, TraceFile};
+use crate::growth::Purpose;
 use crate::header::{self, Created, Header};
 use crate::ring::Ring;
 use crate::schema::{event, kind, packet, snapshot};
@@ -27,9 +29,13 @@ const OWN_SEQUENCE: u32 = 1;
 const OWN_CHUNK: usize = 1024;
 /// The most of the program's name, and of a failure's text, that goes into that chunk.
 const LONGEST_TEXT: usize = 255;
-/// The most bytes of notes, and of totals.
+/// The most bytes of notes.
 const MOST_NOTES: usize = 256 << 10;
-const MOST_TOTALS: u64 = 64 << 20;
+/// How often a process that records looks whether its file is still there.
+const CHECK_NS: u64 = 10_000_000;
+
+/// The latest file. A forked child finds its parent's here, whose header it has mapped.
+static LATEST: OnceRef<TraceFile> = OnceRef::new();
 
 pub(crate) struct Recording {
     pub(crate) identity: Identity,
@@ -38,8 +44,6 @@ pub(crate) struct Recording {
     pub(crate) common: &'static Common,
     pub(crate) file: &'static TraceFile,
     pub(crate) start_ns: u64,
-    /// The room under the limit that the timeline leaves for totals and notes.
-    pub(crate) reserve: u64,
     /// How many bytes the totals have.
     pub(crate) totals_size: AtomicU64,
     pub(crate) ring: Ring,
@@ -51,28 +55,40 @@ pub(crate) struct Recording {
     /// Where the packet with the process's name is.
     name_offset: AtomicU64,
     last_sequence: AtomicU32,
+    next_check: AtomicU64,
+    /// The file was deleted or truncated.
+    is_lost: AtomicBool,
     is_full: AtomicBool,
     has_missed: AtomicBool,
     has_breaks: AtomicBool,
 }
 
 impl Recording {
-    /// Creates the file. If that fails, it says why.
-    pub(crate) fn start(generation: u8) -> Option<Self> {
+    /// Creates the file. The process has lost `restarts` files before it. If that fails, it says why.
+    pub(crate) fn start(generation: u8, restarts: u8) -> Option<Self> {
         let settings = Settings::get()?;
-        let started = header::create(settings, generation).and_then(|it| Self::new(it, settings));
+        let started =
+            header::create(settings, generation, restarts).and_then(|it| Self::new(it, settings));
         let directory = text::lossy(settings.directory());
         let complain = |failure| {
             warn_once(format_args!(
                 "cannot write a trace in {directory}, so nothing is recorded: {failure}"
             ));
+            LATEST.get().inspect(|file| {
+                _ = Header::of(file).map(|it| it.note_missing(MISSING_CHILD, file))
+            });
         };
-        started.map_err(complain).ok()
+        let this = started.map_err(complain).ok()?;
+        LATEST.replace(this.file);
+        if restarts > 0 {
+            this.header.note_missing(MISSING_START, this.file);
+        }
+        Some(this)
     }
 
     fn new(created: Created, settings: &'static Settings) -> Result<Self, Failure> {
         let Created { identity, file, header, clock, common, start } = created;
-        let region = file.grow(OWN_CHUNK, OWN_CHUNK, 0).inspect_err(|_| {
+        let region = file.grow(OWN_CHUNK, OWN_CHUNK, Purpose::Totals).inspect_err(|_| {
             header.add_dropped(1, file);
             header.add_uncounted(1, file);
         })?;
@@ -111,14 +127,15 @@ impl Recording {
             common,
             file,
             start_ns: start.0,
-            reserve: (file.limit() / 5).min(MOST_TOTALS),
             totals_size: AtomicU64::new(0),
-            ring: Ring::new(file.limit()),
+            ring: Ring::new(file.growth.first_limit),
             header,
             own_chunk: Mutex::new(chunk),
             notes: Locked::new((Chunk::NONE, 0)),
             name_offset,
             last_sequence: AtomicU32::new(OWN_SEQUENCE),
+            next_check: AtomicU64::new(0),
+            is_lost: AtomicBool::new(false),
             is_full: AtomicBool::new(false),
             has_missed: AtomicBool::new(false),
             has_breaks: AtomicBool::new(false),
@@ -129,17 +146,21 @@ impl Recording {
     /// `None` if there are too many such notes.
     pub(crate) fn note(&self, text_len: usize, fields: impl FnOnce(&mut Encoder)) -> Option<u64> {
         let _guard = SyscallGuard::new();
-        self.notes.with(|(chunk, size)| {
+        let mut fields = Some(fields);
+        let mut write = |(chunk, size): &mut (Chunk, usize)| {
+            let fields = fields.take()?;
             if chunk.room() < text_len + OVERHEAD && *size < MOST_NOTES {
                 let needed = (text_len + 2 * OVERHEAD).next_multiple_of(ALIGNMENT);
                 let wanted = (*size / 2).max(512).max(needed).next_multiple_of(ALIGNMENT);
-                let region = self.file.grow(needed, wanted, self.reserve / 2).ok()?;
+                let region = self.file.grow(needed, wanted, Purpose::Notes).ok()?;
                 *size += region.len();
                 *chunk = Chunk::new(region, self.file, OWN_SEQUENCE, 0);
             }
             let offset = chunk.offset();
             chunk.append(fields).then_some(offset)
-        })
+        };
+        // If a thread that was stopped holds the lock, the note gets a chunk to itself.
+        self.notes.with(&mut write).or_else(|| write(&mut (Chunk::NONE, 0)))
     }
 
     /// Tells a reader that time between this file's events may have been spent on standby.
@@ -151,7 +172,7 @@ impl Recording {
     }
 
     pub(crate) fn room_for_totals(&self) -> u64 {
-        self.file.left().min(MOST_TOTALS.saturating_sub(self.totals_size.load(Relaxed)))
+        self.file.growth.left().min(MOST_TOTALS.saturating_sub(self.totals_size.load(Relaxed)))
     }
 
     /// Makes the name at `offset` the only one, since Perfetto keeps the first that it reads.
@@ -169,7 +190,7 @@ impl Recording {
         if self.is_full.load(Relaxed) {
             return None;
         }
-        let grown = self.file.grow(needed, wanted, self.reserve);
+        let grown = self.file.grow(needed, wanted, Purpose::Timeline);
         grown.map_err(|failure| self.stop_growing(&failure)).ok()
     }
 
@@ -184,7 +205,7 @@ impl Recording {
         }
         let path = self.path();
         match (failure.loss, self.settings.keep) {
-            (Loss::Deleted, _) => self.warn_of_deletion(),
+            (Loss::Deleted | Loss::Truncated, _) => self.check_file(),
             // That is how a flight recorder is meant to work.
             (Loss::SizeLimit, Keep::Last) => {}
             (_, Keep::Last) => warn_once(format_args!(
@@ -200,15 +221,40 @@ impl Recording {
         }
     }
 
-    /// For a file that no longer grows, and so would not notice.
-    pub(crate) fn check_for_deletion(&self) {
-        if self.file.is_deleted() {
-            self.warn_of_deletion();
+    /// Whether the file was deleted or truncated, so that a new recording must take over.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.is_lost.load(Relaxed)
+    }
+
+    /// Checks the file, unless a thread has done so shortly before `now`.
+    pub(crate) fn check_file_if_due(&self, now: u64) {
+        if now >= self.next_check.load(Relaxed) || faults::has_faulted() {
+            self.next_check.store(now + CHECK_NS, Relaxed);
+            self.check_file();
         }
     }
 
-    fn warn_of_deletion(&self) {
-        warn_once(format_args!("{} was deleted, so what is recorded is lost", self.path()));
+    /// Finds out what has happened to the file, which a store into a mapping does not tell.
+    pub(crate) fn check_file(&self) {
+        let _guard = SyscallGuard::new();
+        faults::catch();
+        match (faults::take_fault(), self.file.loss()) {
+            (_, Some(_)) if self.is_lost.swap(true, Relaxed) => {}
+            (_, Some(loss)) => {
+                let (path, how) =
+                    (self.path(), if loss == Loss::Deleted { "deleted" } else { "truncated" });
+                stderr::warn(format_args!(
+                    "{path} was {how}, so what follows goes into a new file"
+                ));
+                self.file.abandon();
+            }
+            // The file system had no room for a page after all.
+            (true, None) => {
+                self.stop_growing(&rangemark_os::shared_file::no_space().into());
+                self.add_missed(1, Loss::WriteFailed);
+            }
+            (false, None) => {}
+        }
     }
 
     /// Puts into the trace why events are dropped. The reader goes by the last such notice.

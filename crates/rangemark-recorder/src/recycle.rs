@@ -12,94 +12,82 @@ use crate::ring::{Place, SMALLEST_CHUNK};
 /// The last two chunks of a writer. Nobody else overwrites them, so a thread that falls silent
 /// keeps its final stretch. All zeroes is none.
 pub(crate) struct Held {
-    current: Place,
-    previous: Place,
+    current: Option<&'static Place>,
+    previous: Option<&'static Place>,
 }
 
 impl Held {
-    /// The room for the next chunk of `sequence`, of at least `needed` bytes, and whether the chunk
-    /// before it is still there. The current one must be finished.
-    pub(crate) fn next(
-        &mut self,
-        recording: &Recording,
-        sequence: u32,
-        needed: usize,
-    ) -> Option<(Region, bool)> {
+    /// The room for the next chunk, of at least `needed` bytes, and whether the chunk before it is
+    /// still there. The current one must be finished.
+    pub(crate) fn next(&mut self, recording: &Recording, needed: usize) -> Option<(Region, bool)> {
+        let ring = &recording.ring;
         // Most threads record little.
-        let size = (4 * self.current.len).clamp(SMALLEST_CHUNK, recording.ring.chunk_size);
+        let size = (4 * self.current.map_or(0, Place::len)).clamp(SMALLEST_CHUNK, ring.chunk_size);
         let needed = needed.next_multiple_of(ALIGNMENT).max(SMALLEST_CHUNK);
-        recording.ring.with_queue(|queue| {
-            queue.push(&mut self.previous);
-            Some(())
-        })?;
-        let fresh = recording.grow_timeline(needed.max(size / 2), size.max(needed));
-        let region = fresh.or_else(|| self.reuse(recording, needed))?;
-        let (offset, len) = (region.offset(), region.len());
-        let current = Place { offset, len, sequence, ..Place::default() };
-        self.previous = std::mem::replace(&mut self.current, current);
-        Some((region, self.previous.len > 0))
+        self.previous.take().inspect(|previous| ring.release(previous, false));
+        let (place, region) = match recording.grow_timeline(needed.max(size / 2), size.max(needed))
+        {
+            Some(region) => (ring.add(region.offset(), region.len())?, region),
+            None => self.reuse(recording, needed)?,
+        };
+        self.previous = self.current.replace(place);
+        Some((region, self.previous.is_some()))
     }
 
     /// Clears the oldest chunks until one has `needed` bytes. The writer's own is the last resort.
-    fn reuse(&mut self, recording: &Recording, needed: usize) -> Option<Region> {
-        let (ring, is_first) = (&recording.ring, self.current.len == 0);
+    fn reuse(&mut self, recording: &Recording, needed: usize) -> Option<(&'static Place, Region)> {
+        let (ring, is_first) = (&recording.ring, self.current.is_none());
         loop {
-            let place = ring.with_queue(|queue| match queue.take(needed) {
-                Some(place) => Some(Some(place)),
-                None if queue.waiting().iter().any(|place| place.is_taken) => None,
-                None => {
-                    queue.push(&mut self.current);
-                    Some(queue.take(needed))
-                }
-            })??;
-            let settle = |left| ring.with_queue(|queue| queue.settle(place, left));
+            let place = ring.take(needed).or_else(|| self.current.take())?;
             let Some(region) = clear(recording, place) else {
-                settle(Some(place));
-                recording.check_for_deletion();
+                ring.release(place, false);
+                recording.check_file();
                 return None;
             };
-            if place.len < needed {
-                settle(Some(Place { offset: place.offset, len: place.len, ..Place::default() }));
+            if place.len() < needed || place.is_blocked() {
+                ring.release(place, true);
                 continue;
             }
             // A new thread may record next to nothing and then hold its chunk for good.
-            let rest = is_first.then(|| split(recording, place, needed)).flatten();
-            settle(rest);
-            return match rest {
-                Some(_) => recording.file.region(place.offset, needed).ok(),
-                None => Some(region),
+            return match is_first.then(|| split(recording, place, needed)).flatten() {
+                Some(()) => Some((place, recording.file.region(place.offset, needed).ok()?)),
+                None => Some((place, region)),
             };
         }
     }
 
     /// The current chunk's prologue is hidden until `switch` is thrown.
     pub(crate) fn hide_prologue(&mut self, switch: Switch) {
-        self.previous.next = switch;
+        self.previous.zip(self.current).inspect(|(previous, it)| previous.precede(it, switch));
     }
 }
 
-/// Cuts a cleared chunk after `len` bytes, and gives the rest, unless that would be too small.
-fn split(recording: &Recording, whole: Place, len: usize) -> Option<Place> {
-    let left = whole.len.checked_sub(len).filter(|&left| left >= SMALLEST_CHUNK)?;
+/// Cuts a cleared chunk after `len` bytes, and gives the rest to the ring, unless it would be too small.
+fn split(recording: &Recording, whole: &Place, len: usize) -> Option<()> {
+    let left = whole.len().checked_sub(len).filter(|&left| left >= SMALLEST_CHUNK)?;
     let (file, offset) = (recording.file, whole.offset + len as u64);
     let (mut first, mut second) =
         (file.region(whole.offset, 4).ok()?, file.region(offset, 4).ok()?);
+    let rest = recording.ring.add(offset, left)?;
     // The second filler lies hidden in the first until that is shortened.
     file.patch(&mut second, filler(left));
     fence(Release);
     file.patch(&mut first, filler(len));
-    Some(Place { offset, len: left, ..Place::default() })
+    whole.shorten(len);
+    recording.ring.release(rest, true);
+    Some(())
 }
 
 /// Turns a chunk into filler, and shows the prologue of the one after it.
-fn clear(recording: &Recording, Place { offset, len, next, .. }: Place) -> Option<Region> {
-    let file = recording.file;
+fn clear(recording: &Recording, place: &Place) -> Option<Region> {
+    let (file, next) = (recording.file, place.switch());
     // Both are mapped first, so that hardly an instruction lies between the two stores.
-    let mut region = file.region(offset, len).ok()?;
-    let switch = (next.offset > 0).then(|| file.region(next.offset, 1)).transpose().ok()?;
-    file.patch(&mut region, filler(len));
-    if let Some(mut switch) = switch {
+    let mut region = file.region(place.offset, place.len()).ok()?;
+    let switch = next.map(|next| file.region(next.offset, 1)).transpose().ok()?;
+    file.patch(&mut region, filler(place.len()));
+    if let Some((mut switch, next)) = switch.zip(next) {
         file.patch(&mut switch, [next.value]);
     }
+    place.note_cleared();
     Some(region)
 }

@@ -3,131 +3,124 @@
 //! So each chunk must make sense without those before it. It interns its own texts, and has a
 //! *prologue* that begins again the ranges that were open at its start. The prologue is hidden while
 //! the chunk before it is there, and is switched on as that one goes.
-#![allow(unsafe_code)]
+//!
+//! The ring has no lock, so a thread that is stopped holds up nobody.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use rangemark_format::Loss;
-use rangemark_os::lock::{self, Locked};
-use rangemark_os::memory::{Pages, Zeroed};
+use rangemark_os::memory;
+use rangemark_os::once::OnceRef;
 
 use crate::chunk::Switch;
 use crate::file::LARGEST_CHUNK;
 
 /// A prologue may take a quarter of a chunk and an event half, so this is not much.
 pub(crate) const SMALLEST_CHUNK: usize = 8 << 10;
-/// How long a writer waits for its turn at the queue.
-const PATIENCE: Duration = Duration::from_secs(20);
 
-/// Where a chunk lies. All zeroes is none.
-#[derive(Clone, Copy, Default)]
+/// Where a chunk lies. Only the writer that holds it changes it, but for `is_blocked`.
 pub(crate) struct Place {
     pub(crate) offset: u64,
-    pub(crate) len: usize,
-    /// What shows the prologue of the writer's next chunk.
-    pub(crate) next: Switch,
-    /// Whose packets it holds, or zero if only filler.
-    pub(crate) sequence: u32,
-    /// A writer is clearing it.
-    pub(crate) is_taken: bool,
+    len: AtomicUsize,
+    /// Its turn to be overwritten, or zero while a writer holds it.
+    turn: AtomicU64,
+    /// Whether it holds only filler.
+    is_empty: AtomicBool,
+    /// Whether the chunk before it has yet to go. Whoever clears that one throws a switch in this one,
+    /// so this one cannot be used again until then.
+    is_blocked: AtomicBool,
+    /// The writer's next chunk, and the offset and value of the switch that shows its prologue.
+    next: OnceRef<Place>,
+    switch: AtomicU64,
+    made_after: OnceRef<Place>,
 }
 
-// SAFETY: a place is only numbers, and a flag.
-unsafe impl Zeroed for Place {}
-
-/// The chunks that may be overwritten, oldest first. Writers map and clear them outside its lock,
-/// since those system calls would have them all wait for each other.
-pub(crate) struct Queue {
-    places: Pages<Place>,
-    waiting: std::ops::Range<usize>,
-}
-
-// SAFETY: the queue owns its pages.
-unsafe impl Send for Queue {}
-
-impl Queue {
-    pub(crate) fn waiting(&mut self) -> &mut [Place] {
-        &mut self.places[self.waiting.clone()]
+impl Place {
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Relaxed)
     }
 
-    /// Moves `place` here, unless it is none.
-    pub(crate) fn push(&mut self, place: &mut Place) {
-        let (place, len) = (std::mem::take(place), self.waiting.len());
-        if self.waiting.start > len {
-            self.places.copy_within(self.waiting.clone(), 0);
-            self.waiting = 0..len;
-        }
-        // With no memory left, the chunk stays as it is for good.
-        if place.len > 0 && self.places.reserve(self.waiting.end + 1) {
-            self.places[self.waiting.end] = place;
-            self.waiting.end += 1;
-        }
+    pub(crate) fn shorten(&self, len: usize) {
+        self.len.store(len, Relaxed);
     }
 
-    /// The oldest place that can be cleared now, or an empty one of `needed` bytes. A sequence's
-    /// chunks go one after another, since each has the switch that is thrown as the one before goes.
-    pub(crate) fn take(&mut self, needed: usize) -> Option<Place> {
-        let waiting = self.waiting();
-        let suits = |(index, place): (usize, &Place)| match place.sequence {
-            _ if place.is_taken => false,
-            0 => place.len >= needed,
-            sequence => waiting[..index].iter().all(|older| older.sequence != sequence),
-        };
-        let index = waiting.iter().enumerate().position(suits)?;
-        let place = waiting[index];
-        waiting[index].is_taken = true;
-        Some(place)
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.is_blocked.load(Acquire)
     }
 
-    /// Ends the work on a place that was `taken`. What is `left` of it stays in the queue.
-    pub(crate) fn settle(&mut self, taken: Place, left: Option<Place>) -> Option<()> {
-        let waiting = self.waiting();
-        let index = waiting.iter().position(|place| place.offset == taken.offset)?;
-        match left {
-            Some(left) => waiting[index] = left,
-            None => {
-                waiting[..=index].rotate_right(1);
-                self.waiting.start += 1;
-            }
+    /// The prologue of `next` is hidden until this chunk goes, and `switch` is thrown.
+    pub(crate) fn precede(&self, next: &'static Self, switch: Switch) {
+        next.is_blocked.store(true, Relaxed);
+        self.next.replace(next);
+        self.switch.store((switch.offset << 8) | u64::from(switch.value), Relaxed);
+    }
+
+    pub(crate) fn switch(&self) -> Option<Switch> {
+        let switch = self.switch.load(Relaxed);
+        (switch != 0).then_some(Switch { offset: switch >> 8, value: switch as u8 })
+    }
+
+    /// Notes that the chunk is gone, and its switch thrown.
+    pub(crate) fn note_cleared(&self) {
+        if let Some(next) = self.next.get().filter(|_| self.switch.swap(0, Relaxed) != 0) {
+            next.is_blocked.store(false, Release);
         }
-        Some(())
     }
 }
 
 pub(crate) struct Ring {
     /// The size of a busy thread's chunks.
     pub(crate) chunk_size: usize,
-    queue: Locked<Queue>,
-    /// The last writer to try has waited in vain, so the next need not wait.
-    is_stuck: AtomicBool,
+    first: OnceRef<Place>,
+    /// A place near the end of that list.
+    recent: OnceRef<Place>,
+    turns: AtomicU64,
 }
 
 impl Ring {
     pub(crate) fn new(limit: u64) -> Self {
         let share = (limit / 256).clamp(SMALLEST_CHUNK as u64, LARGEST_CHUNK as u64);
-        let queue = Locked::new(Queue { places: Pages::EMPTY, waiting: 0..0 });
-        Self { chunk_size: 1 << share.ilog2(), queue, is_stuck: AtomicBool::new(false) }
+        let (first, recent, turns) = (OnceRef::new(), OnceRef::new(), AtomicU64::new(1));
+        Self { chunk_size: 1 << share.ilog2(), first, recent, turns }
     }
 
-    /// Tries `work` until it gives something. Where busy threads far outnumber the cores, the one
-    /// that is in the way may not run for seconds.
-    pub(crate) fn with_queue<R>(&self, mut work: impl FnMut(&mut Queue) -> Option<R>) -> Option<R> {
-        let patience = if self.is_stuck.load(Relaxed) { Duration::ZERO } else { PATIENCE };
-        let mut outcome = None;
-        let had_turn = lock::wait_for(patience, || {
-            outcome = self.queue.with(&mut work);
-            outcome.is_some()
-        });
-        self.is_stuck.store(!had_turn, Relaxed);
-        outcome
+    /// A new place, which the caller holds.
+    pub(crate) fn add(&self, offset: u64, len: usize) -> Option<&'static Place> {
+        let ([turn, switch], [is_empty, is_blocked]) = Default::default();
+        let (len, next, made_after) = (len.into(), OnceRef::new(), OnceRef::new());
+        let ours = Place { offset, len, turn, is_empty, is_blocked, next, switch, made_after };
+        let ours = memory::keep(ours)?;
+        let mut last = self.recent.get().unwrap_or_else(|| self.first.set(ours));
+        while !std::ptr::eq(last, ours) {
+            last = last.made_after.set(ours);
+        }
+        self.recent.replace(ours);
+        Some(ours)
     }
 
-    /// Why a writer has found no room.
-    pub(crate) fn shortage(&self) -> Loss {
-        match self.is_stuck.load(Relaxed) {
-            true => Loss::RingBusy,
-            false => Loss::RingTooSmall,
+    /// Lets others have `place`: at once if it `is_empty`, and otherwise after all that are waiting.
+    pub(crate) fn release(&self, place: &Place, is_empty: bool) {
+        place.is_empty.store(is_empty, Relaxed);
+        place.turn.store(if is_empty { 1 } else { self.turns.fetch_add(1, Relaxed) + 1 }, Release);
+    }
+
+    /// Takes an empty place of `needed` bytes, or else the oldest chunk.
+    ///
+    /// A sequence's chunks go one after another, unless all that are left wait for a thread that was
+    /// stopped. The place may then be blocked, and is only good for clearing.
+    pub(crate) fn take(&self, needed: usize) -> Option<&'static Place> {
+        loop {
+            let places = std::iter::successors(self.first.get(), |place| place.made_after.get());
+            let waiting = places.filter_map(|place| {
+                let (turn, is_blocked) = (place.turn.load(Acquire), place.is_blocked());
+                let is_useless =
+                    place.is_empty.load(Relaxed) && (is_blocked || place.len() < needed);
+                (turn != 0 && !is_useless).then_some(((is_blocked, turn), place))
+            });
+            let ((_, turn), place) = waiting.min_by_key(|&(order, _)| order)?;
+            if place.turn.compare_exchange(turn, 0, AcqRel, Relaxed).is_ok() {
+                return Some(place);
+            }
         }
     }
 }
@@ -137,18 +130,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sequence_loses_its_chunks_in_order_and_a_small_one_stays_in_use() {
-        let mut queue = Queue { places: Pages::EMPTY, waiting: 0..0 };
-        for (offset, sequence) in [(1, 7), (2, 7), (3, 8), (4, 7)] {
-            queue.push(&mut Place { offset, len: 10, sequence, ..Place::default() });
-        }
-        let [first, second] = [(); 2].map(|()| queue.take(10).unwrap());
-        assert_eq!([first.offset, second.offset], [1, 3]);
-        assert!(queue.take(10).is_none());
+    fn a_sequence_loses_its_chunks_in_order_unless_a_thread_is_stopped() {
+        let ring = Ring::new(0);
+        let [first, second, other, third] = [1, 2, 3, 4].map(|at| ring.add(at, 10).unwrap());
+        let switch = Switch { offset: 1, value: 1 };
+        first.precede(second, switch);
+        second.precede(third, switch);
+        [first, second, other, third].into_iter().for_each(|place| ring.release(place, false));
+        let take = |needed| ring.take(needed).map(|place| (place.offset, place.is_blocked()));
+        assert_eq!([10; 3].map(take), [(1, false), (3, false), (2, true)].map(Some));
 
-        queue.settle(second, None).unwrap();
-        queue.settle(first, Some(Place { sequence: 0, ..first })).unwrap();
-        let offsets = [20, 20, 10].map(|needed| queue.take(needed).map(|place| place.offset));
-        assert_eq!(offsets, [Some(2), None, Some(1)]);
+        second.note_cleared();
+        ring.release(second, true);
+        assert_eq!([10; 2].map(take), [Some((4, false)), None]);
+        first.note_cleared();
+        assert_eq!([20, 10].map(take), [None, Some((2, false))]);
     }
 }

@@ -61,6 +61,8 @@ pub(crate) mod packet {
     /// Ours: the kind of `Link`, and how long before the packet an async call ended.
     pub(crate) const LINK: u32 = 2010;
     pub(crate) const AGO: u32 = 2011;
+    /// Ours: an event with the fields and the track of an open range, which began that long before.
+    pub(crate) const FIELDS: u32 = 2012;
 
     /// The value of `FLAGS` that starts a sequence.
     pub(crate) const STATE_CLEARED: u64 = 1;

@@ -14,7 +14,7 @@ use crate::file::{ALIGNMENT, LARGEST_CHUNK, Region};
 use crate::record::Location;
 use crate::recording::Recording;
 use crate::schema::{interned, packet, snapshot};
-use crate::standby;
+use crate::{standby, threads};
 
 /// Thousands of threads that record little should make a small file.
 const SMALLEST_CHUNK: usize = 2 << 10;
@@ -54,7 +54,7 @@ impl Table {
     /// The number of the text that `word` belongs to. It holds in all sequences.
     pub(crate) fn number(self, word: &OnceWord) -> usize {
         static LAST: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
-        word.get_or_init(move || LAST[self as usize].fetch_add(1, Relaxed) + 1)
+        word.get().unwrap_or_else(|| word.set(LAST[self as usize].fetch_add(1, Relaxed) + 1))
     }
 
     fn bit(self, number: usize) -> Option<usize> {
@@ -163,7 +163,13 @@ impl Sequence {
         if standby::check_lease() {
             self.recording().note_breaks();
         }
-        self.recording().clock.renew(&mut self.line)
+        let recording = self.recording();
+        let now = recording.clock.renew(&mut self.line);
+        recording.check_file_if_due(now);
+        if recording.is_lost() {
+            threads::retire_writer();
+        }
+        now
     }
 
     pub(crate) fn recording(&self) -> &'static Recording {
@@ -327,7 +333,8 @@ impl Sequence {
         recording.file.finish(self.chunk.take_region());
         match recording.grow_timeline(needed, wanted.max(needed).next_multiple_of(ALIGNMENT)) {
             Some(region) => self.chunk = Chunk::new(region, recording.file, self.id, 0),
-            None => self.overflow = Overflow::IsDropped,
+            // The next event then looks whether the file is still there.
+            None => (self.overflow, self.line) = (Overflow::IsDropped, Line::default()),
         }
         self.size = self.size.saturating_add(self.chunk.room());
         self.chunk.room() > 0

@@ -89,7 +89,7 @@ fn read_limit() -> u64 {
         if !text.is_empty() {
             stderr::warn(format_args!(
                 "RANGEMARK_TRACE_LIMIT={text:?} is not understood, so 2GiB applies. Use a size \
-                 from 4kB up, such as 500MB or 8GiB"
+                 from 4kB up, such as 500MB or 8GiB, or none"
             ));
         }
         DEFAULT_LIMIT
@@ -112,6 +112,9 @@ fn read_keep(is_on_standby: bool) -> Keep {
 }
 
 fn parse_size(text: &str) -> Option<u64> {
+    if variables::is_any(text.trim(), &["none", "unlimited"]) {
+        return Some(u64::MAX);
+    }
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c.is_whitespace());
     let unit = text[number.len()..].trim().as_bytes();
     let unit = unit.strip_suffix(b"B").or(unit.strip_suffix(b"b")).unwrap_or(unit);
@@ -143,6 +146,7 @@ mod tests {
             ("2tb", 2_000_000_000_000),
             ("100000", 100_000),
             ("8192 B", 8192),
+            ("None", u64::MAX),
         ] {
             assert_eq!(parse_size(text), Some(size), "{text:?}");
         }

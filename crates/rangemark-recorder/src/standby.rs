@@ -6,8 +6,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rangemark_os::clock;
 use rangemark_os::once::OnceRef;
+use rangemark_os::{clock, faults};
 
 use crate::copies::Common;
 
@@ -29,6 +29,8 @@ pub(crate) fn watch(lease: &'static AtomicU64) {
 pub fn is_awake() -> bool {
     LEASE.get().is_some_and(|lease| lease.load(Relaxed) != 0)
         || Common::get().windows.load(Relaxed) != 0
+        // The lease has gone with its file. The next event makes another, which `capture` can find.
+        || faults::has_faulted()
 }
 
 /// Ends a lease that has run out, and says whether there was one. A thread that records calls this

@@ -2,7 +2,7 @@
 //!
 //! A thread that ends hands its writer on, with the rest of its chunk, so short threads cost the
 //! file a few bytes each. A forked child starts from nothing: it must not write into its parent's
-//! chunks, which it still has mapped.
+//! chunks, which it still has mapped. So does a process whose file was deleted or truncated.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -12,8 +12,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use rangemark_format::Loss;
 use rangemark_os::errno::SyscallGuard;
+use rangemark_os::free_list::{FreeList, Link};
 use rangemark_os::lock::Lock;
-use rangemark_os::{hooks, mapping, stderr};
+use rangemark_os::{faults, hooks, slabs, stderr};
 
 use crate::recording::Recording;
 use crate::settings::Settings;
@@ -25,7 +26,7 @@ use crate::writer::Writer;
 #[repr(C)]
 struct WriterPages {
     is_set: bool,
-    next_free: *mut WriterPages,
+    link: Link,
     writer: Writer,
 }
 
@@ -34,12 +35,17 @@ struct Shared {
     is_set: AtomicBool,
     /// `None` if there can be no file.
     recording: Option<Recording>,
-    /// The first of the writers that have no thread. [`LOCK`] guards the list.
-    free: AtomicPtr<WriterPages>,
+    /// How many files the process has lost before this one.
+    restarts: u8,
+    /// The writers that have no thread, by the numbers of their first pages.
+    free: FreeList<36>,
 }
 
 static SHARED: AtomicPtr<Shared> = AtomicPtr::new(ptr::null_mut());
+/// Held while the file is made.
 static LOCK: Lock = Lock::new();
+/// Each file that is lost keeps a descriptor and some memory.
+const MOST_RESTARTS: u8 = 100;
 /// Events that were dropped while there was no recording to count them.
 static MISSED: AtomicU64 = AtomicU64::new(0);
 /// The number of their `Loss`.
@@ -47,6 +53,8 @@ static CAUSE: AtomicU8 = AtomicU8::new(0);
 
 rangemark_os::per_thread! {
     static PAGES: Cell<*mut WriterPages> = const { Cell::new(ptr::null_mut()) };
+    /// The thread's last writer, if that has lost its file and has no successor yet.
+    static RETIRED: Cell<*mut WriterPages> = const { Cell::new(ptr::null_mut()) };
     /// The generation of the recording that knows this thread.
     static KNOWN_TO: Cell<u8> = const { Cell::new(0) };
 }
@@ -98,9 +106,26 @@ pub(crate) fn recording() -> Option<&'static Recording> {
 /// Makes the file now, and not at the first event.
 pub(crate) fn start_recording() {
     let _guard = SyscallGuard::new();
-    if let Some(_held) = LOCK.acquire() {
-        shared().or_else(start);
-    }
+    shared_or_start();
+}
+
+/// It waits only for a thread that is making the file.
+fn shared_or_start() -> Option<&'static Shared> {
+    let is_usable = |shared: &&Shared| !shared.recording.as_ref().is_some_and(Recording::is_lost);
+    shared().filter(is_usable).or_else(|| {
+        let Some(_held) = LOCK.acquire() else {
+            // A busy file server can be that slow to make the file.
+            CAUSE.store(Loss::FileBusy as u8, Relaxed);
+            MISSED.fetch_add(1, Relaxed);
+            return None;
+        };
+        let restarts = shared().map_or(0, |lost| lost.restarts + 1);
+        shared().filter(is_usable).or_else(|| start(restarts)).or_else(no_memory)
+    })
+}
+
+fn numbered(number: u64) -> *mut WriterPages {
+    ptr::with_exposed_provenance_mut((number as usize) << 12)
 }
 
 #[cold]
@@ -110,20 +135,12 @@ fn take_writer() -> Option<NonNull<WriterPages>> {
         return None;
     }
     let _guard = SyscallGuard::new();
-    let Some(held) = LOCK.acquire() else {
-        // A busy file server can be that slow to make the file.
-        CAUSE.store(Loss::FileBusy as u8, Relaxed);
-        MISSED.fetch_add(1, Relaxed);
-        return None;
-    };
-    let shared = shared().or_else(start).or_else(no_memory)?;
+    faults::unblock();
+    let shared = shared_or_start()?;
     let recording = shared.recording.as_ref()?;
-    let free = NonNull::new(shared.free.load(Relaxed));
-    if let Some(pages) = free {
-        // SAFETY: a free writer is whole, and the lock gives it to us.
-        shared.free.store(unsafe { pages.as_ref() }.next_free, Relaxed);
-    }
-    drop(held);
+    // SAFETY: a writer's pages are never unmapped, and its link is only used as an atomic.
+    let free = shared.free.pop(|number| Some(unsafe { &(*numbered(number)).link }));
+    let free = free.and_then(|number| NonNull::new(numbered(number)));
     if let missed @ 1.. = MISSED.swap(0, Relaxed) {
         let cause = Loss::from_number(CAUSE.load(Relaxed).into()).unwrap_or(Loss::Unknown);
         recording.add_missed(missed, cause);
@@ -134,7 +151,7 @@ fn take_writer() -> Option<NonNull<WriterPages>> {
         }
     }
 
-    let mut pages = free.or_else(|| {
+    let pages = free.or_else(|| {
         let pages = map::<WriterPages>().or_else(no_memory)?;
         // SAFETY: all zeroes is a valid value.
         let WriterPages { is_set, writer, .. } = unsafe { &mut *pages.as_ptr() };
@@ -145,9 +162,24 @@ fn take_writer() -> Option<NonNull<WriterPages>> {
     let generation = recording.identity.generation;
     let is_new = KNOWN_TO.with(|known_to| known_to.replace(generation)) != generation;
     // SAFETY: the writer is whole, and no other thread has it.
-    unsafe { pages.as_mut() }.writer.adopt_thread(is_new);
+    let writer = unsafe { &mut (*pages.as_ptr()).writer };
+    // SAFETY: those pages are this thread's alone, and are valid if they were wiped too.
+    let retired = unsafe { RETIRED.with(|it| it.replace(ptr::null_mut())).as_mut() };
+    match retired.filter(|retired| retired.is_set) {
+        Some(retired) => writer.take_over(&mut retired.writer),
+        None => writer.adopt_thread(is_new),
+    }
     PAGES.with(|own| own.set(pages.as_ptr()));
     Some(pages)
+}
+
+/// Has this thread's next event take a new writer, since the present one has lost its file.
+pub(crate) fn retire_writer() {
+    if let Some(pages) = NonNull::new(PAGES.with(|own| own.replace(ptr::null_mut()))) {
+        RETIRED.with(|retired| retired.set(pages.as_ptr()));
+        // On standby, there may be no next event until `capture` has found the new file.
+        start_recording();
+    }
 }
 
 fn no_memory<T>() -> Option<T> {
@@ -171,16 +203,19 @@ pub fn count_dropped(cause: Loss, events: u64) {
 /// Hands this thread's writer on, as the thread ends.
 pub fn release() {
     let _guard = SyscallGuard::new();
-    let (Some(mut pages), Some(shared)) = (current(), shared()) else { return };
+    let (Some(pages), Some(shared)) = (current(), shared()) else { return };
     PAGES.with(|own| own.set(ptr::null_mut()));
-    let Some(_held) = LOCK.acquire() else { return };
     // SAFETY: the writer is still this thread's alone.
-    let WriterPages { next_free, writer, .. } = unsafe { pages.as_mut() };
+    let writer = unsafe { &mut (*pages.as_ptr()).writer };
     writer.leave_thread();
-    *next_free = shared.free.swap(pages.as_ptr(), Relaxed);
+    if !writer.recording().is_lost() {
+        // SAFETY: the link is only used as an atomic.
+        let link = unsafe { &(*pages.as_ptr()).link };
+        shared.free.push((pages.as_ptr().expose_provenance() >> 12) as u64, link);
+    }
 }
 
-fn start() -> Option<&'static Shared> {
+fn start(restarts: u8) -> Option<&'static Shared> {
     static GENERATION: AtomicU8 = AtomicU8::new(0);
     let previous = GENERATION.load(Relaxed);
     if previous == 0 {
@@ -189,9 +224,10 @@ fn start() -> Option<&'static Shared> {
     let generation = previous % 127 + 1;
     GENERATION.store(generation, Relaxed);
     let shared = map()?;
-    let (recording, free) = (Recording::start(generation), AtomicPtr::default());
+    let recording = (restarts <= MOST_RESTARTS).then(|| Recording::start(generation, restarts));
+    let (recording, free) = (recording.flatten(), FreeList::new());
     // SAFETY: the pages are fresh.
-    unsafe { shared.write(Shared { is_set: AtomicBool::new(true), recording, free }) };
+    unsafe { shared.write(Shared { is_set: AtomicBool::new(true), recording, restarts, free }) };
     SHARED.store(shared.as_ptr(), Release);
     self::shared()
 }
@@ -201,9 +237,10 @@ extern "C" fn on_fork() {
     MISSED.store(0, Relaxed);
     SHARED.store(ptr::null_mut(), Relaxed);
     PAGES.with(|own| own.set(ptr::null_mut()));
+    RETIRED.with(|own| own.set(ptr::null_mut()));
 }
 
 /// Zeroed pages for a `T`, which a forked child finds zeroed again.
 fn map<T>() -> Option<NonNull<T>> {
-    mapping::map_wiped_on_fork(size_of::<T>()).map(NonNull::cast)
+    slabs::WIPED_ON_FORK.take(size_of::<T>()).map(NonNull::cast)
 }

@@ -227,6 +227,21 @@ impl Timeline {
         now
     }
 
+    /// Writes the `late` fields of the open range that began at `start`. Perfetto skips them, since it
+    /// could only show them as one more event.
+    pub(crate) fn note_fields(&mut self, links: Links, start: u64, late: &[Field<'_>]) {
+        self.prepare_end(late);
+        let (now, names) = (self.sequence.now(), &self.field_names);
+        self.sequence.append_event(now, |out| {
+            out.number(packet::LINK, Link::Fields as u64);
+            out.number(packet::AGO, now.saturating_sub(start));
+            out.message(packet::FIELDS, |out| {
+                links.encode(out);
+                names.encode(out, late);
+            });
+        });
+    }
+
     /// Has Perfetto show an async call that lasted for `times`.
     pub(crate) fn draw_call(&mut self, record: &Record<'_>, times: Range<u64>) {
         let (identity, chunk) = (self.identity(), self.sequence.chunk_number);

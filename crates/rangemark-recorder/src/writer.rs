@@ -11,7 +11,7 @@ use crate::encoder::Encoder;
 use crate::fields;
 use crate::flight::Flight;
 use crate::lanes::{Lane, Lanes, Started};
-use crate::record::{Field, Heading, Record, Value, Work};
+use crate::record::{About, Field, Heading, Record, Value, Work};
 use crate::recording::Recording;
 use crate::schema::kind;
 use crate::timeline::{Links, Thread, Timeline, domain_number};
@@ -34,7 +34,7 @@ impl Writer {
         self.timeline.sequence.begin(recording);
     }
 
-    fn recording(&self) -> &'static Recording {
+    pub(crate) fn recording(&self) -> &'static Recording {
         self.timeline.sequence.recording()
     }
 
@@ -54,6 +54,24 @@ impl Writer {
         if self.timeline.sequence.chunk.room() > 0 || !self.timeline.sequence.is_in_ring() {
             self.make_room(0);
             self.timeline.write_defaults();
+        }
+    }
+
+    /// Adopts the thread of a writer that has lost its file, and begins its open ranges again.
+    pub(crate) fn take_over(&mut self, retired: &mut Self) {
+        retired.totals.rewind_cursor();
+        retired.leave_thread();
+        self.adopt_thread(true);
+        for frame in retired.totals.frames() {
+            match (frame.reason, frame.path) {
+                (Reason::Pushed, Some(&Path { name, domain, role, .. })) => {
+                    let heading = Heading::new(About { name, domain, role, ..About::default() });
+                    self.push(&Record::bare(&heading));
+                }
+                (Reason::Stacked, _) => {}
+                // Its pop must find a frame.
+                _ => self.enter(Handle::NONE),
+            }
         }
     }
 
@@ -98,6 +116,26 @@ impl Writer {
             Some(_) => self.write_end(Links::default(), late),
         };
         self.totals.pop(self.recording(), late, end);
+    }
+
+    /// Notes the `late` fields of the range that has `inside` others in it.
+    pub(crate) fn note_pushed_fields(&mut self, inside: usize, late: &[Field<'_>]) {
+        let mut frames = self.totals.frames().iter().filter(|it| it.reason != Reason::Stacked);
+        if let Some(start) = frames.nth_back(inside).map(|frame| frame.start) {
+            self.note_fields(Links::default(), start, late);
+        }
+    }
+
+    pub(crate) fn note_started_fields(&mut self, range: Started, late: &[Field<'_>]) {
+        if range.track.generation() == self.recording().identity.generation {
+            self.note_fields(Links::on(range.track), range.time, late);
+        }
+    }
+
+    fn note_fields(&mut self, links: Links, start: u64, late: &[Field<'_>]) {
+        if self.make_room(fields::len_with_names(late)) {
+            self.timeline.note_fields(links, start, late);
+        }
     }
 
     pub(crate) fn current(&mut self) -> Handle {

@@ -172,6 +172,20 @@ fn exit_any(key: Key) {
     free_if_unused();
 }
 
+/// Gives this thread's innermost range of `span` the fields that were recorded since it opened.
+pub(crate) fn update(span: Span) {
+    let take = |stack: &mut Vec<Entry>| {
+        let place = stack.iter().rposition(|entry| entry.span.0 == span.0)?;
+        let Entry { range, shown, .. } = &mut stack[place];
+        let newest = shown.map(|(slot, _)| (slot, slot.kept.version()));
+        Some((place, std::mem::take(range), std::mem::replace(shown, newest)))
+    };
+    if let Some((place, range, shown)) = with_stack(take) {
+        span.fields_since(shown, |name, value| range.record(name, value));
+        with_stack(|stack| stack.get_mut(place).map(|entry| entry.range = range));
+    }
+}
+
 /// The innermost span that `who` entered.
 pub(crate) fn current(who: u64) -> Option<Span> {
     with_stack(|stack| Some(stack.iter().rfind(|entry| entry.key.0 == who)?.span))

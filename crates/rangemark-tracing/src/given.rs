@@ -28,6 +28,7 @@ impl Given<'_> {
     /// Writes it for a label, where a text has quotes unless it is a message.
     pub(crate) fn write(self, f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
         match self {
+            _ if source::is_secret(name.as_bytes()) => f.write_str(source::HIDDEN),
             Self::Number(Value::F64(number)) => write!(f, "{number:?}"),
             Self::Number(number) => write!(f, "{number}"),
             Self::Text(text) if name == "message" => f.write_str(text),

@@ -1,10 +1,11 @@
 //! A span's copy of its fields. `tracing` lends them only while the span is made, and every entry
 //! of the span needs them.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use rangemark::source;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 use tracing_core::field::Visit;
 use tracing_core::span::Record;
@@ -49,18 +50,23 @@ impl Kept {
 }
 
 /// Only threads that use one span at the same instant meet here, each for as long as a copy takes. The
-/// wait still has an end, since in a forked child the other thread is gone.
+/// other thread may have been stopped, or be gone after a fork. So the wait has an end, and is not repeated.
 #[inline]
 pub(crate) fn lock<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
     #[cold]
     fn wait<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
-        let start = Instant::now();
-        loop {
+        static STUCK: AtomicUsize = AtomicUsize::new(0);
+        let (start, address) = (Instant::now(), std::ptr::from_ref(mutex).addr());
+        let patience = Duration::from_millis(if STUCK.load(Acquire) == address { 1 } else { 250 });
+        while start.elapsed() < patience {
             match mutex.try_lock() {
-                None if start.elapsed() < Duration::from_secs(1) => std::thread::yield_now(),
-                outcome => return outcome,
+                None => std::thread::yield_now(),
+                guard => return guard,
             }
         }
+        STUCK.store(address, Release);
+        source::report_dropped(source::Misuse::Busy, 1);
+        None
     }
     mutex.try_lock().or_else(|| wait(mutex))
 }

@@ -41,9 +41,11 @@ mod given;
 mod init;
 mod kept;
 mod layer;
+mod logged;
 mod memory;
 mod slots;
 mod span;
+mod subscriber;
 mod values;
 mod votes;
 

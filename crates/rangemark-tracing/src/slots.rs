@@ -100,10 +100,9 @@ impl Slot {
     #[inline(always)]
     pub(crate) fn remove_owner(&'static self, close: impl FnOnce()) -> bool {
         // The only owner has nobody to race with, and spares the costly subtraction.
-        if self.owners.load(Relaxed) != 1
-            && self.owners.fetch_sub(1, Release) != 1 {
-                return false;
-            }
+        if self.owners.load(Relaxed) != 1 && self.owners.fetch_sub(1, Release) != 1 {
+            return false;
+        }
         fence(Acquire);
         close();
         self.ticket.store((self.ticket().0 + (1 << NUMBER_BITS)) % (1 << Ticket::BITS), Relaxed);

@@ -16,7 +16,7 @@ use crate::callsite::{Callsite, Style};
 use crate::course::Course;
 use crate::slots::{Slot, Ticket};
 use crate::values::Look;
-use crate::{kept, memory};
+use crate::{entered, kept, memory};
 
 /// From the lowest bit: the call site's number, `HAS_SLOT`, `IS_FOLLOWED`, and then a slot's ticket or else a
 /// serial number. Any word is safe to use, since every part is looked up.
@@ -53,7 +53,9 @@ impl Span {
                     let followed = if callsite.is_followed() { IS_FOLLOWED } else { 0 };
                     let slot = (needs_values || followed != 0).then(Slot::take)??;
                     let record = |visitor: &mut dyn Visit| {
-                        if needs_values { record(visitor) } 
+                        if needs_values {
+                            record(visitor)
+                        }
                     };
                     if callsite.has_fields && slot.kept.fill(callsite, record).is_none() {
                         // It still holds an earlier span's values.
@@ -82,6 +84,16 @@ impl Span {
     /// A span that has only its name, and needs no owner.
     pub(crate) fn without_values(metadata: &'static Metadata<'static>, style: &Style) -> Self {
         Self(Callsite::find(metadata, style).map_or(0, |(number, _)| number.into()))
+    }
+
+    /// A span that only a logger wants. It is followed but has no slot, as no other is.
+    pub(crate) fn hidden(metadata: &'static Metadata<'static>, style: &Style) -> Self {
+        Self(Self::without_values(metadata, style).unique().0 | IS_FOLLOWED)
+    }
+
+    #[inline]
+    pub(crate) fn is_hidden(self) -> bool {
+        self.0 & (HAS_SLOT | IS_FOLLOWED) == IS_FOLLOWED
     }
 
     /// Makes the word differ from that of every other span. `tracing` would let spans with no values
@@ -158,6 +170,10 @@ impl Span {
             slot.kept.record(callsite, record, &spare.kept);
             Some(spare.remove_owner(|| ()))
         });
+        // The recorder writes them at once, so that they outlast a kill.
+        if self.is_followed() {
+            entered::update(self);
+        }
     }
 
     /// Calls `record` for each field that was recorded after those that are `shown`.

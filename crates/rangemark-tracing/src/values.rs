@@ -174,7 +174,9 @@ impl Values {
             write!(f, "{}{}=", std::mem::replace(&mut separator, ' '), item.name)?;
             match item.number {
                 Some(number) => Given::Number(number).write(f, item.name)?,
-                None if item.is_formatted => f.write_str(&item.text)?,
+                None if item.is_formatted => {
+                    Given::Formatted(&format_args!("{}", item.text)).write(f, item.name)?;
+                }
                 None => Given::Text(&item.text).write(f, item.name)?,
             }
         }

@@ -69,8 +69,8 @@ fn the_library_is_the_one_that_the_profiler_hears() {
     let (sdk, legacy) = (build::roctx(SDK), build::roctx(LEGACY));
     let both = Scenario::new().env("LD_LIBRARY_PATH", search_path(&[legacy.clone(), sdk.clone()]));
     for (variable, value, library) in [
-        ("UNRELATED", Path::new("1"), LEGACY),
-        ("ROCP_TOOL_ATTACH", "0".as_ref(), LEGACY),
+        ("UNRELATED", Path::new("1"), "neither"),
+        ("ROCP_TOOL_ATTACH", "0".as_ref(), "neither"),
         ("ROCP_TOOL_ATTACH", "1".as_ref(), SDK),
         ("ROCP_TOOL_LIBRARIES", "libtool.so".as_ref(), SDK),
         ("ROCPROF_MARKER_API_TRACE", "1".as_ref(), SDK),
@@ -79,13 +79,13 @@ fn the_library_is_the_one_that_the_profiler_hears() {
         ("ROCPROFILER_ROCTX_TRACE", "1".as_ref(), LEGACY),
         ("ROCTRACER_DOMAIN", "hip:roctx".as_ref(), LEGACY),
         ("HSA_TOOLS_LIB", "libroctracer_tool.so".as_ref(), LEGACY),
-        ("LD_PRELOAD", &legacy, LEGACY),
+        ("LD_PRELOAD", &legacy, "neither"),
         ("RANGEMARK_ROCTX_LIBRARY", &legacy, LEGACY),
     ] {
         assert_eq!(chosen(&everything(both.clone().env(variable, value))), library, "{variable}");
     }
     let preloaded = both.env("ROCTRACER_DOMAIN", "roctx").env("LD_PRELOAD", &sdk);
-    assert_eq!(chosen(&everything(preloaded)), SDK);
+    assert_eq!(chosen(&everything(preloaded)), LEGACY);
 }
 
 #[test]
@@ -98,13 +98,14 @@ fn with_no_sign_of_a_profiler_the_sdk_library_is_not_loaded() {
 }
 
 #[test]
-fn a_copy_that_the_program_has_loaded_comes_first_unless_it_is_the_sdks_with_no_profiler() {
+fn a_copy_that_the_program_has_loaded_is_no_sign_and_is_passed_over_if_nobody_hears_it() {
     let (local, global) = (libc::RTLD_LOCAL.to_string(), libc::RTLD_GLOBAL.to_string());
     for (scenario, loaded, scope, library) in [
-        (rocprofv3(), LEGACY, &local, LEGACY),
-        (Scenario::new().env("ROCTRACER_DOMAIN", "roctx"), SDK, &local, SDK),
-        (Scenario::new(), SDK, &local, LEGACY),
-        (Scenario::new(), SDK, &global, LEGACY),
+        (rocprofv3(), LEGACY, &local, SDK),
+        (rocprofv3(), LEGACY, &global, SDK),
+        (Scenario::new().env("ROCTRACER_DOMAIN", "roctx"), SDK, &local, LEGACY),
+        (Scenario::new(), SDK, &local, "neither"),
+        (Scenario::new(), LEGACY, &global, "neither"),
     ] {
         let path = search_path(&[build::roctx(SDK), build::roctx(LEGACY)]);
         let run =
@@ -121,7 +122,7 @@ fn a_library_with_no_profiler_does_not_keep_run_from_recording() {
         let run = scenario.command(&mut prefix::run(option, &program));
         let report = cli::report(&run.directory.path().join("trace.pftrace"), &[]);
         assert_eq!(cli::rows(&report, "ranges", &["name", "count"]), ["step 1", "layer 1 1"]);
-        assert_eq!(run.events("roctx-legacy"), ["push step", "push layer 1", "pop", "pop"]);
+        assert_eq!(run.events("roctx-legacy"), [""; 0]);
     }
 }
 

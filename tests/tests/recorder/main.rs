@@ -1,9 +1,12 @@
 //! The recorder, and the traces that it writes.
 
 mod calls;
+mod damage;
 mod fields;
+mod harm;
 mod one_answer;
 mod standby;
+mod stress;
 mod timeline;
 mod totals;
 mod workers;

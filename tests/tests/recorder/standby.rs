@@ -250,3 +250,51 @@ fn a_capture_with_nothing_to_wake_says_why() {
     assert!(std::fs::read(recorded.file()).unwrap() == before);
     build::output(cli::command(&["report"]).arg(&recorded.traces));
 }
+
+#[test]
+fn captures_that_overlap_each_get_their_own_window() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut program = Program::start(&directory, "");
+    let (mut long, _) = capture(&directory, "1h");
+    program.wait_until_awake_is(true);
+    program.tell("push before, pop, push across");
+    let (mut short, output) = capture(&directory, "500ms");
+    while short.try_wait().unwrap().is_none() {
+        assert!(program.tell("push inside, pop, mark probe"));
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert!(program.tell("mark probe"));
+    long.kill().and_then(|()| long.wait()).unwrap();
+    let report = cli::report(&output, &["--slowest=100000"]);
+    assert_eq!(cli::sorted_rows(&report, "ranges", &["path"]), ["inside", "started inside"]);
+    let starts =
+        report["slowest"].as_array().unwrap().iter().map(|it| it["start_ns"].as_u64().unwrap());
+    assert!(starts.max().unwrap() <= 500_000_000);
+}
+
+#[test]
+fn a_process_can_be_captured_after_its_trace_was_deleted_or_truncated() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut command = probe(&["obey"]);
+    command.stderr(Stdio::null());
+    let mut program = Program::start_with(command, &directory, "");
+    for round in ["deleted", "truncated"] {
+        if round == "deleted" {
+            std::fs::remove_dir_all(traces(&directory)).unwrap();
+        } else {
+            std::fs::write(&cli::files(&traces(&directory))[0], "").unwrap();
+            program.wait_until_awake_is(false);
+            program.tell("mark probe, mark probe");
+        }
+        let (capture, output) = capture(&directory, "2s");
+        program.wait_until_awake_is(true);
+        program.tell(&format!("mark probe, push {round}, pop"));
+        let outcome = capture.wait_with_output().unwrap();
+        assert!(outcome.status.success(), "{outcome:?}");
+        let report = cli::report(&output, &[]);
+        assert_eq!(
+            (cli::figure(&report, round, "count") as u64, &report["incomplete"]),
+            (1, &false.into())
+        );
+    }
+}

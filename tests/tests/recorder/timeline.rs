@@ -255,11 +255,11 @@ fn the_size_limits_drop_events_and_say_so() {
 #[test]
 #[ignore = "needs perfetto, unshare"]
 fn a_full_disk_drops_events_and_says_so() {
-    let script = "mkdir disk && mount -t tmpfs -o size=64k none disk &&
+    let script = "mkdir disk && mount -t tmpfs -o size=128k none disk &&
         RANGEMARK_TRACE=disk \"$0\" ranges 10000 && cp -r disk traces";
     let mut unshare = Command::new("unshare");
     unshare.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(probe(&[]).get_program());
-    assert_dropped(&Recorded::by(scenario(), &mut unshare), "No space left on device", 64 << 10);
+    assert_dropped(&Recorded::by(scenario(), &mut unshare), "the disk is nearly full", 68 << 10);
 }
 
 #[test]
@@ -404,14 +404,6 @@ fn a_filter_that_matches_no_domain_gets_one_line() {
     ] {
         let run = scenario().env("RANGEMARK_FILTER", filter).command(&mut probe(&["phases", "1"]));
         run.assert_warnings(warnings);
-    }
-}
-
-#[test]
-fn a_deleted_trace_gets_one_warning() {
-    for keep in ["first", "last", "totals"] {
-        let run = keeping(keep).command(&mut probe(&["deleted"]));
-        run.assert_warnings(&["was deleted, so what is recorded is lost"]);
     }
 }
 

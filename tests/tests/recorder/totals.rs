@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::recording::{Recorded, assert_is_protobuf, scenario, second_copy};
@@ -140,7 +139,7 @@ fn the_totals_cover_the_whole_run_whatever_is_kept() {
 fn a_few_numbered_names_stay_apart_under_one_that_never_repeats() {
     let recorded = Recorded::by(keeping("totals", "1GB"), &mut probe(&["phases", "1000"]));
     let rows = recorded.sorted_ranges(&["--no-fold"], &["path", "count"]);
-    assert!(rows.contains(&"setup/step #/layer 2 968".to_owned()), "{rows:?}");
+    assert!(rows.contains(&"setup/step #/layer 2 1000".to_owned()), "{rows:?}");
 }
 
 #[test]
@@ -163,52 +162,6 @@ fn totals_that_have_no_room_say_so() {
     assert!(table.contains("incomplete") && table.contains("no room"), "{table}");
     let diff = cli::command(&["diff"]).args([&recorded.traces; 2]).output().unwrap();
     assert_eq!(diff.status.code(), Some(2));
-}
-
-#[test]
-#[ignore = "needs perfetto"]
-fn a_kill_at_any_moment_leaves_exact_totals_in_each_mode() {
-    let mut random = fastrand::Rng::with_seed(7);
-    for round in 0..80 {
-        let directory = tempfile::tempdir().unwrap();
-        let (done, traces) = (directory.path().join("done"), directory.path().join("traces"));
-        fs::write(&done, [0; 24]).unwrap();
-        let counts = || -> Vec<u64> {
-            fs::read(&done).unwrap().as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
-        };
-        // Every fourth run stays under its limit, and so is counted from its timeline.
-        let (keep, limit) = MODES.get(round % 4).map_or(("first", 1 << 30), |&it| (it, 500_000));
-        let mut program = probe(&["busy"]);
-        program.env_clear().env("RANGEMARK_TRACE", &traces).current_dir(&directory);
-        program.env("RANGEMARK_TRACE_KEEP", keep).env("RANGEMARK_TRACE_LIMIT", limit.to_string());
-        let mut writer = Writer::spawn(program.stderr(std::process::Stdio::null()));
-        // The second thread's long names fill the file.
-        let least = if round % 8 < 3 { 400 } else { 0 };
-        writer.wait_until(|| counts()[1] > least);
-        std::thread::sleep(Duration::from_micros(random.u64(..3000)));
-        writer.kill();
-
-        let file = &cli::files(&traces)[0];
-        assert_is_protobuf(file);
-        assert!(size(file) <= limit);
-        let report = cli::report(file, &["--flat"]);
-        assert_eq!(report["cut_off"], false);
-        for (name, done) in ["plain", "long", "churn"].into_iter().zip(counts()) {
-            let rows = report["ranges"].as_array().unwrap().iter();
-            let rows = rows.filter(|row| row["name"].as_str().unwrap().trim_end() == name);
-            let finished = rows
-                .map(|row| row["count"].as_u64().unwrap() - row["unfinished"].as_u64().unwrap());
-            // The kill may fall between a range's end and the program's own count.
-            let finished: u64 = finished.sum();
-            assert!((done..=done + 1).contains(&finished), "{keep}, {name}: {finished} of {done}");
-        }
-        if round < 8 {
-            let timeline = Timeline::import(file);
-            if limit == 1 << 30 {
-                timeline.assert_report_agrees(file);
-            }
-        }
-    }
 }
 
 #[test]

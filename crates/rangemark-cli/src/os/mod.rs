@@ -10,8 +10,8 @@ use std::time::SystemTime;
 mod platform;
 
 pub(crate) use self::platform::{
-    PRELOAD, die_of_interrupt, exit_code, is_runnable, is_same_file, on_interrupt, parent_id,
-    quoted, run, signal_of,
+    PRELOAD, copy_access, create, create_directory, die_of_interrupt, exit_code, is_runnable,
+    is_same_file, on_interrupt, parent_id, quoted, run, signal_of,
 };
 
 /// Whether there is a librangemark for this platform.

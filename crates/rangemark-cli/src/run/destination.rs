@@ -13,6 +13,7 @@ use anyhow::{Context, Error, Result, ensure};
 use rangemark_profile::{Content, Trace};
 use tempfile::TempPath;
 
+use super::launch;
 use super::options::Run;
 use super::parts::Parts;
 use crate::{input, merge, os, output};
@@ -52,8 +53,33 @@ impl Destination {
         }
     }
 
+    /// Where an earlier trace waits until there is a new one. No reader takes that name for a trace's.
+    pub(super) fn earlier(&self) -> Option<PathBuf> {
+        let Self::File(path) = self else { return None };
+        Some(path.with_added_extension("earlier"))
+    }
+
+    /// Frees the name, so that nobody takes the file that has it for this run's. Gives where that file is
+    /// now: among the `parts` if other ranks of this job wrote it, and otherwise at [`Self::earlier`].
+    pub(super) fn clear(&self, parts: &Parts) -> Result<Option<PathBuf>> {
+        let place = parts.of_other_run(0);
+        let (Some(earlier), true) = (self.earlier(), self.move_to(&place)?) else {
+            return Ok(None);
+        };
+        if launch::is_from_siblings(&place) {
+            return Ok(Some(place));
+        }
+        // An empty file, as a script may make, must not take the place of a trace.
+        if Content::of(&place) == Content::Nothing && earlier.exists() {
+            return Ok(None);
+        }
+        let moved = fs::rename(&place, &earlier).inspect_err(|_| self.move_back(&place));
+        moved.with_context(|| cannot_write(&earlier))?;
+        Ok(Some(earlier))
+    }
+
     /// Moves the file to `place`, and says whether there was one.
-    pub(super) fn move_to(&self, place: &Path) -> Result<bool> {
+    fn move_to(&self, place: &Path) -> Result<bool> {
         let Self::File(path) = self else { return Ok(false) };
         ensure_replaceable(path)?;
         match fs::rename(path, place) {
@@ -62,7 +88,7 @@ impl Destination {
         }
     }
 
-    /// Undoes [`move_to`](Self::move_to), unless another run has taken the name.
+    /// Undoes [`clear`](Self::clear), unless another run has taken the name.
     pub(super) fn move_back(&self, place: &Path) {
         if let Self::File(path) = self {
             let _ = put_if_free(place, path);
@@ -85,7 +111,9 @@ impl Destination {
         siblings.into_iter().for_each(|siblings| trace.append(siblings));
         merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
         let Self::File(path) = self else { return Ok((put_as_new(&draft, program)?, 0)) };
-        let mut round = 0;
+        let (mut round, earlier) = (0, self.earlier().unwrap_or_default());
+        let access = fs::metadata(parts.of_other_run(0)).or_else(|_| fs::metadata(&earlier));
+        access.iter().for_each(|access| os::copy_access(access, &draft));
         while !put_if_free(&draft, path)? {
             round += 1;
             let other = parts.of_other_run(round);
@@ -94,6 +122,7 @@ impl Destination {
                 merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
             }
         }
+        let _ = fs::remove_file(earlier);
         Ok((path.clone(), trace.process_count() - own))
     }
 

@@ -73,9 +73,8 @@ impl<'a> Job<'a> {
         command.args(&options.command[1..]).envs(variables::of(options)?);
         let destination = Destination::of(options)?;
         let parts = Parts::new(destination.directory())?;
-        let earlier = parts.earlier();
-        let earlier = match destination.move_to(&earlier) {
-            Ok(existed) => existed.then_some(earlier),
+        let earlier = match destination.clear(&parts) {
+            Ok(earlier) => earlier,
             Err(error) => {
                 parts.remove();
                 return Err(error);
@@ -156,8 +155,8 @@ impl<'a> Job<'a> {
             warn(format_args!("nothing was recorded. {failure}{why}"));
             if let Some(siblings) = siblings {
                 self.destination.save(siblings, None, &self.parts, "".as_ref())?;
-            } else if let (Some(_), Some(path)) = (&self.earlier, &self.options.output) {
-                warn(format_args!("{} was from an earlier run, and is removed", path.display()));
+            } else if let Some(earlier) = self.destination.earlier().filter(|it| it.exists()) {
+                warn(format_args!("the trace of an earlier run is kept as {}", earlier.display()));
             }
             return Ok(survivors);
         };
@@ -171,17 +170,10 @@ impl<'a> Job<'a> {
         Ok(survivors)
     }
 
-    /// The earlier file, if other ranks of this job wrote it before this one began. Any other
-    /// earlier file is deleted.
+    /// The earlier file, if other ranks of this job wrote it before this one began.
     fn trace_of_siblings(&self) -> Result<Option<Trace>> {
-        let Some(earlier) = &self.earlier else { return Ok(None) };
-        if !launch::is_from_siblings(earlier) {
-            fs::remove_file(earlier)?;
-            return Ok(None);
-        }
-        let part = self.parts.of_other_run(0);
-        fs::rename(earlier, &part)?;
-        input::open(&[part]).map(Some)
+        let part = self.earlier.as_ref().filter(|earlier| earlier.starts_with(self.parts.path()));
+        part.map(|part| input::open(&[part])).transpose()
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "PART", value_parser = ["first", "last", "totals"])]
     #[arg(hide_possible_values = true)]
     pub(crate) keep: Option<String>,
-    /// The most that a process records [default: 2GiB]
+    /// The most that a process records, or none [default: 2GiB]
     #[arg(long, value_name = "SIZE")]
     pub(crate) limit: Option<String>,
     /// Record only in the windows of `rangemark capture`

@@ -23,9 +23,12 @@ pub(super) struct Parts {
 
 impl Parts {
     pub(super) fn new(within: &Path) -> Result<Self> {
-        let made = tempfile::Builder::new().prefix("rangemark-parts-").tempdir_in(within);
+        let made = tempfile::Builder::new()
+            .prefix("rangemark-parts-")
+            .disable_cleanup(true)
+            .make_in(within, os::create_directory);
         let made = made.with_context(|| format!("cannot write a trace in {}", within.display()))?;
-        Ok(Self { path: path::absolute(made.keep())?, is_settled: Arc::default() })
+        Ok(Self { path: path::absolute(made.path())?, is_settled: Arc::default() })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -36,11 +39,6 @@ impl Parts {
         let mut files = crate::places::contents(&self.path);
         files.retain(|file| file.extension().is_some_and(|end| end == "pftrace"));
         files
-    }
-
-    /// A place for the file that the output replaces.
-    pub(super) fn earlier(&self) -> PathBuf {
-        self.path.join("earlier-output")
     }
 
     /// A place for what another run has saved under our output's name.

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::message::{Message, UNKNOWN};
 use super::peers::Peers;
-use super::pending::{Key, Pending, Table};
+use super::pending::{Key, Pending};
 use super::places::{Place, Traffic};
 use crate::Word;
 use crate::arguments::Arguments;
@@ -64,7 +64,7 @@ impl Parts<'_> {
         if let Some(comm) = self.word(self.traffic.comm) {
             return Peers::of(self.arguments.mpi, self.arguments.comm(comm));
         }
-        match self.message().and_then(|key| Table::lock().take(key)) {
+        match self.message().and_then(Key::take) {
             Some(Pending::Receive(peers)) => peers,
             _ => Peers::Unknown,
         }
@@ -92,11 +92,10 @@ impl Parts<'_> {
 
     pub(super) fn started_sends(&self, mut each: impl FnMut(Message)) {
         for key in (0..self.length()).filter_map(|index| self.request(index)) {
-            // A backend runs in `each`, so the table is not held for that.
-            let message = match Table::lock().get(key) {
-                Some((_, Pending::Send(message))) => Some(*message),
-                _ => None,
-            };
+            let message = key.read(|_, pending| match pending {
+                Pending::Send(message) => Some(*message),
+                Pending::Receive(_) => None,
+            });
             message.into_iter().for_each(&mut each);
         }
     }

@@ -1,12 +1,12 @@
 //! What is known of requests and matched messages, from one call until a later one.
 //!
-//! The table is the process's, since one thread may complete what another started. Its size follows
-//! the most that were ever pending at once.
+//! The table is the process's, since one thread may complete what another started. It has a place for
+//! each handle that was ever used. MPI hands the same ones out again, so that follows the most that were
+//! ever pending at once. Only threads that use one handle at the same instant wait for each other.
 
-use std::collections::HashMap;
-
-use rustc_hash::FxBuildHasher;
-use spin::Yield;
+use rangemark::source::{self, Misuse};
+use rangemark_os::lock::{self, BRIEFLY};
+use rangemark_os::table::Table;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::message::Message;
@@ -14,7 +14,7 @@ use super::peers::Peers;
 use crate::Word;
 
 /// A C handle. In some MPIs, a request and a message can have the same one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Key {
     Request(Word),
     Message(Word),
@@ -33,75 +33,76 @@ pub(super) enum Pending {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Serial(u64);
 
-pub(super) struct Table {
-    /// A key stays when its entry is taken, since MPI soon uses the handle again, and finding a key
-    /// is much quicker than adding and removing it.
-    entries: HashMap<Key, Option<(Serial, Pending)>, FxBuildHasher>,
-    added: u64,
+/// More handles than this are made up without end.
+const MOST_HANDLES: usize = 1 << 20;
+
+static TABLE: Table<(Key, SpinMutex<Entry>), 4096> = Table::new();
+
+struct Entry {
+    serial: Serial,
+    pending: Option<Pending>,
 }
 
-impl Table {
-    /// Do not hold it during a call that may wait. Other threads spin for it, as they do inside MPI:
-    /// a lock that can put them to sleep needs a second atomic operation, to open.
+impl Key {
     #[inline]
-    pub(super) fn lock() -> SpinMutexGuard<'static, Self> {
-        static TABLE: SpinMutex<Table, Yield> =
-            SpinMutex::new(Table { entries: HashMap::with_hasher(FxBuildHasher), added: 0 });
-        TABLE.lock()
+    fn hash(self) -> u64 {
+        let (Self::Request(handle) | Self::Message(handle)) = self;
+        handle as u64
+    }
+
+    #[inline]
+    fn entry(self) -> Option<SpinMutexGuard<'static, Entry>> {
+        open(&TABLE.find(self.hash(), |known| known.0 == self)?.1)
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, key: Key, pending: Pending) {
-        self.added += 1;
-        let serial = Serial(self.added);
-        let place = match self.entries.get_mut(&key) {
-            None => self.add_key(key),
-            known => known,
+    pub(super) fn add(self, pending: Pending) {
+        let make = |len| {
+            let entry = SpinMutex::new(Entry { serial: Serial(0), pending: None });
+            (len < MOST_HANDLES).then_some((self, entry))
         };
-        if let Some(place) = place {
-            *place = Some((serial, pending));
+        let Some(place) = TABLE.intern(self.hash(), |known| known.0 == self, make) else {
+            return source::report_dropped(Misuse::TooManyOpen, 1);
+        };
+        if let Some(mut entry) = open(&place.1) {
+            *entry = Entry { serial: Serial(entry.serial.0 + 1), pending: Some(pending) };
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn add_key(&mut self, key: Key) -> Option<&mut Option<(Serial, Pending)>> {
-        if self.entries.len() == self.entries.capacity() {
-            self.entries.retain(|_, entry| entry.is_some());
-            // With as much room again, it is long until the next sweep.
-            self.entries.try_reserve(self.entries.len().max(64)).ok()?;
-        }
-        Some(self.entries.entry(key).or_default())
-    }
-
+    /// Lends `read` what is pending. It must not call a backend or MPI.
     #[inline]
-    pub(super) fn get(&self, key: Key) -> Option<&(Serial, Pending)> {
-        self.entries.get(&key)?.as_ref()
+    pub(super) fn read<T>(self, read: impl FnOnce(Serial, &Pending) -> Option<T>) -> Option<T> {
+        let entry = self.entry()?;
+        read(entry.serial, entry.pending.as_ref()?)
     }
 
-    pub(super) fn take(&mut self, key: Key) -> Option<Pending> {
-        self.take_if(key, |_| true)
+    pub(super) fn take(self) -> Option<Pending> {
+        self.entry()?.pending.take()
     }
 
-    /// Takes the entry only if it is a receive.
+    /// Takes what is pending only if it is a receive.
     #[inline]
-    pub(super) fn take_receive(&mut self, key: Key) -> Option<Peers> {
-        match self.take_if(key, |(_, pending)| matches!(pending, Pending::Receive(_)))? {
+    pub(super) fn take_receive(self) -> Option<Peers> {
+        match self.entry()?.pending.take_if(|pending| matches!(pending, Pending::Receive(_)))? {
             Pending::Receive(peers) => Some(peers),
             Pending::Send(_) => None,
         }
     }
 
-    pub(super) fn remove(&mut self, key: Key, serial: Serial) {
-        self.take_if(key, |entry| entry.0 == serial);
+    pub(super) fn remove(self, serial: Serial) {
+        self.entry().filter(|entry| entry.serial == serial).and_then(|mut it| it.pending.take());
     }
+}
 
-    #[inline(always)]
-    fn take_if(
-        &mut self,
-        key: Key,
-        test: impl FnOnce(&mut (Serial, Pending)) -> bool,
-    ) -> Option<Pending> {
-        self.entries.get_mut(&key)?.take_if(test).map(|(_, pending)| pending)
+#[inline]
+fn open(entry: &'static SpinMutex<Entry>) -> Option<SpinMutexGuard<'static, Entry>> {
+    #[cold]
+    fn wait(entry: &'static SpinMutex<Entry>) -> Option<SpinMutexGuard<'static, Entry>> {
+        let mut guard = None;
+        if !lock::wait_for(2 * BRIEFLY, || entry.try_lock().map(|it| guard = Some(it)).is_some()) {
+            source::report_dropped(Misuse::Busy, 1);
+        }
+        guard
     }
+    entry.try_lock().or_else(|| wait(entry))
 }

@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use super::Parts;
 use super::message::Message;
 use super::peers::Peers;
-use super::pending::{Key, Pending, Serial, Table};
+use super::pending::{Key, Pending, Serial};
 use crate::Word;
 use crate::status::{Received, Status};
 
@@ -28,7 +28,7 @@ impl Receive {
     #[inline]
     pub(super) fn of_request(parts: &Parts<'_>) -> Option<Self> {
         let (given, key) = (as_given(parts, 0)?, parts.request(0)?);
-        Some(Self { peers: Table::lock().take_receive(key)?, request: Some((given, key)) })
+        Some(Self { peers: key.take_receive()?, request: Some((given, key)) })
     }
 
     /// Gives the message that came, if the call has written a `status`.
@@ -43,7 +43,7 @@ impl Receive {
         if let Some((given, key)) = request
             && as_given(parts, 0) == Some(given)
         {
-            Table::lock().add(key, Pending::Receive(peers));
+            key.add(Pending::Receive(peers));
         }
         message
     }
@@ -76,13 +76,16 @@ impl Receives {
     /// The requests are looked up before the call, which frees those that it completes.
     pub(super) fn of_requests(parts: &Parts<'_>) -> Option<Self> {
         let mut room = ROOM.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        let table = Table::lock();
         for index in 0..parts.length() {
             let key = parts.request(index)?;
-            if let Some((serial, Pending::Receive(peers))) = table.get(key) {
-                let request = (as_given(parts, index)?, key, *serial);
+            let receive = key.read(|serial, pending| match pending {
+                Pending::Receive(peers) => Some((serial, peers.clone())),
+                Pending::Send(_) => None,
+            });
+            if let Some((serial, peers)) = receive {
+                let request = (as_given(parts, index)?, key, serial);
                 room.awaited.try_reserve(1).ok()?;
-                room.awaited.push(Awaited { index, peers: peers.clone(), request });
+                room.awaited.push(Awaited { index, peers, request });
             }
         }
         Some(Self(room))
@@ -109,13 +112,11 @@ impl Receives {
         if let Some(statuses) = statuses {
             self.read(parts, statuses, each);
         }
-        let mut table = None;
         for Awaited { index, request: (given, key, serial), .. } in self.0.awaited.drain(..) {
             if as_given(parts, index) != Some(given) {
-                table.get_or_insert_with(Table::lock).remove(key, serial);
+                key.remove(serial);
             }
         }
-        drop(table);
         let _ = ROOM.try_with(|room| room.set(Some(self.0)));
     }
 

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use super::message::Message;
 use super::parts::Parts;
-use super::pending::{Pending, Table};
+use super::pending::{Key, Pending};
 use super::places::Action;
 use super::receives::{Receive, Receives};
 use crate::Word;
@@ -52,7 +52,7 @@ impl Transfer {
                 receive = Receive::of_request(parts);
             }
             Action::Complete => receives = Receives::of_requests(parts),
-            Action::Free => drop(parts.request(0).and_then(|key| Table::lock().take(key))),
+            Action::Free => drop(parts.request(0).and_then(Key::take)),
             Action::Start => {}
         }
         Self { early, pending, receive, receives, statuses: None }
@@ -133,7 +133,7 @@ impl Transfer {
                     && let Some(key) =
                         if action == Action::Match { parts.message() } else { parts.request(0) }
                 {
-                    Table::lock().add(key, pending);
+                    key.add(pending);
                 }
             }
             Action::Start if is_done => parts.started_sends(|message| outlet.add(message)),

@@ -27,7 +27,7 @@ pub fn root_len(path: &[u8]) -> usize {
     path.starts_with(b"/").into()
 }
 
-/// Opens a file under a descriptor that is out of the program's way.
+/// Opens a file under a descriptor that is out of the program's way. A new one is its owner's alone.
 pub(super) fn open(path: &CStr, flags: c_int) -> io::Result<File> {
     // If the program has closed stdout, the file would get that number, and with it what another
     // thread prints. So any of the first three that are free are blocked meanwhile.
@@ -43,15 +43,15 @@ pub(super) fn open(path: &CStr, flags: c_int) -> io::Result<File> {
 fn open_lowest(path: &CStr, flags: c_int) -> io::Result<File> {
     let flags = flags | libc::O_CLOEXEC | O_LARGEFILE;
     // SAFETY: the path is a C string.
-    let fd = unsafe { libc::open(path.as_ptr(), flags, 0o666) };
+    let fd = unsafe { libc::open(path.as_ptr(), flags, 0o600) };
     // SAFETY: the descriptor is new, and nobody else's.
     if fd < 0 { Err(io::Error::last_os_error()) } else { Ok(unsafe { File::from_raw_fd(fd) }) }
 }
 
-/// Makes one directory, whose parent exists.
+/// Makes one directory, whose parent exists, for its owner alone.
 pub fn make_directory(path: &CStr) -> io::Result<()> {
     // SAFETY: the path is a C string.
-    if unsafe { libc::mkdir(path.as_ptr(), 0o777) } == 0 {
+    if unsafe { libc::mkdir(path.as_ptr(), 0o700) } == 0 {
         Ok(())
     } else {
         Err(io::Error::last_os_error())

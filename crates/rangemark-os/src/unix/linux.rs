@@ -6,6 +6,7 @@ pub(super) use libc::{__errno_location as errno_location, fstat64 as fstat, stat
 
 pub(super) const CANCEL_DISABLE: c_int = 1;
 pub(super) const WIPE_ON_FORK: Option<c_int> = Some(libc::MADV_WIPEONFORK);
+pub(super) const NO_HUGE_PAGES: Option<c_int> = Some(libc::MADV_NOHUGEPAGE);
 
 /// A value of the auxiliary vector, in which the kernel describes the program to it.
 pub(super) fn auxiliary(key: libc::c_ulong) -> usize {
@@ -31,6 +32,18 @@ pub fn thread_id() -> u32 {
 /// Whether this is the thread that the process began with.
 pub fn is_main() -> bool {
     thread_id() == std::process::id()
+}
+
+/// This thread's nice value, or a number beyond those if it has another policy. Lower runs sooner.
+pub fn niceness() -> i32 {
+    // SAFETY: these calls only read numbers. To Linux, the process zero is this thread.
+    let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, 0) } as c_int;
+    match policy & !libc::SCHED_RESET_ON_FORK {
+        libc::SCHED_FIFO | libc::SCHED_RR => -21,
+        libc::SCHED_IDLE => 20,
+        // SAFETY: as above.
+        _ => unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) },
+    }
 }
 
 /// The name that a thread has until it is given one: the start of that of the program's file.

@@ -6,6 +6,7 @@ pub(super) use libc::{__error as errno_location, fstat, stat};
 
 pub(super) const CANCEL_DISABLE: c_int = 0;
 pub(super) const WIPE_ON_FORK: Option<c_int> = None;
+pub(super) const NO_HUGE_PAGES: Option<c_int> = None;
 
 unsafe extern "C" {
     safe fn issetugid() -> c_int;
@@ -33,6 +34,11 @@ pub fn thread_id() -> u32 {
 /// Whether this is the thread that the process began with.
 pub fn is_main() -> bool {
     pthread_main_np() == 1
+}
+
+/// The same for all threads, since the kernel lends its priority to the holder of a lock.
+pub fn niceness() -> i32 {
+    0
 }
 
 pub(super) fn first_thread_name() -> &'static [u8] {

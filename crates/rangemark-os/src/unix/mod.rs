@@ -19,6 +19,7 @@ pub use std::thread_local as per_thread;
 cfg_if::cfg_if! {
     if #[cfg(feature = "files")] {
         pub mod clock;
+        pub mod faults;
         pub mod files;
         #[cfg_attr(target_os = "linux", path = "identity/linux.rs")]
         #[cfg_attr(target_os = "macos", path = "identity/macos.rs")]

@@ -9,6 +9,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
+use super::faults::{self, Watched};
 use super::{files, mapping, process};
 
 cfg_if::cfg_if! {
@@ -51,6 +52,7 @@ struct Status {
     /// The device and the inode.
     identity: (u64, u64),
     is_deleted: bool,
+    size: u64,
 }
 
 /// A full `fstat` would make NFS write out the whole file first, to get its times right.
@@ -60,18 +62,42 @@ fn status(file: &File) -> io::Result<Status> {
         // SAFETY: it is plain data.
         let mut found: libc::statx = unsafe { std::mem::zeroed() };
         let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
-        let (fd, wanted) = (file.as_raw_fd(), libc::STATX_INO | libc::STATX_NLINK);
+        let (fd, wanted) =
+            (file.as_raw_fd(), libc::STATX_INO | libc::STATX_NLINK | libc::STATX_SIZE);
         // SAFETY: the path is a C string, and the place is writable. Old C libraries lack the function.
         if unsafe { libc::syscall(libc::SYS_statx, fd, c"".as_ptr(), flags, wanted, &mut found) }
             == 0
         {
             let device = libc::makedev(found.stx_dev_major, found.stx_dev_minor);
             let is_deleted = found.stx_nlink == 0;
-            return Ok(Status { identity: (device, found.stx_ino), is_deleted });
+            return Ok(Status {
+                identity: (device, found.stx_ino),
+                is_deleted,
+                size: found.stx_size,
+            });
         }
     }
     let found = file.metadata()?;
-    Ok(Status { identity: (found.dev(), found.ino()), is_deleted: found.nlink() == 0 })
+    Ok(Status {
+        identity: (found.dev(), found.ino()),
+        is_deleted: found.nlink() == 0,
+        size: found.len(),
+    })
+}
+
+/// How many bytes the file has.
+pub fn size(file: &File) -> io::Result<u64> {
+    status(file).map(|status| status.size)
+}
+
+/// How many bytes this user may still write to the file's disk, if that is known.
+pub fn free_space(file: &File) -> Option<u64> {
+    // SAFETY: it is plain data.
+    let mut disk: libc::statvfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the descriptor is open, and the place is writable.
+    let is_known = unsafe { libc::fstatvfs(file.as_raw_fd(), &mut disk) } == 0 && disk.f_blocks > 0;
+    #[allow(clippy::unnecessary_cast, reason = "the types differ by platform")]
+    is_known.then(|| (disk.f_bavail as u64).saturating_mul(disk.f_frsize as u64))
 }
 
 /// Descriptors of a file that the program may close, or replace with its own, at any time.
@@ -97,6 +123,17 @@ impl Descriptors {
     /// The file, to write in place.
     pub fn patcher(&self, path: &CStr) -> io::Result<ManuallyDrop<File>> {
         self.open(&self.patcher, path, 0)
+    }
+
+    /// Frees the disk space of a file that was deleted. No view leads to any file afterwards.
+    pub fn empty(&self) {
+        // SAFETY: it is never closed through this handle, nor changed unless it is ours.
+        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.appender.load(Relaxed)) });
+        if status(&file).is_ok_and(|it| it.identity == self.identity && it.is_deleted) {
+            faults::detach_all();
+            // Other copies of rangemark, and forked children, may still use the header.
+            let _ = file.set_len(4096);
+        }
     }
 
     /// The file behind `descriptor`. If that is no longer ours, it is opened anew.
@@ -153,12 +190,12 @@ pub struct View {
     /// How far into the first page it starts.
     lead: usize,
     len: usize,
-    /// It lies in a [`Whole`], which owns the addresses.
-    is_part: bool,
+    /// `None` if it lies in a [`Whole`], which owns the addresses.
+    watched: Option<Watched>,
 }
 
 impl View {
-    /// Gives `None` if the file system cannot map.
+    /// Gives `None` if the file system cannot map, or there are too many views.
     pub fn new(file: &File, offset: u64, len: usize) -> io::Result<Option<Self>> {
         let Some(mut view) = Self::map(file, offset, len) else { return Ok(None) };
         // Linux then maps its large pages piece by piece, which takes ten times as long. While this
@@ -169,7 +206,7 @@ impl View {
         view.populated().map(Some)
     }
 
-    /// One call instead of a fault a page, and an error instead of SIGBUS. Old kernels refuse.
+    /// One call instead of a fault a page, and an error if the disk has no room. Old kernels refuse.
     fn populated(self) -> io::Result<Self> {
         let is_full = POPULATE.is_some_and(|advice| !self.advise(advice))
             && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
@@ -189,7 +226,12 @@ impl View {
         let address =
             unsafe { mmap(ptr::null_mut(), lead + len, access, libc::MAP_SHARED, fd, start) };
         let pages = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED)?;
-        Some(Self { pages, lead, len, is_part: false })
+        let watched = Watched::new(pages.as_ptr(), lead + len);
+        if watched.is_none() {
+            // SAFETY: the mapping is new, and nothing refers to it.
+            unsafe { mapping::unmap(pages, lead + len) };
+        }
+        watched.map(|_| Self { pages, lead, len, watched })
     }
 
     fn needs_two_page_tables(&self) -> bool {
@@ -206,12 +248,12 @@ impl View {
 
 impl Drop for View {
     fn drop(&mut self) {
-        if self.is_part {
+        match self.watched.map(Watched::end) {
             // The pages stay in the file, and no longer count as the program's memory.
-            self.advise(libc::MADV_DONTNEED);
-        } else {
+            None => _ = self.advise(libc::MADV_DONTNEED),
             // SAFETY: the mapping is this view's alone.
-            unsafe { mapping::unmap(self.pages, self.lead + self.len) };
+            Some(true) => unsafe { mapping::unmap(self.pages, self.lead + self.len) },
+            Some(false) => {}
         }
     }
 }
@@ -226,7 +268,8 @@ unsafe impl Sync for Whole {}
 
 impl Whole {
     /// Gives `None` where the program would pay for it: addresses are scarce, or pages get locked.
-    pub fn new(file: &File, len: usize) -> Option<Self> {
+    pub fn new(file: &File, len: u64) -> Option<Self> {
+        let len = len.min(faults::LARGEST_VIEW) as usize;
         let is_free = usize::BITS == 64 && process::address_space_is_unlimited();
         let view = (is_free && POPULATE.is_some()).then(|| View::map(file, 0, len))??;
         // The kernel refuses this for locked pages.
@@ -238,6 +281,6 @@ impl Whole {
         (offset + len as u64 <= self.0.len as u64).then_some(())?;
         let lead = (offset % mapping::page_size()) as usize;
         let pages = NonNull::new(self.0.start().wrapping_add(offset as usize - lead))?;
-        Some(View { pages, lead, len, is_part: true }.populated())
+        Some(View { pages, lead, len, watched: None }.populated())
     }
 }

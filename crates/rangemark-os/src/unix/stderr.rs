@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::errno::SyscallGuard;
 use super::system::{self, without_signals};
+use crate::pool::Pool;
 
 /// Prints `rangemark: message` on stderr.
 #[cold]
@@ -15,17 +16,21 @@ pub fn warn(message: Arguments<'_>) {
 
 /// Prints a line in one write, so that the lines of threads and ranks do not mix.
 pub fn print(message: Arguments<'_>) {
-    const MAX_BYTES: usize = 4096;
+    static LINES: Pool<[u8; 4000]> = Pool::new();
     let _guard = SyscallGuard::new();
     if !is_still_stderr() {
         return;
     }
-    let mut line = [b'\n'; MAX_BYTES + 1];
-    let mut room = &mut line[..MAX_BYTES];
+    // A whole line would be a lot for a fiber's stack.
+    let (mut long, mut short) = (LINES.borrow(), [0; 256]);
+    let line = long.as_deref_mut().map_or(&mut short[..], |long| long);
+    let most = line.len() - 1;
+    let mut room = &mut line[..most];
     let _ = room.write_fmt(message);
-    let len = MAX_BYTES - room.len() + 1;
+    let len = most - room.len();
+    line[len] = b'\n';
     // SAFETY: that many bytes are readable.
-    without_signals(|| unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), len) });
+    without_signals(|| unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), len + 1) });
 }
 
 /// A program whose stderr is closed gets descriptor 2 for the next file that it opens. So that

@@ -15,6 +15,7 @@ mod wide;
 cfg_if::cfg_if! {
     if #[cfg(feature = "files")] {
         pub mod clock;
+        pub mod faults;
         pub mod files;
         pub mod identity;
         pub mod process;

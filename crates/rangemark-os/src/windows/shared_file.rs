@@ -43,6 +43,33 @@ fn reopen(file: &File) -> io::Result<File> {
     unsafe { files::own(api::ReOpenFile(file.as_raw_handle(), READ | WRITE, SHARE_ALL, 0)) }
 }
 
+/// How many bytes the file has.
+pub fn size(file: &File) -> io::Result<u64> {
+    file.metadata().map(|metadata| metadata.len())
+}
+
+/// How many bytes this user may still write to the file's disk, if that is known.
+pub fn free_space(file: &File) -> Option<u64> {
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        fn NtQueryVolumeInformationFile(
+            file: api::Handle,
+            outcome: &mut [usize; 2],
+            sizes: &mut [u64; 3],
+            len: u32,
+            class: u32,
+        ) -> i32;
+    }
+    const SIZES: u32 = 3;
+    let (handle, mut sizes) = (file.as_raw_handle(), [0; 3]);
+    // SAFETY: the handle is open, and the places have the sizes that this class of answer needs.
+    let outcome =
+        unsafe { NtQueryVolumeInformationFile(handle, &mut [0; 2], &mut sizes, 24, SIZES) };
+    // The last word is the sectors in a unit, and the bytes in a sector.
+    let [_, free_units, unit] = sizes;
+    (outcome == 0).then(|| free_units.saturating_mul((unit >> 32) * (unit & 0xffff_ffff)))
+}
+
 /// The handles of a file. Programs here do not close handles that are not theirs.
 #[derive(Debug)]
 pub struct Descriptors {
@@ -62,6 +89,9 @@ impl Descriptors {
         api::GetFileInformationByHandle(self.appender.as_raw_handle(), &mut about);
         if about.links == 0 { Err(ErrorKind::NotFound.into()) } else { Ok(&self.appender) }
     }
+
+    /// Would free the disk space of a deleted file, but Windows does not shorten one that is mapped.
+    pub fn empty(&self) {}
 
     /// The file, to write in place.
     pub fn patcher(&self, _path: &CStr) -> io::Result<impl Deref<Target = File>> {
@@ -148,7 +178,7 @@ pub enum Whole {}
 
 impl Whole {
     /// Always `None`.
-    pub fn new(_: &File, _: usize) -> Option<Self> {
+    pub fn new(_: &File, _: u64) -> Option<Self> {
         None
     }
 

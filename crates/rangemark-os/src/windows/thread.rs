@@ -11,6 +11,16 @@ pub fn id() -> u32 {
     api::GetCurrentThreadId()
 }
 
+/// The same for all threads, since the system boosts one that is starved.
+pub fn niceness() -> i32 {
+    0
+}
+
+/// Whether a signal handler is running. Windows has none.
+pub fn is_in_signal_handler() -> bool {
+    false
+}
+
 /// The thread that loaded this code. In a program, as opposed to a DLL, that is the main thread.
 static FIRST_THREAD: AtomicU32 = AtomicU32::new(0);
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rangemark_format::{Loss, keys};
+use rangemark_format::{Loss, MISSING_CHILD, MISSING_START, keys};
 
 use crate::model::{ProcessSummary, Profile, RankSet, Timeline};
 use crate::text::{count, counted, duration};
@@ -18,6 +18,12 @@ pub enum Gap {
     ShortTimeline(ShortTimeline),
     /// A file ends before it should.
     CutOff,
+    /// A part of a file could not be read.
+    Damaged,
+    /// A forked process could not write its trace.
+    MissingChild,
+    /// A process's trace was deleted or truncated, and it went on in a new one.
+    MissingStart,
     /// A trace could not be read.
     Unreadable,
     /// This many processes had not ended when their traces were read.
@@ -66,6 +72,9 @@ impl Profile {
         let gaps = [
             dropped.filter(|_| self.processes.iter().any(|process| !process.has_whole_totals)),
             self.cut_off.then_some(Gap::CutOff),
+            self.is_damaged.then_some(Gap::Damaged),
+            (self.missing & MISSING_CHILD != 0).then_some(Gap::MissingChild),
+            (self.missing & MISSING_START != 0).then_some(Gap::MissingStart),
             self.lacks_traces.then_some(Gap::Unreadable),
             if_any(|process| process.ending.was_running.into()).map(Gap::StillRunning),
             self.missing_ranks(),
@@ -82,6 +91,7 @@ impl Profile {
         evidence: Evidence,
     ) -> bool {
         !self.lacks_traces
+            && self.missing == 0
             && processes.all(|process| {
                 !process.has_breaks()
                     && match evidence {
@@ -141,6 +151,14 @@ impl fmt::Display for Gap {
             }
             Self::ShortTimeline(ref short) => short.fmt(f),
             Self::CutOff => f.write_str("A file is cut off."),
+            Self::Damaged => f.write_str("A file is damaged."),
+            Self::MissingChild => f.write_str(
+                "A forked process could not write its trace. If it runs as another user, set \
+                 RANGEMARK_TRACE to a directory that both may write.",
+            ),
+            Self::MissingStart => {
+                f.write_str("A trace was deleted or truncated, and this has only what came after.")
+            }
             Self::Unreadable => f.write_str("A trace could not be read."),
             Self::StillRunning(processes) => {
                 let processes = counted(processes, "process");

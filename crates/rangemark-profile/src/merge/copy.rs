@@ -43,7 +43,9 @@ impl Trace {
             }
             merger.finish_process()?;
         }
-        Ok(())
+        let mut end = Vec::new();
+        encode(field::CHUNK, &proto::Chunk::END, &mut end);
+        Ok(merger.out.write_all(&end)?)
     }
 }
 
@@ -74,6 +76,7 @@ impl Merger<'_> {
             system_ns,
             end_ns: source.header.end_ns.map(|time| shift.apply(time)),
             lacks_traces: self.lacks_traces,
+            has_end: true,
             ..source.header.clone()
         };
         let mut framing = OPENING.to_vec();

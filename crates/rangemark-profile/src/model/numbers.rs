@@ -37,6 +37,12 @@ impl Folds {
         self.by_lead.is_empty() && self.by_place.is_empty()
     }
 
+    /// Folds every number of the names that are like `name`.
+    pub(crate) fn add_family(&mut self, name: &str, domain: &str) {
+        let family = family(name, domain);
+        self.by_place.extend(numbers(name).enumerate().map(|(place, _)| hash((family, place))));
+    }
+
     /// Learns from distinct `names` and their domains, so that at most `few` stay alike.
     pub(crate) fn learn(&mut self, names: &[(&str, &str)], few: usize) {
         let mut values = FxHashMap::<u64, FxHashSet<&str>>::default();

@@ -38,6 +38,10 @@ pub struct Profile {
     pub cut_off: bool,
     /// Whether a trace could not be read, now or when one of the files was merged.
     pub lacks_traces: bool,
+    /// Whether a part of a file could not be read.
+    pub(crate) is_damaged: bool,
+    /// The recorder's flags for the traces that it knows to be missing.
+    pub(crate) missing: u8,
     /// Whether there were more names or call paths than get rows.
     pub(crate) has_lost_names: bool,
     /// Whether rows changed their names in a way that only reading again makes exact.

@@ -4,4 +4,6 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-pub(crate) use self::platform::{is_held, is_recording, is_running, may_be_local, read_exact_at};
+pub(crate) use self::platform::{
+    deleted_traces, is_held, is_recording, is_running, may_be_local, read_exact_at,
+};

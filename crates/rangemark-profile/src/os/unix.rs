@@ -4,7 +4,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const HAS_PROC: bool = cfg!(target_os = "linux");
 
@@ -34,6 +34,24 @@ pub(crate) fn may_be_local(boot_id: &str) -> bool {
 
 fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+/// The traces that were deleted from `directory`, and that processes of this user still have open.
+pub(crate) fn deleted_traces(directory: &Path) -> Vec<File> {
+    let list = |path: &Path| fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
+    // The directory itself may be gone.
+    let by_parent = || {
+        let absolute = std::path::absolute(directory).ok()?;
+        Some(fs::canonicalize(absolute.parent()?).ok()?.join(absolute.file_name()?))
+    };
+    let directory = fs::canonicalize(directory).ok().or_else(by_parent);
+    let is_trace = |target: PathBuf| {
+        let is_deleted = target.to_string_lossy().ends_with(".pftrace (deleted)");
+        is_deleted && target.parent() == directory.as_deref()
+    };
+    let descriptors = list("/proc".as_ref()).flat_map(|process| list(&process.join("fd")));
+    let traces = descriptors.filter(|link| fs::read_link(link).is_ok_and(is_trace));
+    traces.filter_map(|link| File::options().read(true).write(true).open(link).ok()).collect()
 }
 
 /// Whether this user has a process with this id.

@@ -55,3 +55,8 @@ pub(crate) fn read_exact_at(file: &File, mut buffer: &mut [u8], mut offset: u64)
     }
     Ok(())
 }
+
+/// The deleted traces that processes still have open, which Windows gives no way to reach.
+pub(crate) fn deleted_traces(_: &Path) -> Vec<File> {
+    Vec::new()
+}

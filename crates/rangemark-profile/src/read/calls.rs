@@ -184,6 +184,13 @@ impl<'a> Calls<'a> {
         CallId { index, round: place.0 }
     }
 
+    /// Gives the call `id` the fields of `event`.
+    pub(crate) fn add_fields(&mut self, id: Option<CallId>, event: &Event) {
+        if let Some(Call { single: Some(single), .. }) = self.get(id) {
+            single.add_fields(event);
+        }
+    }
+
     /// Counts a mark of MPI's, which describes a message of the call `around` it.
     pub(crate) fn add_message(&mut self, mark: &Event, around: Option<CallId>) {
         let mut traffic = std::mem::take(&mut self.traffic);

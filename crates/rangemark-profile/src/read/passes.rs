@@ -83,7 +83,7 @@ impl Profile {
         let (start, progress) = (trace.start(), trace.meter(Task::Reading));
         let (mut profile, mut skipped) = (empty(), Skipped::default());
         let read =
-            |process: &Process| read_process(process, empty(), (query, inferred), start, &progress);
+            |process: &Process| read_process(process, &empty, (query, inferred), start, &progress);
         for batch in trace.processes.chunks_mut(PROCESSES_A_CORE * rayon::current_num_threads()) {
             let batch = batch.par_iter_mut().with_max_len(1);
             let parts: Vec<_> = batch.map(|process| process.read_what_is_good(read)).collect();
@@ -98,7 +98,11 @@ impl Profile {
         profile.tidy(query.fold, &mut []);
         messages::keep_busiest(&mut profile.pairs);
         slowest::keep(&mut profile.slowest, query.slowest);
-        Ok(Self { cut_off: trace.cut_off, lacks_traces: trace.lacks_traces, ..profile })
+        let headers = || trace.processes.iter().flat_map(Process::headers);
+        let is_damaged = headers().any(|header| header.is_damaged);
+        let missing = headers().fold(0, |flags, header| flags | header.missing as u8);
+        let (cut_off, lacks_traces) = (trace.cut_off, trace.lacks_traces);
+        Ok(Self { cut_off, lacks_traces, is_damaged, missing, ..profile })
     }
 
     /// Adds the profile of one more process.
@@ -133,33 +137,34 @@ impl Profile {
     }
 }
 
-/// Fills `profile` from one process of a run that began at the system time `start`.
+/// Fills an `empty` profile from one process of a run that began at the system time `start`.
 fn read_process(
     process: &Process,
-    profile: Profile,
+    empty: impl Fn() -> Profile,
     (query, inferred): (&Query, &Inferred),
     start: i128,
     progress: &Meter,
 ) -> Result<Profile> {
     let window = query.window(process, start);
-    let needs_totals =
+    let mut needs_totals =
         !process.has_whole_timeline() && process.keep() != Keep::Timeline && !query.has_window();
     // The timeline is read in any case, for the names, the slowest ranges and the pairs of ranks.
-    let (for_timeline, for_totals) =
-        if needs_totals { (Profile::default(), Some(profile)) } else { (profile, None) };
     let lock = || inferred.lock().expect("no holder panics");
     let known = lock().get(&process.header().key()).cloned().unwrap_or_default();
-    let mut tally = Tally::new(Sums::new(for_timeline, query, process), window.clone(), &known);
+    let mut tally = Tally::new(Sums::new(empty(), query, process), window.clone(), &known);
     let mut details = process.read(progress, |step| tally.step(step))?;
     let (mut sums, causes) = tally.finish(process, &details, start);
-    if let Some(profile) = for_totals {
+    let nodes = if needs_totals { process.totals()? } else { Vec::new() };
+    // Damage may have taken more of the totals than of the timeline.
+    needs_totals &= !process.lacks_bytes() || totals::events(&nodes) > sums.events();
+    if needs_totals {
         let Profile { slowest, pairs, .. } = sums.profile;
-        sums = Sums::new(Profile { slowest, pairs, ..profile }, query, process);
+        sums = Sums::new(Profile { slowest, pairs, ..empty() }, query, process);
         sums.uncounted_events = process.uncounted_events();
-        sums.has_whole_totals = sums.uncounted_events == 0 && !process.is_cut_off();
-        totals::add_totals(&mut sums, process, &process.totals()?, &mut details, &causes);
+        sums.has_whole_totals = sums.uncounted_events == 0 && !process.lacks_bytes();
+        totals::add_totals(&mut sums, process, &nodes, &mut details, &causes);
     } else if Timeline::of(process, &details).covers(process, &window) {
-        (sums.has_whole_totals, sums.uncounted_events) = (!process.is_cut_off(), 0);
+        (sums.has_whole_totals, sums.uncounted_events) = (!process.lacks_bytes(), 0);
     }
     if causes.are_any() && !needs_totals {
         lock().entry(process.header().key()).or_insert_with(|| causes.into());

@@ -95,6 +95,11 @@ impl<'a> Sums<'a> {
         thread.span = Some(join(thread.span.unwrap_or((first, last)), (first, last)));
     }
 
+    /// How many events the threads have made.
+    pub(crate) fn events(&self) -> u64 {
+        self.threads.iter().map(|thread| thread.events).fold(0, u64::saturating_add)
+    }
+
     /// Notes time in which the thread's group had a nested range open. The rest is outside.
     #[inline]
     pub(crate) fn cover(&mut self, thread: usize, time: u64) {
@@ -207,7 +212,7 @@ impl<'a> Sums<'a> {
 
     pub(crate) fn finish(mut self, process: &Process, details: Details) -> Profile {
         self.tidy(&mut []);
-        let shares = self.spread_over_threads();
+        let (shares, events) = (self.spread_over_threads(), self.events());
         let Self { mut profile, threads, query, .. } = self;
         let span = threads.iter().filter_map(|thread| thread.span).reduce(join);
         let length = |span: Option<(u64, u64)>| span.map_or(0, |(first, last)| last - first);
@@ -252,7 +257,7 @@ impl<'a> Sums<'a> {
             given_path: process.sources[0].file.given.to_path_buf(),
             rank,
             threads: threads.iter().filter(|thread| thread.span.is_some()).count() as u64,
-            events: threads.iter().map(|thread| thread.events).fold(0, u64::saturating_add),
+            events,
             dropped_events: process.dropped_events(),
             uncounted_events: self.uncounted_events,
             timeline,

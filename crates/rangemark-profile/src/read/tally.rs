@@ -53,6 +53,7 @@ impl<'a> Tally<'a> {
                 self.link(&link);
                 (link.thread, link.time)
             }
+            Step::Fields(gained) => return self.add_fields(gained),
             Step::Launch(made) => return self.launch(&made),
             Step::Work(work) => {
                 let (gpu, sums) = self.gpu();
@@ -155,6 +156,18 @@ impl<'a> Tally<'a> {
                 calls.sums.add_values(event.thread, event.named(), &Values::one(time, value));
             }
         }
+    }
+
+    /// Gives an open range the fields that it has `gained`.
+    fn add_fields(&mut self, gained: &Event) {
+        let call = match gained.kind {
+            Kind::End(Place::Own(track)) => self.started.get(&track).copied(),
+            _ => {
+                let frames = &grown(&mut self.stacks, gained.thread).frames;
+                frames.iter().rfind(|it| it.start == gained.time).and_then(|it| it.own.call)
+            }
+        };
+        self.calls.add_fields(call, gained);
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 
 use rangemark_format::Role;
 use rangemark_format::calls::captured;
-use rangemark_format::totals::{Kind, MOST_LEVELS};
+use rangemark_format::totals::{Kind, MOST_LEVELS, Naming};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gpu::{self, Owner};
@@ -40,6 +40,11 @@ pub(crate) fn add_totals(
     details: &mut Details,
     causes: &Causes,
 ) {
+    // A thread gives the first few names of a family rows of their own, and another thread gives them
+    // to others. Such a row would have only some of its calls.
+    for node in nodes.iter().filter(|node| node.naming == Naming::Folded) {
+        sums.profile.labels.folds.add_family(&node.name, &node.domain);
+    }
     let is_call = |node: &Node| match node.kind {
         Kind::Poll => !details.is_async(node.origin),
         Kind::Call => details.is_async(node.origin),
@@ -92,6 +97,12 @@ pub(crate) fn add_totals(
     }
     let length = end.saturating_sub(process.header().start_ns);
     walk.finish(nodes, length);
+}
+
+/// How many events `nodes` have counted.
+pub(crate) fn events(nodes: &[Node]) -> u64 {
+    let counts = nodes.iter().filter(|node| is_event(node)).flat_map(|it| [it.begun, it.finished]);
+    counts.fold(0, u64::saturating_add)
 }
 
 /// Whether it counts ranges, as a timeline has them.

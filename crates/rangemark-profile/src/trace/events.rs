@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rangemark_format::calls::{self, ASYNC, Handle};
@@ -19,7 +20,7 @@ use super::proto::{self, Location, Packet, TrackDescriptor, kind, track};
 use super::{
     Cause, Chunk, Event, Input, Kind, Link, Name, Place, Process, Records, Source, upgrade,
 };
-use crate::observer::Meter;
+use crate::observer::{Meter, Task};
 
 /// The read buffers of all of a process's sequences, together.
 const BUFFERS: usize = 4 << 20;
@@ -31,6 +32,8 @@ const MOST_NAMES: usize = 10_000;
 pub(crate) enum Step<'a> {
     Event(&'a Event<'a>),
     Link(Link),
+    /// The fields that an open range has gained. The event is like its end, but has the time of its begin.
+    Fields(&'a Event<'a>),
     Launch(Launch),
     Work(Work),
     /// Comes as soon as the process is known to have work on a GPU, which is usually first of all.
@@ -148,6 +151,16 @@ impl Process {
     }
 }
 
+/// Reads the `chunks` of one sequence, only to see whether they can be read.
+pub(super) fn check(input: &Input, chunks: &[Chunk], version: u32) -> Result<()> {
+    let mut sequence = Sequence::new(input, chunks.iter().rev().collect(), 64 << 10, version);
+    let (mut details, progress) = (Details::default(), Meter::new(Arc::new(()), Task::Reading, 0));
+    while let Some(time) = sequence.advance(&mut details, &progress)? {
+        sequence.give(time, &details, &mut |_| {})?;
+    }
+    Ok(())
+}
+
 /// A sequence of packets, stopped at an event.
 struct Sequence<'a> {
     records: Records<'a>,
@@ -259,6 +272,12 @@ impl<'a> Sequence<'a> {
             return Ok(());
         }
         self.is_at_event = false;
+        if let Some(fields) = self.packet.fields.take() {
+            self.packet.event = Some(proto::TrackEvent { kind: kind::END, ..*fields });
+            let time = time.saturating_sub(self.packet.ago);
+            visit(Step::Fields(&Event { time, ..self.event(details)? }));
+            return Ok(());
+        }
         if let Some((kind, thread)) =
             calls::Link::from_number(self.packet.link.into()).zip(self.thread)
         {
@@ -316,7 +335,7 @@ impl<'a> Sequence<'a> {
         let (Some(raw), Some(thread)) = (&self.packet.event, self.thread) else {
             unreachable!("the sequence stands at an event")
         };
-        let damaged = |why| self.records.input.damaged(self.records.span.start, why);
+        let damaged = |why| self.records.input.damaged(self.records.span.start - 1, why);
         let text = |table: &'e FxHashMap<u64, Rc<str>>, id, inline: &'e Option<String>| match id {
             Some(id) => table.get(&id).map(|text| &**text).ok_or_else(|| damaged("unknown name")),
             None => Ok(inline.as_deref().unwrap_or_default()),

@@ -43,12 +43,8 @@ impl TraceFile {
         if is_live {
             return Ok(trace);
         }
-        let (size, file) = (file.metadata()?.len(), file.try_clone()?.into());
-        Ok(Self {
-            spooled: Some(Spooled { file, span: 0..size, is_cut_off: false }),
-            size,
-            ..trace
-        })
+        let (size, file) = (file.metadata()?.len(), file.try_clone()?);
+        Ok(Self { spooled: Some(Spooled::whole(file, size)), size, ..trace })
     }
 
     /// Makes the file readable at any offset, and finds its size.

@@ -16,6 +16,7 @@ mod process;
 pub(crate) mod proto;
 mod records;
 mod run;
+mod salvage;
 mod signature;
 mod spool;
 mod still;

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::proto::Excerpt;
-use super::records::Unreadable;
+use super::records::{Unreadable, damage_in};
 use super::signature::Foreign;
 use super::spool::Spools;
 use super::{Chunk, Process, Source, TraceFile, index};
@@ -59,7 +59,7 @@ impl Trace {
     /// input. A trace may still be being written.
     ///
     /// A file that is named here must be readable. One that is found in a directory is skipped if
-    /// it is not, and the profile then has a [`Gap`](crate::Gap).
+    /// it is not, and of a damaged one only the good parts count. The profile then has a [`Gap`](crate::Gap).
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
         Self::open_observed(paths, Arc::new(()))
     }
@@ -175,6 +175,11 @@ impl Trace {
             self.observer.warn(Warning::Skipped(errors));
         }
         self.processes.retain(|process| !process.sources.is_empty());
+        let sources = self.processes.iter_mut().flat_map(|process| &mut process.sources);
+        let damage: Vec<_> = sources.filter_map(|source| source.damage.take()).collect();
+        if !damage.is_empty() {
+            self.observer.warn(Warning::Damaged(damage));
+        }
         ensure!(!self.processes.is_empty() || !has_skipped, "no trace can be read");
         ensure!(!self.processes.is_empty(), "nothing was recorded in the given traces");
         Ok(())
@@ -206,7 +211,7 @@ impl Process {
         };
         let standing = |source: &Source| {
             let header = &source.header;
-            (source.chunks.len(), !header.is_cut_off, !header.was_running)
+            (source.chunks.len(), !header.is_cut_off, !header.is_damaged, !header.was_running)
         };
         if standing(&source) > standing(twin) {
             std::mem::swap(twin, &mut source);
@@ -214,18 +219,24 @@ impl Process {
         Some(source.file.name.clone())
     }
 
-    /// Calls `read`, and again without each file of a directory that turns out to be damaged.
+    /// Calls `read`, and again without what turns out to be damaged, or without each file of a
+    /// directory that cannot be read at all.
     /// Gives nothing if no file is left. [`Trace::go_on_without`] must then follow.
     pub(crate) fn read_what_is_good<T>(
         &mut self,
         read: impl Fn(&Self) -> Result<T>,
     ) -> Result<(Option<T>, Skipped)> {
-        let mut skipped = Skipped::default();
+        let (mut skipped, mut is_salvaged) = (Skipped::default(), false);
         while !self.sources.is_empty() {
             let error = match read(self) {
                 Ok(outcome) => return Ok((Some(outcome), skipped)),
                 Err(error) => error,
             };
+            if damage_in(&error).is_some() && !std::mem::replace(&mut is_salvaged, true) {
+                // If that fails, so does the next reading.
+                let _ = self.sources.iter_mut().try_for_each(Source::salvage);
+                continue;
+            }
             let before = self.sources.len();
             if let Some(Unreadable { path, .. }) = error.downcast_ref() {
                 self.sources

@@ -28,7 +28,7 @@ impl Process {
         &self.sources[0].header
     }
 
-    fn headers(&self) -> impl Iterator<Item = &proto::Header> {
+    pub(crate) fn headers(&self) -> impl Iterator<Item = &proto::Header> {
         self.sources.iter().map(|source| &source.header)
     }
 
@@ -73,7 +73,7 @@ impl Process {
     }
 
     pub(crate) fn has_whole_timeline(&self) -> bool {
-        !self.is_cut_off()
+        !self.lacks_bytes()
             && self.dropped_events() == 0
             && self.keep() != Keep::Totals
             && !self.is_overwritten()
@@ -86,8 +86,9 @@ impl Process {
             && self.sources.iter().flat_map(Source::sequences).any(|chunks| chunks[0].number > 1)
     }
 
-    pub(crate) fn is_cut_off(&self) -> bool {
-        self.headers().any(|header| header.is_cut_off)
+    /// Whether a part of its files is missing, or was damaged.
+    pub(crate) fn lacks_bytes(&self) -> bool {
+        self.headers().any(|header| header.is_cut_off || header.is_damaged)
     }
 
     pub(crate) fn was_running(&self) -> bool {
@@ -107,6 +108,8 @@ pub(crate) struct Source {
     pub(crate) chunks: Vec<Chunk>,
     /// Where the blocks of totals lie.
     pub(crate) totals: Vec<Range<u64>>,
+    /// The message about damage that was found in its file, until that has been shown.
+    pub(super) damage: Option<String>,
     pub(crate) file: Arc<TraceFile>,
 }
 
@@ -134,6 +137,11 @@ pub(crate) struct Chunk {
 impl Chunk {
     pub(crate) fn order(&self) -> (u32, u32) {
         (self.sequence, self.number)
+    }
+
+    /// Whether no chunk is known to be missing between this one and the `next` of its sequence.
+    pub(super) fn precedes(&self, next: &Self) -> bool {
+        next.number == 0 || next.number == self.number.wrapping_add(1)
     }
 
     pub(crate) fn size(&self) -> u64 {

@@ -17,6 +17,9 @@ pub(crate) mod field {
 /// The empty packet before each header. Perfetto tells a file's type by its first byte.
 pub(crate) const OPENING: [u8; 4] = [0x0a, 0x02, 0x50, 0x01];
 
+/// Where in the recorder's file [`Header::scratch`] starts.
+pub(crate) const SCRATCH_AT: usize = 43;
+
 /// The bit of [`Packet::flags`] that starts a sequence, and its clock.
 pub(crate) const STATE_CLEARED: u32 = 1;
 
@@ -57,6 +60,9 @@ pub(crate) struct Header {
     /// Equal for the copies of rangemark in one process, and for no others.
     #[prost(fixed64, tag = "4")]
     pub(crate) process: u64,
+    /// Words that change in place, from [`SCRATCH_AT`] on. The index takes them out.
+    #[prost(bytes = "vec", tag = "5")]
+    pub(crate) scratch: Vec<u8>,
     /// Tells those copies apart.
     #[prost(uint32, tag = "6")]
     pub(crate) copy: u32,
@@ -102,6 +108,15 @@ pub(crate) struct Header {
     /// Set by `capture`, which saves only this part of the recording.
     #[prost(message, optional, tag = "37")]
     pub(crate) excerpt: Option<Excerpt>,
+    /// Its file was damaged, and only the good parts are left.
+    #[prost(bool, tag = "38")]
+    pub(crate) is_damaged: bool,
+    /// The recorder's flags for the traces that it knows to be missing.
+    #[prost(uint32, tag = "39")]
+    pub(crate) missing: u32,
+    /// The file ends with [`Chunk::END`], unless it was cut off.
+    #[prost(bool, tag = "40")]
+    pub(crate) has_end: bool,
     /// Set by a `rangemark run` that a launcher started for one rank.
     #[prost(message, optional, tag = "21")]
     pub(crate) worker: Option<Worker>,
@@ -158,6 +173,11 @@ pub(crate) struct Chunk {
     pub(crate) number: u32,
 }
 
+impl Chunk {
+    /// Ends a merged file.
+    pub(crate) const END: Self = Self { sequence: 0, length: 0, number: 0 };
+}
+
 /// Perfetto's `TracePacket`. The rare fields are boxed, which keeps decoding an event cheap.
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Packet {
@@ -206,6 +226,9 @@ pub(crate) struct Packet {
     pub(crate) link: u32,
     #[prost(uint64, tag = "2011")]
     pub(crate) ago: u64,
+    /// Ours: the fields that an open range has gained, and its track. It began `ago` before.
+    #[prost(message, optional, boxed, tag = "2012")]
+    pub(crate) fields: Option<Box<TrackEvent>>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -26,6 +26,8 @@ const MOST_READS: usize = 1000;
 #[derive(Debug)]
 pub(super) struct Unreadable {
     pub(super) path: PathBuf,
+    /// A byte of the record that is damaged.
+    pub(super) offset: Option<u64>,
     message: String,
 }
 
@@ -35,13 +37,18 @@ impl Display for Unreadable {
     }
 }
 
+/// Where the damage is, if that is what `error` is about.
+pub(super) fn damage_in(error: &Error) -> Option<u64> {
+    error.downcast_ref::<Unreadable>()?.offset
+}
+
 #[cold]
-fn unreadable(trace: &TraceFile, message: String) -> Error {
-    Error::msg(Unreadable { path: trace.path.clone(), message })
+fn unreadable(trace: &TraceFile, offset: Option<u64>, message: String) -> Error {
+    Error::msg(Unreadable { path: trace.path.clone(), offset, message })
 }
 
 fn cannot_read(trace: &TraceFile, error: &io::Error) -> Error {
-    unreadable(trace, format!("cannot read {}: {error}", trace.name))
+    unreadable(trace, None, format!("cannot read {}: {error}", trace.name))
 }
 
 /// An open trace file.
@@ -51,7 +58,7 @@ pub(crate) struct Input<'a> {
     file: Arc<File>,
     /// Where in `file` the trace starts.
     start: u64,
-    size: u64,
+    pub(super) size: u64,
 }
 
 impl<'a> Input<'a> {
@@ -65,8 +72,13 @@ impl<'a> Input<'a> {
         Ok(Self { trace, file, start, size: trace.size })
     }
 
+    /// Whether it is a temporary file of ours, which cannot change.
+    pub(super) fn is_copy(&self) -> bool {
+        self.trace.spooled.is_some()
+    }
+
     pub(super) fn size_now(&self) -> Result<u64> {
-        if self.trace.spooled.is_some() {
+        if self.is_copy() {
             return Ok(self.size);
         }
         Ok(self.file.metadata().map_err(|error| cannot_read(self.trace, &error))?.len())
@@ -106,7 +118,8 @@ impl<'a> Input<'a> {
 
     #[cold]
     pub(super) fn damaged(&self, offset: u64, why: impl Display) -> Error {
-        unreadable(self.trace, format!("{} is damaged at byte {offset}: {why}", self.trace.name))
+        let message = format!("{} is damaged at byte {offset}: {why}", self.trace.name);
+        unreadable(self.trace, Some(offset), message)
     }
 }
 

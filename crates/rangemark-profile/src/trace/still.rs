@@ -14,12 +14,20 @@ const EMPTY_FILLER: [u8; 2] = [(field::FILLER << 3 | 2) as u8, 0];
 
 impl Source {
     /// The source in a form that stays the same, however long it takes to read.
-    pub(super) fn hold_still(self) -> Result<Self> {
+    pub(super) fn hold_still(mut self) -> Result<Self> {
         let is_live =
             || self.header.was_running || crate::os::is_held(&self.header.boot_id, &self.file.path);
-        if self.header.keep() != Keep::Last || self.file.spooled.is_some() || !is_live() {
-            return Ok(self);
+        if self.header.keep() == Keep::Last && self.file.spooled.is_none() && is_live() {
+            return self.copy();
         }
+        if self.has_holes() {
+            self.salvage()?;
+        }
+        Ok(self)
+    }
+
+    /// A copy of a flight recorder's source, in which each sequence's oldest chunk shows its prologue.
+    pub(super) fn copy(&self) -> Result<Self> {
         let input = self.open()?;
         let file = tempfile::tempfile().with_context(|| no_room(&self.file.name))?;
         let mut out = BufWriter::new(&file);
@@ -65,13 +73,13 @@ impl Source {
         chunks.reverse();
         chunks.sort_by_key(Chunk::order);
         let file = Arc::new(self.file.copied_to(file, size));
-        Ok(Self { header, chunks, totals, file })
+        Ok(Self { header, chunks, totals, damage: self.damage.clone(), file })
     }
 }
 
 impl TraceFile {
     fn copied_to(&self, file: File, size: u64) -> Self {
-        let spooled = Some(Spooled { file: file.into(), span: 0..size, is_cut_off: false });
+        let spooled = Some(Spooled::whole(file, size));
         let (path, name, given) = (self.path.clone(), self.name.clone(), Arc::clone(&self.given));
         Self { path, name, given, spooled, size }
     }
@@ -87,6 +95,9 @@ fn read(input: &Input, chunk: &Chunk) -> Option<Vec<u8>> {
                 records.bytes(record.start, (record.body.end - record.start) as usize).ok()?,
             );
         }
+    }
+    if input.is_copy() {
+        return Some(bytes);
     }
     let mut records = Records::new(input, chunk.start..chunk.span.start, 64);
     let note = records.next().ok()?.filter(|record| record.field == field::CHUNK)?;

@@ -18,8 +18,7 @@ const BLOCK_HEAD: usize = 8 * layout::BLOCK_HEAD - 4;
 pub(crate) struct Node {
     pub(crate) kind: Kind,
     pub(crate) role: Option<Role>,
-    /// False if the node is for all names that found no room.
-    has_name: bool,
+    pub(crate) naming: Naming,
     /// A hash of the path. It equals `parent` for a range directly inside another of its name.
     pub(crate) id: u64,
     pub(crate) parent: u64,
@@ -61,7 +60,7 @@ impl Node {
             _ => Sort::RunTimeRange,
         };
         Named {
-            name: self.has_name.then_some(&self.name),
+            name: (self.naming != Naming::Other).then_some(&self.name),
             domain: &self.domain,
             role: self.role,
             sort,
@@ -99,7 +98,7 @@ impl Node {
         let node = Self {
             kind,
             role: head.role,
-            has_name: head.naming != Naming::Other,
+            naming: head.naming,
             id: words[layout::ID],
             parent: words[layout::PARENT],
             tid: words[layout::OWNER] as u32,
@@ -133,7 +132,8 @@ impl Source {
         while rest.first().is_some_and(|&kind| kind != 0) {
             let decoded =
                 Node::decode(rest, self.header.start_ns.wrapping_sub(start), self.header.version);
-            let (node, after) = decoded.ok_or_else(|| input.damaged(span.start, "bad totals"))?;
+            let damaged = || input.damaged(span.end - rest.len() as u64, "bad totals");
+            let (node, after) = decoded.ok_or_else(damaged)?;
             nodes.push(node);
             rest = after;
         }

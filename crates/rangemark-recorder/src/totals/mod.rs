@@ -107,6 +107,13 @@ impl Totals {
         self.tid != 0
     }
 
+    /// Puts the cursor back to where it was before the outermost frame.
+    pub(crate) fn rewind_cursor(&self) {
+        if let Some((cursor, frame)) = self.cursor.zip(self.frames().first()) {
+            cursor.path.store(frame.outer, Relaxed);
+        }
+    }
+
     pub(crate) fn leave_thread(&mut self) {
         self.cursor.take().map(Cursor::leave);
     }

@@ -14,6 +14,7 @@ use rangemark_os::errno::SyscallGuard;
 
 use crate::encoder::{delimited, filler};
 use crate::file::{ALIGNMENT, Lasting};
+use crate::growth::Purpose;
 use crate::recording::Recording;
 use crate::schema::trace;
 
@@ -222,7 +223,9 @@ impl Blocks {
         // Other threads need room too.
         let wanted =
             (self.spent / 2).clamp(512, 64 << 10).min(recording.room_for_totals() as usize / 8);
-        let region = file.grow(needed, wanted.next_multiple_of(ALIGNMENT).max(needed), 0).ok()?;
+        let region = file
+            .grow(needed, wanted.next_multiple_of(ALIGNMENT).max(needed), Purpose::Totals)
+            .ok()?;
         recording.totals_size.fetch_add(region.len() as u64, Relaxed);
         let mut header = filler(region.len());
         let block = Lasting::keep(region).ok()?;

@@ -208,7 +208,7 @@ impl Paths {
         };
         self.blocks.spent < most_of_writer
             && !self.blocks.is_full
-            && recording.room_for_totals() > recording.reserve / 8 * eighths_of_reserve
+            && recording.room_for_totals() > recording.file.growth.reserve / 8 * eighths_of_reserve
     }
 
     /// A node with no name, which only states a fact. `detail` tells it from others of its sort.

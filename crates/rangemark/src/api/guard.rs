@@ -36,7 +36,7 @@ impl Range {
     }
 
     /// Adds a field that was not known when the range opened, or replaces the one with this name.
-    /// Backends get it when the range closes.
+    /// Backends get it when the range closes, and the recorder at once.
     ///
     /// ```
     /// let request = rangemark::range!(fields: [id = 777], "handle");
@@ -52,7 +52,15 @@ impl Range {
     #[inline]
     pub fn record_all(&self, add: &dyn Fn(&mut Fields)) {
         if let Some(opened) = self.opened {
-            engine::record(opened, add);
+            engine::record(opened, add, false);
+        }
+    }
+
+    /// Closes the range with these last fields. That is quicker than to record them first.
+    #[inline]
+    pub fn close_with(self, add: &dyn Fn(&mut Fields)) {
+        if let Some(opened) = self.opened {
+            engine::record(opened, add, true);
         }
     }
 

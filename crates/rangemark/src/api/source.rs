@@ -33,6 +33,7 @@ pub use crate::model::attributes::Role;
 pub use crate::model::domain::DEFAULT_DOMAIN;
 pub use crate::model::event::DeviceWork;
 pub use crate::model::misuse::Misuse;
+pub use crate::model::secrets::{HIDDEN, is_secret};
 pub use crate::model::site::{Location, Site};
 
 /// Whether any backend has a listener. Once true, it stays true.

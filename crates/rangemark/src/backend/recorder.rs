@@ -42,6 +42,8 @@ impl Backend for Recorder {
             Misuse::TooDeep => Loss::TooDeep,
             Misuse::TooManyOpen => Loss::TooManyOpen,
             Misuse::Unfinished => Loss::Unfinished,
+            Misuse::Interrupted => Loss::Interrupted,
+            Misuse::Busy => Loss::Busy,
             Misuse::SlowStart => Loss::SlowStart,
             Misuse::DeviceRecords => Loss::DeviceRecords,
             Misuse::DeferredEvents => Loss::Unsupported,
@@ -193,7 +195,7 @@ pub(crate) fn with_record<T>(event: &Event<'_>, send: impl FnOnce(&Record<'_>) -
 
 /// Calls `send` with `fields` as the recorder takes them.
 #[inline(always)]
-fn with_fields<T>(fields: &Fields, send: impl FnOnce(&[Field<'_>]) -> T) -> T {
+pub(crate) fn with_fields<T>(fields: &Fields, send: impl FnOnce(&[Field<'_>]) -> T) -> T {
     let mut list = [const { MaybeUninit::<Field<'_>>::uninit() }; MAX_FIELDS];
     let places = list.iter_mut().zip(fields.iter());
     let len = places.map(|(place, (name, given))| place.write((name, value(given)))).count();

@@ -20,7 +20,7 @@ inert! {
     shows_fields() -> bool = false;
     open(Input<'_>, Kind) -> Option<Opened> = None;
     open_silent(Kind) -> Option<Opened> = None;
-    record(Opened, &dyn Fn(&mut Fields));
+    record(Opened, &dyn Fn(&mut Fields), bool);
     record_pushed(&dyn Fn(&mut Fields));
     close(Opened);
     pop();

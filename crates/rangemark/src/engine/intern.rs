@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rangemark_os::memory::keep_text;
 use rangemark_os::table::{Table, hash};
-use rangemark_os::text::{self, CText, Text};
+use rangemark_os::text::{self, CText};
 
 use super::filter::Filter;
 use super::startup;
@@ -63,8 +63,10 @@ impl<T: Sync, const LISTS: usize> Interner<T, LISTS> {
 
 /// The domain called `name`, or else the default one, which is its own interned copy.
 pub(crate) fn domain(name: &[u8]) -> &'static Domain {
-    let mut text = Text::new();
-    let clean = text.clean(name);
+    text::with_clean(name, clean_domain)
+}
+
+fn clean_domain(clean: CText<'_>) -> &'static Domain {
     let name = clean.as_str();
     let named = || {
         let make = || keep_text(clean).map(|name| Domain::clean(name, name.as_str()));
@@ -92,8 +94,10 @@ fn point_to(domain: &Domain, interned: &'static Domain) -> &'static Domain {
 }
 
 pub(crate) fn category(id: Option<u32>, name: &[u8]) -> Option<&'static Category> {
-    let mut text = Text::new();
-    let clean = text.clean(name);
+    text::with_clean(name, |clean| clean_category(id, clean))
+}
+
+fn clean_category(id: Option<u32>, clean: CText<'_>) -> Option<&'static Category> {
     let (name, hash) = (clean.as_str(), hash(clean.as_str().as_bytes()));
     let id = id.unwrap_or((1 << 30) | (hash >> 2));
     let category = CATEGORIES.get(
@@ -116,8 +120,15 @@ pub(crate) fn site(
     name: &[u8],
     location: Option<&'static Location>,
 ) -> Option<&'static Site> {
-    let (domain, mut text) = (copy_of(domain), Text::new());
-    let clean = text.clean(name);
+    let domain = copy_of(domain);
+    text::with_clean(name, |clean| clean_site(domain, clean, location))
+}
+
+fn clean_site(
+    domain: &'static Domain,
+    clean: CText<'_>,
+    location: Option<&'static Location>,
+) -> Option<&'static Site> {
     let name = clean.as_str();
     let unlocated = SITES.get(
         (name, u64::from(hash(name.as_bytes())) ^ address(domain)),

@@ -3,7 +3,7 @@
 //! These describe the run and are not events, so a pause does not hold them back.
 
 use rangemark_os::errno::SyscallGuard;
-use rangemark_os::text::Text;
+use rangemark_os::text::{self, Text};
 use rangemark_os::{loader, thread};
 
 use super::gate::{self, Gate};
@@ -12,6 +12,7 @@ use super::startup;
 use super::thread::Busy;
 use crate::backend::copies;
 use crate::backend::set::Set;
+use crate::model::secrets::{HIDDEN, is_secret};
 use crate::model::{Annotator, Misuse};
 
 /// Readies this thread for events to `backends`: it gets its scratch space, and they get its name.
@@ -99,10 +100,12 @@ pub(crate) fn describe(first: &str, second: &str, tell: impl Fn(&dyn Annotator, 
         let (_guard, to) = (SyscallGuard::new(), Gate::load().unclaimed());
         thread.visited = thread.visited | to;
         thread.watch_exit();
-        let mut texts = [Text::new(), Text::new()];
-        let [one, two] = &mut texts;
-        let (first, second) = (one.clean(first.as_bytes()), two.clean(second.as_bytes()));
-        each(to, |backend| tell(backend, first.as_str(), second.as_str()));
+        let second = if is_secret(first.as_bytes()) { HIDDEN } else { second };
+        text::with_clean(first.as_bytes(), |first| {
+            text::with_clean(second.as_bytes(), |second| {
+                each(to, |backend| tell(backend, first.as_str(), second.as_str()));
+            });
+        });
     }
     if !gate::is_idle() {
         to_each(first, second, &tell);

@@ -6,8 +6,9 @@ use super::admit::{Admitted, for_each_input};
 use super::listeners::{self, SHOWING_FIELDS, each};
 use super::stack::{Frame, Kind, MAX_DEPTH, Token, Wanted};
 use super::thread::{Busy, Thread};
-use super::{startup, strays};
+use super::{calls, startup, strays};
 use crate::backend::set::Set;
+use crate::model::builtins::{Builtin, Recorder};
 use crate::model::domain::DEFAULT_DOMAIN;
 use crate::model::{Domain, Fields, Input, Misuse, misuse};
 
@@ -215,21 +216,31 @@ fn pop_down_to(thread: &mut Busy, depth: usize) {
     }
 }
 
-/// Keeps fields for a guard's range, until it closes. `add` runs only if they will be shown.
-pub(crate) fn record(Opened { thread, token }: Opened, add: &dyn Fn(&mut Fields)) {
+/// Keeps fields for a guard's range, until it closes. `add` runs only if they will be shown. Unless
+/// the range `is_closing`, the recorder notes them at once, in case the process dies first.
+pub(crate) fn record(
+    Opened { thread, token }: Opened,
+    add: &dyn Fn(&mut Fields),
+    is_closing: bool,
+) {
     if token.recipients().overlaps(SHOWING_FIELDS.get()) {
-        record_in(thread, Wanted::Guard(token), add);
+        record_in(thread, Wanted::Guard(token), add, is_closing);
     }
 }
 
 /// Like [`record`], for the range of the latest bare push.
 pub(crate) fn record_pushed(add: &dyn Fn(&mut Fields)) {
     if !SHOWING_FIELDS.get().is_empty() {
-        record_in(Thread::current(), Wanted::Bare, add);
+        record_in(Thread::current(), Wanted::Bare, add, false);
     }
 }
 
-fn record_in(current: &'static Thread, wanted: Wanted, add: &dyn Fn(&mut Fields)) {
+fn record_in(
+    current: &'static Thread,
+    wanted: Wanted,
+    add: &dyn Fn(&mut Fields),
+    is_closing: bool,
+) {
     let Some(mut thread) = current.enter_for_event() else { return };
     if wanted == Wanted::Bare && thread.stack.dropped > 0 {
         return;
@@ -240,8 +251,11 @@ fn record_in(current: &'static Thread, wanted: Wanted, add: &dyn Fn(&mut Fields)
         }
         return;
     };
-    match thread.stack.late_fields(depth) {
-        Some(fields) => misuse::contain(|| add(fields)),
-        None => Misuse::NoMemory.report(format_args!("a field is left out")),
-    }
+    let inside =
+        (!is_closing).then(|| thread.stack.inside(depth, Set::only(Recorder::INDEX))).flatten();
+    let Some(fields) = thread.stack.late_fields(depth) else {
+        return Misuse::NoMemory.report(format_args!("a field is left out"));
+    };
+    misuse::contain(|| add(fields));
+    inside.inspect(|&inside| calls::note_fields(inside, fields));
 }

@@ -241,6 +241,13 @@ impl Stack {
         self.places[..self.depth].iter().rposition(is_it).map(|index| index + 1)
     }
 
+    /// How many of the frames inside that at `depth` went to `backend`, if that one did.
+    pub(super) fn inside(&self, depth: usize, backend: Set) -> Option<usize> {
+        let is_its = |place: &&Place| place.0.recipients().overlaps(backend);
+        let (own, inner) = self.places.get(depth - 1..self.depth)?.split_first()?;
+        is_its(&own).then(|| inner.iter().filter(is_its).count())
+    }
+
     /// Has the close of the range at `depth` take the general way.
     pub(super) fn flag_for_search(&mut self, depth: usize) {
         if let Some(place) = self.places.get_mut(depth.wrapping_sub(1)) {

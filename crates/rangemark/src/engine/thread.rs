@@ -120,8 +120,8 @@ impl Thread {
 
     /// Like `enter`, for an event, which is lost if the thread is busy.
     ///
-    /// Usually the event then comes from inside a backend, and would not exist without profiling.
-    /// But `siglongjmp` can leave a thread busy for ever. That shows in an event that is no deeper
+    /// Usually the event then comes from inside a backend, and would not exist without profiling. One
+    /// from a signal handler would, and is counted. And `siglongjmp` can leave a thread busy for ever. That shows in an event that is no deeper
     /// on the stack than the one in progress, or at the latest when the thread ends. Carrying on
     /// would be unsafe, since a tool may hold a lock, so those events are counted as dropped.
     #[inline(always)]
@@ -135,8 +135,12 @@ impl Thread {
 
     #[cold]
     fn refuse(&self, stack_address: usize) {
+        let is_deeper = stack_address < self.busy_at.get();
+        if is_deeper && rangemark_os::thread::is_in_signal_handler() {
+            return listeners::count_dropped(Misuse::Interrupted, 1);
+        }
         self.refused.set(self.refused.get().saturating_add(1));
-        if stack_address >= self.busy_at.get() {
+        if !is_deeper {
             self.count_refused();
         }
     }

@@ -7,6 +7,7 @@ use rangemark_os::text::Buffer;
 
 use super::attributes::Payload;
 use super::misuse::{self, Misuse};
+use super::secrets;
 
 /// The most fields that an event has.
 pub(crate) const MAX_FIELDS: usize = 16;
@@ -120,6 +121,19 @@ impl Entry {
         self.text.clean(text);
     }
 
+    /// Replaces the value of a field whose name is that of a secret. A flag gives none away.
+    #[cold]
+    fn hide(&mut self) {
+        let is_secret = match self.kind {
+            Kind::Bool => false,
+            Kind::Text => true,
+            _ => secrets::is_secret_number(self.name.as_str().as_bytes()),
+        };
+        if is_secret {
+            self.set_text(secrets::HIDDEN.as_bytes());
+        }
+    }
+
     fn set_formatted(&mut self, text: &Arguments<'_>) {
         self.kind = Kind::Text;
         misuse::format(&mut self.text, text);
@@ -134,11 +148,15 @@ impl Fields {
     }
 
     /// Adds a field, or replaces the one that has this name. The name and any text are cut at 256
-    /// bytes. A seventeenth field is left out, and counted in [`status()`](crate::status()).
+    /// bytes. A seventeenth field is left out, and counted in [`status()`](crate::status()). If the
+    /// name [says so](crate::source::is_secret), the value becomes `(secret)`.
     #[inline(always)] // The compiler then cleans a literal name by itself.
     pub fn add(&mut self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
         if let Some(entry) = self.entry(name.as_ref()) {
             value.store(entry);
+            if secrets::is_secret(name.as_ref()) {
+                entry.hide();
+            }
         }
     }
 

@@ -46,6 +46,8 @@ kinds! {
     BusyTool = "the Kokkos tool was busy for over two seconds",
     SlowStart = "another thread's start-up took over two seconds",
     WrongThread = "scope closed on another thread than its own",
+    Interrupted = "annotation in a signal handler that interrupted another",
+    Busy = "another thread held a span or a request for too long",
     WrongName = "pop that names another range than the innermost",
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod domain;
 pub(crate) mod event;
 pub(crate) mod fields;
 pub(crate) mod misuse;
+pub(crate) mod secrets;
 pub(crate) mod site;
 
 pub(crate) use annotation::{Annotation, Input};

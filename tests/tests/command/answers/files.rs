@@ -94,6 +94,17 @@ fn a_gzip_stream_that_is_cut_off_or_changed_is_never_taken_for_whole() {
 }
 
 #[test]
+fn a_gzip_that_unpacks_without_end_is_refused_early() {
+    let desk = Desk::new();
+    let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+    packed.write_all(&[0x7a, 0].repeat(1 << 20)).unwrap();
+    desk.put("bomb", &[gzip(&process(0).bytes()), packed.finish().unwrap().repeat(1000)].concat());
+    // The shell counts in blocks of 512 or 1024 bytes.
+    desk.shell("ulimit -f 400000; rangemark report bomb")
+        .assert_warnings(&["over 400 times its size"]);
+}
+
+#[test]
 fn no_mutation_of_a_trace_crashes_diff() {
     let mut script = Script::rank(0, 1);
     for step in 0..20 {

@@ -52,10 +52,15 @@ fn a_batch_script_is_no_rank_and_so_hears_of_the_missing_ones() {
 }
 
 #[test]
-fn a_run_that_records_nothing_leaves_no_earlier_trace() {
-    let run = shell("$RM run -o a.pftrace $APP ranges 1 2>/dev/null; $RM run -o a.pftrace true");
-    run.assert_warnings(&["nothing was recorded", "a.pftrace was from an earlier run"]);
-    assert_eq!(names(&run.directory), [""; 0]);
+fn an_earlier_trace_has_another_name_until_there_is_a_new_one() {
+    let failures = "$RM run -o a.pftrace $APP ranges 1 2>/dev/null
+        $RM run -o a.pftrace true; ! $RM run -o a.pftrace false";
+    let run = shell(failures);
+    run.assert_warnings(&["nothing was recorded", "is kept as a.pftrace.earlier"].repeat(2));
+    assert_eq!(names(&run.directory), ["a.pftrace.earlier"]);
+    assert_eq!(column(&run, "a.pftrace.earlier", "ranges", "count"), ["1"]);
+    let run = shell(&format!("{failures}; $RM run -o a.pftrace $APP ranges 2"));
+    assert_eq!(names(&run.directory), ["a.pftrace"]);
 }
 
 #[test]
@@ -69,7 +74,7 @@ fn the_parts_of_a_run_that_was_killed_hold_only_its_own_traces() {
         "$RM run -o a.pftrace $APP ranges 100
         $RM run -o a.pftrace sh -c '$APP ranges 2; kill -KILL $PPID'; mv rangemark-parts-* left",
     );
-    assert_eq!(names(&run.directory), ["left"]);
+    assert_eq!(names(&run.directory), ["a.pftrace.earlier", "left"]);
     assert_eq!(column(&run, "left", "ranges", "count"), ["2"]);
 }
 

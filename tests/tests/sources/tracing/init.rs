@@ -1,8 +1,11 @@
 //! What only `init()` does.
 
-use rangemark_tests::{Log, Scenario};
+use std::process::Command;
+
+use rangemark_tests::{Log, Scenario, assert_says, build};
 use rangemark_tracing::init;
 use tracing::{Id, Span, debug, info, info_span, trace_span, warn};
+use tracing_subscriber::Registry;
 use tracing_subscriber::prelude::*;
 
 use super::with_fields;
@@ -12,8 +15,11 @@ fn init_disables_spans_until_a_listener_comes() {
     let run = Scenario::new().run(|| {
         init();
         let make = || info_span!("s");
-        assert!(!tracing::dispatcher::has_been_set());
         assert!(make().is_disabled());
+        assert_eq!(
+            tracing::level_filters::LevelFilter::current(),
+            tracing::level_filters::LevelFilter::OFF
+        );
         Log::install("custom");
         make().in_scope(|| ());
         init();
@@ -31,7 +37,47 @@ fn a_subscriber_that_was_set_first_stays() {
         info!("not for us");
     });
     assert!(run.events("nvtx").is_empty());
-    run.assert_warnings(&["subscriber is set already"]);
+    run.assert_warnings(&["has set a tracing subscriber"]);
+}
+
+#[test]
+fn a_subscriber_that_is_set_later_fares_alike_profiled_or_not() {
+    for is_after_a_span in ["no", "yes"] {
+        let outcomes = [Scenario::new(), Scenario::new().nvtx()].map(|scenario| {
+            let run = scenario.env("IS_AFTER_A_SPAN", is_after_a_span).run(|| {
+                init();
+                if std::env::var("IS_AFTER_A_SPAN").unwrap() == "yes" {
+                    drop(info_span!("early"));
+                }
+                print!("{} ", tracing_subscriber::registry().try_init().is_ok());
+                info_span!("later").with_subscriber(|(_, it)| print!("{}", it.is::<Registry>()));
+            });
+            run.stdout
+        });
+        let is_set = (is_after_a_span == "no").to_string();
+        assert!(outcomes.iter().all(|it| it.starts_with(&is_set)), "{outcomes:?}");
+        assert_eq!(outcomes.map(|it| it.ends_with(" true")), [is_after_a_span == "no"; 2]);
+    }
+}
+
+#[test]
+fn the_log_crate_gets_the_same_lines_with_init_as_without() {
+    let program = build::probe("logging", "nvtx,log");
+    let lines = |scenario: Scenario, arguments: &[&str]| {
+        scenario.command(Command::new(&program).args(arguments))
+    };
+    for level in ["info", "trace"] {
+        let expected = lines(Scenario::new(), &[level]).stdout;
+        assert_says(
+            &expected,
+            &["ERROR logging failed n=3 kind=\"x\"", "INFO logging load; rows=5"],
+        );
+        assert_eq!(lines(Scenario::new(), &[level, "init"]).stdout, expected);
+        let profiled =
+            lines(Scenario::new().nvtx().env("RANGEMARK_SPANS", "info"), &[level, "init"]);
+        assert_eq!(profiled.stdout, expected);
+        assert_eq!(profiled.events("nvtx"), ["push load", "mark failed", "pop"]);
+    }
 }
 
 #[test]

@@ -4,8 +4,9 @@ mod job;
 mod signals;
 mod witness;
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
 pub(crate) use std::os::unix::process::parent_id;
 use std::path::Path;
@@ -42,4 +43,22 @@ pub(crate) fn is_runnable(path: &Path) -> bool {
 pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// Makes a new file. If it `is_private`, only its owner may read it.
+pub(crate) fn create(path: &Path, is_private: bool) -> io::Result<File> {
+    let mode = if is_private { 0o600 } else { 0o666 };
+    File::options().read(true).write(true).create_new(true).mode(mode).open(path)
+}
+
+/// Makes a directory that only its owner may enter.
+pub(crate) fn create_directory(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(0o700).create(path)
+}
+
+/// Gives `path` the mode and the group of an `earlier` file. Without that group, it gets no group's rights.
+pub(crate) fn copy_access(earlier: &Metadata, path: &Path) {
+    let has_group = std::os::unix::fs::chown(path, None, Some(earlier.gid())).is_ok();
+    let mode = earlier.mode() & if has_group { 0o777 } else { 0o707 };
+    let _ = fs::set_permissions(path, Permissions::from_mode(mode));
 }

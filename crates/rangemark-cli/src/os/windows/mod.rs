@@ -67,3 +67,14 @@ pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
     };
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
+
+/// Makes a new file. Who may read it is up to its directory.
+pub(crate) fn create(path: &Path, _is_private: bool) -> std::io::Result<std::fs::File> {
+    std::fs::File::create_new(path)
+}
+
+pub(crate) fn create_directory(path: &Path) -> std::io::Result<()> {
+    std::fs::create_dir(path)
+}
+
+pub(crate) fn copy_access(_earlier: &std::fs::Metadata, _: &Path) {}

@@ -20,6 +20,7 @@ const LEGACY: [&CStr; 3] = [c"libroctx64.so.4", c"libroctx64.so.1", c"libroctx64
 pub(super) type Push = unsafe extern "C" fn(*const c_char) -> c_int;
 pub(super) type Pop = extern "C" fn() -> c_int;
 
+#[derive(Clone, Copy)]
 pub(super) struct Functions {
     pub(super) push: Push,
     pub(super) pop: Pop,
@@ -54,30 +55,29 @@ impl Functions {
         })
     }
 
-    /// The best library that has every function. The SDK's calls `setenv` at its first use, so it
-    /// is neither loaded nor chosen unless it `may_use_sdk`.
-    pub(super) fn find(profiler: Option<Profiler>, may_use_sdk: bool) -> Option<Self> {
-        let sdk = if may_use_sdk { &SDK[..] } else { &[] };
-        let order = match profiler {
-            Some(Profiler::Legacy) => [&LEGACY[..], sdk],
-            _ => [sdk, &LEGACY[..]],
-        };
-        let names = order.into_iter().flatten();
+    /// The best library that has every function, and that the `profiler` hears.
+    pub(super) fn find(profiler: Option<Profiler>) -> Option<Self> {
+        let wants_sdk = profiler != Some(Profiler::Legacy);
         // A preloaded copy is the profiler's own, and opening one by name would bypass it.
-        let linked = Library::defining(c"roctxRangePushA");
-        let loaded = names.clone().filter_map(|name| Library::loaded(name));
-        let libraries = linked.into_iter().chain(loaded).chain(names.filter_map(|name| open(name)));
-        let mut complete = libraries.filter_map(|library| Self::load(library).ok());
-        complete.find(|functions| may_use_sdk || !functions.is_sdk())
+        let linked = Library::defining(c"roctxRangePushA").and_then(|it| Self::load(it).ok());
+        let is_heard =
+            |it: &Self| profiler.is_none() || !it.is_one_of(if wants_sdk { LEGACY } else { SDK });
+        let of = |names: [&'static CStr; 3]| {
+            let loaded = names.into_iter().filter_map(Library::loaded);
+            loaded.chain(names.into_iter().filter_map(open)).find_map(|it| Self::load(it).ok())
+        };
+        let [heard, other] = if wants_sdk { [SDK, LEGACY] } else { [LEGACY, SDK] };
+        linked.filter(is_heard).or_else(|| of(heard)).or(linked).or_else(|| of(other))
     }
 
     pub(super) fn file(&self) -> &'static [u8] {
         loader::file_of(self.push as *const _).unwrap_or_default().to_bytes()
     }
 
-    fn is_sdk(&self) -> bool {
+    /// Whether it is some version of the library that has these `names`.
+    fn is_one_of(&self, [.., unversioned]: [&CStr; 3]) -> bool {
         let name = self.file().rsplit(|&byte| byte == b'/').next();
-        name.is_some_and(|name| name.starts_with(b"librocprofiler-sdk"))
+        name.is_some_and(|name| name.starts_with(unversioned.to_bytes()))
     }
 }
 

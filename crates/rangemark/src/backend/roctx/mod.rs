@@ -63,16 +63,17 @@ fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
             ))
         });
     }
-    let may_use_sdk = profiler.is_some() || selection::lists::<Roctx>() == Some(true);
-    Functions::find(profiler, may_use_sdk).ok_or_else(|| match may_use_sdk {
-        true => Connection::off(format_args!(
+    if profiler.is_none() && selection::lists::<Roctx>() != Some(true) {
+        return Err(Connection::off(format_args!(
+            "found no sign of an AMD profiler; run under rocprofv3 --marker-trace, or set \
+             RANGEMARK=roctx"
+        )));
+    }
+    Functions::find(profiler).ok_or_else(|| {
+        Connection::off(format_args!(
             "found no usable librocprofiler-sdk-roctx or libroctx64 on the library path, in \
              $ROCM_PATH/lib or in /opt/rocm/lib"
-        )),
-        false => Connection::off(format_args!(
-            "found no sign of an AMD profiler, and no libroctx64; run under rocprofv3 \
-             --marker-trace, or set RANGEMARK=roctx"
-        )),
+        ))
     })
 }
 

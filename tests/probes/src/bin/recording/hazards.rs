@@ -27,7 +27,14 @@ pub(crate) fn exit(way: &str) {
 }
 
 /// Records until it is killed. The file `done` holds how many ranges each thread has closed.
+/// SIGUSR1 stops a thread for good.
 pub(crate) fn busy() {
+    extern "C" fn stop(_: libc::c_int) {
+        loop {
+            unsafe { libc::pause() };
+        }
+    }
+    unsafe { libc::signal(libc::SIGUSR1, stop as *const () as usize) };
     let file = File::options().read(true).write(true).open("done").unwrap();
     let done = unsafe { &*system::shared::<[AtomicU64; 3]>(file.as_raw_fd()) };
     let [plain, long, churn] = done;
@@ -137,6 +144,26 @@ pub(crate) fn stalled() {
     thread::spawn(|| (0..3).for_each(|_| mark!("lost"))).join().unwrap();
     system::STALL.store(false, Relaxed);
     first.join().unwrap();
+}
+
+/// Records while a thread of low priority is in the middle of an append, and so holds the kernel's lock.
+pub(crate) fn low_priority() {
+    drop(range!("normal"));
+    let low = thread::spawn(|| {
+        unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+        (0..20_000).for_each(|_| drop(range!("low")));
+        system::STALL_LOW.store(true, Relaxed);
+        while system::STALL_LOW.load(Relaxed) {
+            drop(range!("low"));
+        }
+    });
+    while !system::STALLED.load(Relaxed) {
+        shapes::sleep(1);
+    }
+    (0..2000).for_each(|_| drop(range!("normal")));
+    system::STALL_LOW.store(false, Relaxed);
+    low.join().unwrap();
+    println!("appended {} times", system::APPENDS.load(Relaxed));
 }
 
 /// Nests ranges of this copy of rangemark and of the one in `library`, as tightly as it can.

@@ -139,13 +139,6 @@ pub(crate) fn vfork() {
     println!("{}", std::process::id());
 }
 
-/// Deletes its own trace, and carries on.
-pub(crate) fn deleted() {
-    mark!("first");
-    std::fs::remove_dir_all("traces").unwrap();
-    shapes::ranges(100_000);
-}
-
 /// Records much, and then prints the size of the trace's largest mapping. First it limits its address
 /// space if `constraint` is 1, and has new pages locked if that is 2.
 pub(crate) fn mapped(constraint: u32) {

@@ -84,6 +84,21 @@ extern "C" fn sync_file_range(fd: c_int, offset: i64, len: i64, flags: u32) -> c
     real(fd, offset, len, flags)
 }
 
+/// While this is set, threads of low priority stall as they append, and others count their appends.
+pub(crate) static STALL_LOW: AtomicBool = AtomicBool::new(false);
+pub(crate) static APPENDS: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn writev(fd: c_int, parts: *const libc::iovec, count: c_int) -> isize {
+    let is_low = unsafe { libc::sched_getscheduler(0) } == libc::SCHED_IDLE;
+    APPENDS.fetch_add((!is_low && STALL_LOW.load(Relaxed)).into(), Relaxed);
+    while is_low && STALL_LOW.load(Relaxed) {
+        STALLED.store(true, Relaxed);
+        crate::shapes::sleep(1);
+    }
+    unsafe { libc::syscall(libc::SYS_writev, fd, parts, count) as isize }
+}
+
 struct Counting;
 
 #[global_allocator]
