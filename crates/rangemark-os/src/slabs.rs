@@ -4,7 +4,7 @@
 //! own for each thread would leave the program fewer threads than it has without us.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::mapping;
 
@@ -20,6 +20,7 @@ pub struct Slabs {
     rest: AtomicU64,
     /// The bytes of all slabs.
     size: AtomicUsize,
+    is_growing: AtomicBool,
     map: fn(usize) -> Option<NonNull<u8>>,
 }
 
@@ -30,7 +31,12 @@ pub static WIPED_ON_FORK: Slabs = Slabs::new(mapping::map_wiped_on_fork);
 
 impl Slabs {
     const fn new(map: fn(usize) -> Option<NonNull<u8>>) -> Self {
-        Self { rest: AtomicU64::new(0), size: AtomicUsize::new(0), map }
+        Self {
+            rest: AtomicU64::new(0),
+            size: AtomicUsize::new(0),
+            is_growing: AtomicBool::new(false),
+            map,
+        }
     }
 
     /// At least `bytes`, from a multiple of 4096 on. It gives `None` if no memory is left.
@@ -43,9 +49,20 @@ impl Slabs {
             let address = (rest >> COUNT_BITS) as usize * PAGE;
             return NonNull::new(ptr::with_exposed_provenance_mut(address));
         }
+        // Of several threads that each made a slab, all but one would waste theirs.
+        if self.is_growing.swap(true, Relaxed) {
+            return (self.map)(bytes);
+        }
+        let slab = self.grow(bytes);
+        self.is_growing.store(false, Relaxed);
+        slab.or_else(|| (self.map)(bytes))
+    }
+
+    /// Makes a new slab, and gives its first `bytes`.
+    fn grow(&self, bytes: usize) -> Option<NonNull<u8>> {
         // Growing by an eighth keeps both the number of slabs and the unused addresses small.
         let spare = (self.size.load(Relaxed) / 8).min(LARGEST_SLAB) / PAGE * PAGE;
-        let Some(slab) = (self.map)(bytes + spare) else { return (self.map)(bytes) };
+        let slab = (self.map)(bytes + spare)?;
         self.size.fetch_add(bytes + spare, Relaxed);
         let first = (slab.as_ptr().expose_provenance() + bytes) / PAGE;
         self.rest.store(((first as u64) << COUNT_BITS) | (spare / PAGE) as u64, Relaxed);

@@ -5,8 +5,8 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rangemark_format::{Loss, SIZE_AT};
 use rangemark_os::memory::{self, Pages};
@@ -70,8 +70,9 @@ pub(crate) struct TraceFile {
     /// The first region, which tells readers that size.
     pub(crate) header: OnceRef<Lasting>,
     behind: WriteBehind,
-    /// It is set once it is wanted, if only to `None`.
-    whole: OnceRef<Option<Whole>>,
+    /// Only the first thread that wants the whole file mapped tries that.
+    wants_whole: AtomicBool,
+    whole: OnceRef<Whole>,
 }
 
 impl TraceFile {
@@ -89,6 +90,7 @@ impl TraceFile {
             claimed: size.into(),
             header: OnceRef::new(),
             behind: WriteBehind::default(),
+            wants_whole: AtomicBool::new(false),
             whole: OnceRef::new(),
         })
     }
@@ -135,7 +137,7 @@ impl TraceFile {
     }
 
     fn region_of(&self, file: &File, offset: u64, len: usize) -> io::Result<Region> {
-        match self.whole.get().and_then(|whole| whole.as_ref()?.part(offset, len)) {
+        match self.whole.get().and_then(|whole| whole.part(offset, len)) {
             Some(view) => Ok(Region::of(Some(view?), offset, len)),
             None => Region::new(file, offset, len),
         }
@@ -143,8 +145,10 @@ impl TraceFile {
 
     /// Has later regions share one mapping.
     pub(crate) fn map_whole(&self) {
-        let map = || Whole::new(&*self.open().ok()?, self.growth.first_limit);
-        self.whole.get_or_try(|| memory::keep(map()));
+        if !self.wants_whole.load(Relaxed) && !self.wants_whole.swap(true, Relaxed) {
+            let map = || Whole::new(&*self.open().ok()?, self.growth.first_limit);
+            self.whole.get_or_try(|| memory::keep(map()?));
+        }
     }
 
     /// Whether the file was deleted or truncated.
@@ -153,8 +157,9 @@ impl TraceFile {
         matches!(loss, Loss::Deleted | Loss::Truncated).then_some(loss)
     }
 
-    /// Frees the space of a file that was deleted.
+    /// Lets go of a file that was deleted or truncated. Its views stay valid memory, and no longer fault.
     pub(crate) fn abandon(&self) {
+        faults::detach_all();
         self.descriptors.empty();
     }
 

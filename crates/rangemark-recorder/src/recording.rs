@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rangemark_format::{Keep, Loss, MISSING_CHILD, MISSING_START, keys, launcher};
 use rangemark_os::errno::SyscallGuard;
@@ -56,7 +57,9 @@ pub(crate) struct Recording {
     name_offset: AtomicU64,
     last_sequence: AtomicU32,
     next_check: AtomicU64,
-    /// The file was deleted or truncated.
+    /// The file was deleted or truncated, and a thread has begun to let go of it.
+    is_ending: AtomicBool,
+    /// That thread is done.
     is_lost: AtomicBool,
     is_full: AtomicBool,
     has_missed: AtomicBool,
@@ -135,6 +138,7 @@ impl Recording {
             name_offset,
             last_sequence: AtomicU32::new(OWN_SEQUENCE),
             next_check: AtomicU64::new(0),
+            is_ending: AtomicBool::new(false),
             is_lost: AtomicBool::new(false),
             is_full: AtomicBool::new(false),
             has_missed: AtomicBool::new(false),
@@ -223,7 +227,7 @@ impl Recording {
 
     /// Whether the file was deleted or truncated, so that a new recording must take over.
     pub(crate) fn is_lost(&self) -> bool {
-        self.is_lost.load(Relaxed)
+        self.is_lost.load(Acquire)
     }
 
     /// Checks the file, unless a thread has done so shortly before `now`.
@@ -239,14 +243,17 @@ impl Recording {
         let _guard = SyscallGuard::new();
         faults::catch();
         match (faults::take_fault(), self.file.loss()) {
-            (_, Some(_)) if self.is_lost.swap(true, Relaxed) => {}
+            (_, Some(_)) if self.is_ending.swap(true, Relaxed) => {}
             (_, Some(loss)) => {
                 let (path, how) =
                     (self.path(), if loss == Loss::Deleted { "deleted" } else { "truncated" });
                 stderr::warn(format_args!(
                     "{path} was {how}, so what follows goes into a new file"
                 ));
+                standby::carry_lease();
                 self.file.abandon();
+                // Only now, or the next file's views would be detached with these.
+                self.is_lost.store(true, Release);
             }
             // The file system had no room for a page after all.
             (true, None) => {

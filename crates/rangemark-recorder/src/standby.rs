@@ -25,6 +25,12 @@ pub(crate) fn watch(lease: &'static AtomicU64) {
     LEASE.replace(lease);
 }
 
+/// Keeps the lease while the process changes to a new file.
+pub(crate) fn carry_lease() {
+    static CARRIED: AtomicU64 = AtomicU64::new(0);
+    LEASE.get().inspect(|_| watch(&CARRIED));
+}
+
 /// Whether a recorder that is on standby wants events now.
 pub fn is_awake() -> bool {
     LEASE.get().is_some_and(|lease| lease.load(Relaxed) != 0)

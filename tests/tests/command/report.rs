@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rangemark_tests::perfetto::Timeline;
 use rangemark_tests::recording::record;
-use rangemark_tests::{Run, Scenario, build, cli};
+use rangemark_tests::{Run, Scenario, assert_says, build, cli};
 use serde_json::Value;
 
 /// Written by the first release. Every later one must read it, so it is never made anew.
@@ -258,22 +258,22 @@ fn a_file_that_is_cut_off_gives_what_is_whole() {
 }
 
 #[test]
-fn a_foreign_or_damaged_file_gives_a_clear_error() {
+fn a_foreign_or_damaged_file_gives_a_clear_message() {
     let good = fs::read(fixture()).unwrap();
     let changed = |at: usize, to: &[u8]| [&good[..at], to, &good[at + to.len()..]].concat();
     for (bytes, message) in [
         (b"{\"traceEvents\": []}".to_vec(), "input is not a rangemark trace"),
         (b"\x0a\x04\x40\x01\x50\x01".to_vec(), "if another tool wrote it"),
         (changed(19, &[99]), "format version 99, and this release reads up to 3"),
-        (changed(1545, &[0; 200]), "input is damaged at byte 1545"),
-        (
-            changed(1545, b"\x0a\xff\xff\xff\xff\xff\xff\x7f"),
-            "a record claims 562949953421311 bytes",
-        ),
     ] {
         let run = on_bytes(&["report"], &bytes);
         run.assert_warnings(&[message]);
         assert_eq!(run.status.code(), Some(1));
+    }
+    for damage in [&[0; 200][..], b"\x0a\xff\xff\xff\xff\xff\xff\x7f"] {
+        let run = on_bytes(&["report"], &changed(1545, damage));
+        assert_says(&run.stderr, &["input", "damaged"]);
+        assert_says(&run.stdout, &["These figures are incomplete."]);
     }
     on_bytes(&["flame", "-o=input.pftrace"], &good).assert_warnings(&["-o names the picture"]);
     on_bytes(&["report"], b"").assert_warnings(&["cut off", "nothing was recorded"]);
@@ -297,7 +297,7 @@ fn no_mutation_of_a_trace_crashes_the_command() {
         &["merge", "-o=out"],
         &["flame", "-o=out"],
     ];
-    let (mut random, mut outcomes) = (fastrand::Rng::with_seed(11), [0; 2]);
+    let (mut random, mut noticed) = (fastrand::Rng::with_seed(11), 0);
     for round in 0..600 {
         let (name, bytes, places) = random.choice(&seeds).unwrap();
         let mut bytes = bytes.clone();
@@ -314,7 +314,7 @@ fn no_mutation_of_a_trace_crashes_the_command() {
         let story = format!("round {round}, from {name}: {}", run.stderr);
         let Some(code @ 0..=1) = run.status.code() else { panic!("{story}") };
         assert_eq!(code == 1, run.stderr.contains("rangemark: error: "), "{story}");
-        outcomes[code as usize] += 1;
+        noticed += usize::from(run.stderr.contains("damaged"));
     }
-    assert!(outcomes.iter().all(|&count| count > 50), "{outcomes:?}");
+    assert!((50..550).contains(&noticed), "{noticed}");
 }

@@ -169,7 +169,7 @@ fn the_log_says_why_there_are_no_ranges() {
     for line in [
         "rangemark: annotations go nowhere\n",
         "  nvtx      off: no tool is attached (NVTX_INJECTION64_PATH is not set)",
-        "  roctx     off: found no sign of an AMD profiler, and no libroctx64",
+        "  roctx     off: found no sign of an AMD profiler; run under rocprofv3 --marker-trace",
         "  custom    off: the program has not called install()",
     ] {
         assert!(run.stderr.contains(line), "{}", run.stderr);

@@ -23,7 +23,11 @@ fn assert_recorded(run: &Run) {
     assert_eq!(report["dropped_events"], 0);
     let rows = cli::rows(&report, "ranges", &["path", "unfinished"]);
     assert!(rows.iter().any(|row| row == "outer/pushed/inner 0"), "{rows:#?}");
-    for row in rows.iter().filter(|row| !row.starts_with("request")) {
+    // Where a pause hides what a thread does, it may look like another's worker.
+    let inferred = cli::rows(&report, "ranges", &["path", "inferred"]);
+    let inferred: Vec<_> = inferred.iter().filter_map(|row| row.strip_suffix(" true")).collect();
+    let is_stated = |row: &&String| !inferred.iter().any(|path| row.starts_with(path));
+    for row in rows.iter().filter(|row| !row.starts_with("request")).filter(is_stated) {
         // A pause may hide any of the ranges on a path, but never reorders them.
         let mut nesting = ["outer", "pushed", "inner", "alloc"].into_iter();
         let path = row.strip_suffix(" 0").unwrap_or_else(|| panic!("unfinished: {row}"));

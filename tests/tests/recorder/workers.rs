@@ -105,7 +105,7 @@ fn a_background_thread_whose_calls_cross_the_edges_stays_a_root() {
                     drop(range!("flush"));
                     let _crossing = range!("flush");
                     answer.send(()).unwrap();
-                    _ = asked.recv().map(|()| ());
+                    _ = asked.recv();
                 }
             });
             let _main = range!("main");

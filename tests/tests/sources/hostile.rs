@@ -34,9 +34,11 @@ fn with_no_memory_left_a_range_is_counted_as_dropped() {
 }
 
 #[test]
-fn a_thread_takes_at_most_a_mebibyte_of_address_space() {
+fn where_address_space_is_limited_a_thread_takes_at_most_a_mebibyte_of_it() {
     for (what, ranges) in [("many-threads", "work 1000"), ("busy-threads", "work 800000")] {
-        let recorded = record(what);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "ulimit -v 64000000; exec \"$0\" \"$1\""]).arg(program()).arg(what);
+        let recorded = Recorded::by(recording::scenario(), &mut shell);
         let kib: u32 = recorded.run.stdout.trim().parse().unwrap();
         assert!(kib <= 1024, "{what}: {kib} KiB a thread");
         assert_eq!(recorded.sorted_ranges(&[], &["name", "count"]), [ranges]);

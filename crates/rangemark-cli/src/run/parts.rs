@@ -35,9 +35,11 @@ impl Parts {
         &self.path
     }
 
+    /// What this run's processes have written.
     pub(super) fn traces(&self) -> Vec<PathBuf> {
         let mut files = crate::places::contents(&self.path);
         files.retain(|file| file.extension().is_some_and(|end| end == "pftrace"));
+        files.retain(|file| *file != self.of_other_run(0));
         files
     }
 

@@ -69,8 +69,9 @@ impl Watched {
 }
 
 /// Has no view lead to its file any more. They stay valid memory for the rest of the process.
-pub(super) fn detach_all() {
+pub fn detach_all() {
     Watched::all().filter(|view| view.end()).for_each(|view| _ = view.detach());
+    HAS_FAULTED.store(false, Relaxed);
 }
 
 /// How many views of files there are.

@@ -125,12 +125,11 @@ impl Descriptors {
         self.open(&self.patcher, path, 0)
     }
 
-    /// Frees the disk space of a file that was deleted. No view leads to any file afterwards.
+    /// Frees the disk space of a file that was deleted. Detach its views first.
     pub fn empty(&self) {
         // SAFETY: it is never closed through this handle, nor changed unless it is ours.
         let file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.appender.load(Relaxed)) });
         if status(&file).is_ok_and(|it| it.identity == self.identity && it.is_deleted) {
-            faults::detach_all();
             // Other copies of rangemark, and forked children, may still use the header.
             let _ = file.set_len(4096);
         }

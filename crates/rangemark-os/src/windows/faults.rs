@@ -6,6 +6,8 @@ pub fn catch() {}
 
 pub fn unblock() {}
 
+pub fn detach_all() {}
+
 #[inline]
 pub fn has_faulted() -> bool {
     false

@@ -65,6 +65,8 @@ pub(crate) struct Evidence {
 struct Thread {
     /// The names of its outermost calls.
     roots: FxHashSet<u64>,
+    /// The names of its other calls. A thread that is in one of those is a peer, and no master.
+    inner: FxHashSet<u64>,
     /// For each depth: the name and the end of the last call there.
     ended: Vec<(u64, u64)>,
     /// When a range of its last began or ended.
@@ -141,7 +143,10 @@ impl Evidence {
         }
         let (own, depth) = (grown(&mut self.threads, thread), stacks[thread].frames.len());
         own.last_edge = now;
-        *grown(&mut own.ended, depth) = (frame.family, now);
+        let (before, _) = std::mem::replace(grown(&mut own.ended, depth), (frame.family, now));
+        if before != frame.family && depth > 0 && self.has_overlap && own.inner.len() < MOST_NAMES {
+            own.inner.insert(frame.family);
+        }
         let place =
             (depth == 0).then(|| self.busy.iter().rposition(|&busy| busy == thread)).flatten();
         if let Some(place) = place {
@@ -238,6 +243,7 @@ impl Evidence {
             let is_proven = |&(&name, held): &(&u64, &Held)| {
                 let crossed = master.crossings.iter().filter(|((_, crossed), _)| *crossed == name);
                 crossed.map(|(_, count)| count).sum::<u64>() <= held.calls / CALLS_A_CROSSING
+                    && !thread.inner.contains(&name)
                     && thread.roots.iter().any(|&own| proven.contains(&(master.thread, name, own)))
             };
             let parents: Vec<_> = master.parents.iter().filter(is_proven).collect();

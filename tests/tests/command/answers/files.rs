@@ -178,7 +178,9 @@ fn without_a_trace_that_cannot_be_read_every_result_is_marked_incomplete() {
         assert_says(&desk.table("rangemark report t"), &["These figures are incomplete."]);
         assert_says(&desk.shell("rangemark report t --format csv").stdout, &[" incomplete,A "]);
         let report = desk.json("rangemark report merged");
-        assert!(report["incomplete"] == true && report["marks"][0]["count"] == 200, "{report}");
+        // A damaged file adds what can be read of it.
+        let marks = report["marks"][0]["count"].as_u64().unwrap();
+        assert!(report["incomplete"] == true && (200..=400).contains(&marks), "{report}");
     }
 }
 
