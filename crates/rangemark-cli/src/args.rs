@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ Examples:
     )]
     Run(Run),
 
-    /// Record a window of the running processes that are on standby
+    /// Record a window of processes on standby, or save a running flight recorder
     #[command(after_help = "Example:
   RANGEMARK_TRACE=traces RANGEMARK_STANDBY=1 ./server &
   rangemark capture traces --for 5s -o window.pftrace")]
@@ -48,16 +49,18 @@ Examples:
   rangemark report app.pftrace
   rangemark report traces/ --flat --top 10
   rangemark report app.pftrace --from 2s --under handle --slowest 5
+  rangemark report app.pftrace --steady
+  rangemark report app.pftrace --by route --sum misses
   rangemark report app.pftrace --threads --format csv > times.csv")]
     Report(Report),
 
-    /// Compare two runs by call path
+    /// Compare runs from before and after a change
     #[command(
         after_help = "The exit code is 0, or 1 if the bound is passed, or 2 if it cannot tell.
 
 Examples:
   rangemark diff before.pftrace after.pftrace
-  rangemark diff main/ branch/ --fail-above 10% --format markdown
+  rangemark diff main-*.pftrace --vs new-*.pftrace --steady --fail-above 10%
   rangemark diff before.pftrace after.pftrace --flame change.svg"
     )]
     Diff(Diff),
@@ -86,9 +89,9 @@ pub(crate) struct Capture {
     /// The directory that the processes have as RANGEMARK_TRACE
     #[arg(value_name = "DIR")]
     pub(crate) directory: PathBuf,
-    /// How long to record, such as 500ms or 5s
+    /// How long to record, such as 500ms or 5s. A flight recorder needs none
     #[arg(long = "for", value_name = "TIME", value_parser = duration)]
-    pub(crate) length: Duration,
+    pub(crate) length: Option<Duration>,
     /// The trace to write
     #[arg(short, long, value_name = "FILE", value_parser = output_file())]
     pub(crate) output: PathBuf,
@@ -105,6 +108,15 @@ pub(crate) struct Input {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "What to look at")]
 pub(crate) struct Selection {
+    /// Only the steady steps, without start-up and warm-up
+    #[arg(long)]
+    steady: bool,
+    /// Only these steps, counted from 1: 4..10, 4.. or ..10
+    #[arg(long, value_name = "FIRST..LAST", value_parser = steps)]
+    steps: Option<RangeInclusive<u64>>,
+    /// The range that is a step, if not the one found
+    #[arg(long, value_name = "NAME")]
+    step: Option<String>,
     /// Skip the run up to this time, such as 500ms
     #[arg(long, value_name = "TIME", value_parser = duration)]
     from: Option<Duration>,
@@ -114,6 +126,9 @@ pub(crate) struct Selection {
     /// Only this range and what is inside it; # is any number
     #[arg(long, value_name = "NAME")]
     under: Option<String>,
+    /// A row for each value of this field
+    #[arg(long, value_name = "FIELD")]
+    by: Option<String>,
     /// One row for names that differ only in numbers
     #[arg(long, overrides_with = "no_fold")]
     fold: bool,
@@ -134,7 +149,11 @@ impl Selection {
             from: self.from,
             to: self.to,
             under: self.under.clone(),
-            slowest: 0,
+            steady: self.steady,
+            steps: self.steps.clone(),
+            step: self.step.clone(),
+            by: self.by.clone(),
+            ..Query::brief()
         })
     }
 }
@@ -153,6 +172,9 @@ pub(crate) struct Report {
     /// List the N slowest single ranges, with their fields
     #[arg(long, value_name = "N")]
     pub(crate) slowest: Option<NonZeroUsize>,
+    /// Add a column with this field's total
+    #[arg(long = "sum", value_name = "FIELD")]
+    pub(crate) sums: Vec<String>,
     /// Report each thread apart
     #[arg(long, alias = "per-thread")]
     pub(crate) threads: bool,
@@ -180,10 +202,13 @@ pub(crate) enum Format {
 #[derive(Debug, Args)]
 #[group(skip)]
 pub(crate) struct Diff {
-    /// The earlier run: a trace, a directory, or - for standard input
-    pub(crate) before: PathBuf,
-    /// The later run
-    pub(crate) after: PathBuf,
+    /// The earlier run and the later, each a trace, a directory, or - for standard input. With --vs,
+    /// the earlier runs
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// The later runs
+    #[arg(long, value_name = "RUN", num_args = 1..)]
+    vs: Vec<PathBuf>,
     /// Fail if a range is this much slower, as in 10%
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     pub(crate) fail_above: Option<f64>,
@@ -207,6 +232,20 @@ pub(crate) struct Diff {
     pub(crate) flame: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) selection: Selection,
+}
+
+impl Diff {
+    /// The runs from before, and those from after.
+    pub(crate) fn sides(&self) -> anyhow::Result<[&[PathBuf]; 2]> {
+        if !self.vs.is_empty() {
+            return Ok([&self.runs, &self.vs]);
+        }
+        ensure!(
+            self.runs.len() == 2,
+            "give two runs, or several on each side: diff BEFORE... --vs AFTER..."
+        );
+        Ok([&self.runs[..1], &self.runs[1..]])
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -258,6 +297,20 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
         }
         Ok(value) if value >= 0.0 && value.is_finite() => Ok(value / 100.0),
         _ => Err("expected a percentage such as 10%"),
+    }
+}
+
+/// `4..10`, with either end optional, or `4`.
+fn steps(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let number = |text: &str, default| match text.trim_start_matches('=').trim() {
+        "" => Ok(default),
+        digits => digits.parse().map_err(|_| "expected steps such as 4..10, 4.. or ..10"),
+    };
+    match (number(first, 1)?, number(last, u64::MAX)?) {
+        (0, _) => Err("steps count from 1"),
+        (first, last) if first > last => Err("the first step is after the last"),
+        (first, last) => Ok(first..=last),
     }
 }
 

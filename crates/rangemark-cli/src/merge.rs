@@ -11,7 +11,7 @@ use crate::{input, output};
 pub(crate) fn command(paths: &[PathBuf], path: &Path) -> Result<()> {
     let mut trace = input::open(paths)?;
     // Damage must be found first: copied, it would make the whole result unreadable.
-    let profile = Profile::read(&mut trace, &Query::default())?;
+    let profile = Profile::read(&mut trace, &Query::brief())?;
     write(&trace, path)?;
     input::warn_of_gaps(&profile);
     let processes = counted(trace.process_count() as u64, "process");

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 pub(crate) use rangemark_profile::text::{
-    bytes, count, counted, difference, duration, number, place, short_name,
+    bytes, count, counted, difference, duration, number, place, quoted_name, short_name,
 };
 
 /// Whether a terminal, or a viewer of XML, would act on `c` instead of showing it.

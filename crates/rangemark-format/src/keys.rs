@@ -36,6 +36,8 @@ pub const LIBRARIES: [(&str, [&CStr; 2]); 1] = [(CUDA, [c"libcuda.so.1", c"nvcud
 
 /// The field with the bytes that a range moved. The totals add it up.
 pub const BYTES: &str = "bytes";
+/// The field that is true on a copy whose memory on the host is not pinned.
+pub const PAGEABLE: &str = "pageable";
 /// The field with the rank at the other end of a message.
 pub const PEER: &str = "peer";
 /// The field with a message's tag.

@@ -51,6 +51,8 @@ numbered! {
         Copy = 4,
         /// The filling of a GPU's memory with one value, or its launch.
         Set = 5,
+        /// A mark at the end of a step, such as a frame.
+        StepEnd = 6,
     }
 }
 

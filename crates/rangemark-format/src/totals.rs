@@ -82,6 +82,16 @@ numbered! {
         Call = 11,
         /// Nothing: its parent has children that were not on its stack.
         Entered = 12,
+        /// A page of the histogram of the durations of another node, which has the same path and owner
+        /// and whose kind is in [`EXTRA`]. In place of a name it has [`BUCKETS`] counts, and in
+        /// [`AMOUNT`] its number.
+        Histogram = 13,
+        /// That other node's slowest call. [`MAX`] and [`LAST`] have its duration and its start. In
+        /// place of a name it has an event with the call's name and fields, which is [`SUM`] bytes long.
+        Slowest = 14,
+        /// Some of that other node's calls. In place of a name, each has three words: its number from
+        /// 1, its end, and the sum of the durations so far.
+        Series = 15,
     }
 }
 
@@ -95,6 +105,27 @@ numbered! {
         /// The node is for all names that found no room.
         Other = 2,
     }
+}
+
+/// A range of one thread gets its histogram at the call after this many. Their least, most and sum tell all.
+pub const FEW_CALLS: u64 = 3;
+
+/// How many buckets a page of a histogram has. Each spans 1/64 of its lower bound, so its middle is
+/// within 1% of all that it holds.
+pub const BUCKETS: usize = 64;
+
+/// The page that counts a duration, and the bucket there.
+#[inline]
+pub fn bucket(ns: u64) -> (usize, usize) {
+    let page = (ns | 32).ilog2() - 5;
+    (page as usize, (ns >> page.saturating_sub(1)) as usize % BUCKETS)
+}
+
+/// The durations that a bucket counts.
+pub fn durations((page, bucket): (usize, usize)) -> core::ops::RangeInclusive<u64> {
+    let shift = page.saturating_sub(1).min(57);
+    let first = ((bucket + if page > 0 { BUCKETS } else { 0 }) as u64) << shift;
+    first..=first + ((1 << shift) - 1)
 }
 
 /// The first word of a node.

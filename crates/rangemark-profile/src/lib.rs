@@ -23,6 +23,7 @@
 //! | open files, directories or standard input | [`Trace`] |
 //! | choose a stretch of the run, one range, or each thread apart | [`Query`] |
 //! | go through the call paths | [`Profile::rows`], or [`Profile::tree`] to walk them yourself |
+//! | find the range that repeats, and its parts | [`Profile::steps`], [`Profile::typical_step`] |
 //! | learn what bounds the run | [`Profile::findings`] |
 //! | learn whether the figures are complete | [`Profile::gaps`], [`Profile::caveats`] |
 //! | compare two runs | [`comparison`] |
@@ -53,11 +54,11 @@ mod trace;
 pub use rangemark_format::{Loss, Role, keys};
 
 pub use self::capture::Capture;
-pub use self::judge::{Bound, Caveat, Excess, Finding, Gap, GpuVerdict, OpenUntil, ShortTimeline};
+pub use self::judge::{Caveat, Finding, FindingKind, Gap, OpenUntil, ShortTimeline};
 pub use self::model::{
-    Device, Durations, Ending, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels, Location,
+    Device, Durations, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels, Location,
     MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls, ProcessSummary,
-    Profile, Query, RankSet, RankTime, Row, Single, Spread, ThreadSummary, Threads, Timeline,
+    Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps, TypicalStep, ThreadSummary, Threads, Timeline,
     Times, Tree, Values, WorkSum, Works,
 };
 pub use self::observer::{Observer, Task, Warning};

@@ -44,6 +44,11 @@ pub fn difference(before: u64, after: u64) -> String {
     }
 }
 
+/// `12%`
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", (part as f64 * 100.0 / whole.max(1) as f64).min(100.0))
+}
+
 /// `1.50 MB`
 pub fn bytes(bytes: u64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB", "PB"].map(|unit| (unit, 1e3)))
@@ -79,14 +84,23 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// `"name"`, cut short if it is long.
+pub fn quoted_name(name: &str) -> String {
+    format!("\"{}\"", shortened(name))
+}
+
+fn shortened(name: &str) -> String {
+    match name.chars().nth(LONGEST_PATH) {
+        Some(_) => name.chars().take(LONGEST_PATH - 1).chain(['…']).collect(),
+        None => name.to_owned(),
+    }
+}
+
 /// Where a thread was: `in "step > backward"`. Of a long path, it gives the end.
 pub fn place(path: &[impl AsRef<str>]) -> String {
     let mut names = path.iter().map(AsRef::as_ref).rev();
     let Some(last) = names.next() else { return "outside any range".to_owned() };
-    let mut text = match last.chars().nth(LONGEST_PATH) {
-        Some(_) => last.chars().take(LONGEST_PATH - 1).chain(['…']).collect(),
-        None => last.to_owned(),
-    };
+    let mut text = shortened(last);
     for name in names {
         if text.len() + name.len() > LONGEST_PATH {
             return format!("in \"… > {text}\"");

@@ -9,7 +9,8 @@ use rangemark_os::arena::Arena;
 use rangemark_os::free_list::{FreeList, Link};
 use rangemark_os::memory;
 
-use crate::totals::{OwnName, Path};
+use crate::record::Record;
+use crate::totals::{Description, OwnName, Path};
 use crate::tracks::Track;
 
 /// A lane's number in a free list is its address without the low bits, which its alignment clears.
@@ -26,6 +27,8 @@ pub(crate) struct Lane {
     pub(crate) range: Cell<Started>,
     /// The name, if the path's stands for several.
     pub(crate) name: RefCell<OwnName>,
+    /// Its name and fields, once the timeline may lose them.
+    pub(crate) description: Cell<Option<&'static RefCell<Description>>>,
     /// Zero while the range is open.
     ended_at: AtomicU64,
     /// While it is free: the next of the lanes that its own writer has freed.
@@ -51,6 +54,14 @@ pub(crate) struct Started {
 impl Lane {
     pub(crate) fn id(&'static self) -> u64 {
         ptr::from_ref(self).expose_provenance() as u64
+    }
+
+    /// Keeps the name and the fields of its range.
+    pub(crate) fn describe(&self, record: &Record<'_>) {
+        let kept =
+            self.description.get().or_else(|| memory::keep(RefCell::new(Description::EMPTY)));
+        kept.inspect(|description| description.borrow_mut().set(record));
+        self.description.set(kept);
     }
 
     /// The range with this `id`. One that got no lane has its track for an id.
@@ -107,6 +118,7 @@ impl Lanes {
         self.last_made = Some(self.arena.keep(Lane {
             range: Cell::default(),
             name: RefCell::new(OwnName::new()),
+            description: Cell::new(None),
             ended_at: AtomicU64::new(0),
             next_free: Cell::new(None),
             link: Link::new(),

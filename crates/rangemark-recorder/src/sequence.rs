@@ -230,6 +230,12 @@ impl Sequence {
         Some(())
     }
 
+    /// Whether the timeline may come to lack what happens now.
+    #[inline]
+    pub(crate) fn may_lose(&self) -> bool {
+        self.overflow != Overflow::Grows
+    }
+
     /// Whether no timeline is kept.
     pub(crate) fn is_ignored(&self) -> bool {
         self.overflow == Overflow::IsIgnored

@@ -54,6 +54,8 @@ pub(crate) struct Callsite {
     pub(crate) is_named_by_message: bool,
     /// Whether fields decide more than the event's own fields: any of the three above.
     pub(crate) is_shaped_by_fields: bool,
+    /// Whether it is a `profiling::finish_frame!`, or another event that ends a frame for Tracy.
+    pub(crate) is_frame_end: bool,
     /// The site of the first such message. That macro never has another.
     first_named: OnceRef<'static, Site>,
     pub(crate) votes: Votes,
@@ -135,6 +137,7 @@ impl Callsite {
             labels_with_fields: style.labels_with_fields,
             is_named_by_message,
             is_shaped_by_fields,
+            is_frame_end: has("tracy.frame_mark") && !has("message"),
             first_named: OnceRef::new(),
             votes: Votes::default(),
         };

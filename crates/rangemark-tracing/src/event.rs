@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rangemark::source::Annotation;
+use rangemark::source::{self, Annotation};
 use rangemark::{Fields, Value};
 use tracing_core::{Event, Level};
 
@@ -16,6 +16,9 @@ pub(crate) fn mark(event: &Event<'_>, style: &Style) {
     let Some((_, callsite)) = Callsite::find(event.metadata(), style) else { return };
     if !callsite.domain.is_enabled() {
         return;
+    }
+    if callsite.is_frame_end {
+        return callsite.place(Annotation::new("frame")).role(source::Role::StepEnd).mark();
     }
     let mut attributes = Attributes::default();
     if callsite.has_attributes {

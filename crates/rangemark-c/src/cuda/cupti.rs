@@ -58,6 +58,8 @@ pub(super) struct Transfer<const PEERS: usize, const RESERVED: usize> {
     _kind: u32,
     /// For a set, this is part of the value.
     pub(super) direction: u8,
+    /// The kinds of the memory at both ends of a copy.
+    pub(super) memory: [u8; 2],
     pub(super) bytes: u64,
     pub(super) start: u64,
     pub(super) end: u64,

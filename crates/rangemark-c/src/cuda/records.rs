@@ -15,6 +15,8 @@ use crate::text;
 
 /// Further names are demangled each time. This leaves most of the process's sites to others.
 const MOST_NAMES: usize = 16384;
+/// `CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE`
+const PAGEABLE_MEMORY: u8 = 1;
 
 #[derive(Default)]
 pub(super) struct Sender {
@@ -84,7 +86,13 @@ impl Sender {
         let name = if role == Role::Set { "set" } else { copy_name(direction) };
         let annotation = source::site(&CUDA, name).map_or(Annotation::new(name), Annotation::at);
         let annotation = annotation.domain(&CUDA).role(role).payload(bytes);
-        annotation.fields(&|fields| fields.add(keys::BYTES, bytes)).device_work(work);
+        let add = |fields: &mut rangemark::Fields| {
+            fields.add(keys::BYTES, bytes);
+            if role == Role::Copy && record.memory.contains(&PAGEABLE_MEMORY) {
+                fields.add(keys::PAGEABLE, true);
+            }
+        };
+        annotation.fields(&add).device_work(work);
     }
 
     /// The work of a record, unless it is to be left out.

@@ -11,7 +11,8 @@ use crate::report::data::{self, Json, Row, row};
 /// Every key that a row may have. New ones go at the end.
 const COLUMNS: &str = "kind name domain depth path status failed before_ns after_ns change \
     before_self_ns after_self_ns before_count after_count before_gpu_ns after_gpu_ns \
-    before_gpu_self_ns after_gpu_self_ns before_kernels after_kernels before_wall_ns after_wall_ns";
+    before_gpu_self_ns after_gpu_self_ns before_kernels after_kernels before_wall_ns after_wall_ns \
+    before_p50_ns after_p50_ns";
 
 impl Diff<'_> {
     /// The call paths, and the rows that sum them up.
@@ -51,6 +52,10 @@ impl Diff<'_> {
             let (own, count) =
                 (change.both(|times| times.self_time), change.both(|times| times.count));
             all.extend(row!(before_self_ns: own[0], after_self_ns: own[1]));
+            let typical = change.typical_call();
+            all.extend(
+                row!(before_p50_ns: typical.map(|it| it[0]), after_p50_ns: typical.map(|it| it[1])),
+            );
             all.extend(row!(before_count: count[0], after_count: count[1]));
         }
         if has_gpu_work {
@@ -75,6 +80,8 @@ pub(super) fn json(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         },
         fail_above: diff.bound,
         doubts: Vec::from_iter(diff.gate.doubts.iter().map(ToString::to_string)),
+        before_runs: diff.runs[0],
+        after_runs: diff.runs[1],
         before_wall_ns: diff.profiles[0].wall_time(),
         after_wall_ns: diff.profiles[1].wall_time(),
     };

@@ -1,4 +1,4 @@
-//! `rangemark diff`: what changed between two runs, by call path.
+//! `rangemark diff`: what changed between runs, by call path.
 
 mod export;
 mod rows;
@@ -6,13 +6,14 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use console::Term;
-use rangemark_profile::comparison::{Changes, Gate, Outcome, Tolerance};
+use rangemark_profile::comparison::{Changes, Gate, Outcome, Side, Tolerance};
 use rangemark_profile::{Fold, Profile};
+use rayon::prelude::*;
 
 use self::rows::Diff;
 use crate::args::{self, DiffFormat};
@@ -38,23 +39,33 @@ pub(crate) fn command(options: &args::Diff) -> ExitCode {
 
 fn compare(options: &args::Diff) -> Result<Outcome> {
     options.flame.as_deref().map(flame::check_output).transpose()?;
-    let paths = [&options.before, &options.after];
-    ensure!(paths.iter().any(|path| path.as_os_str() != "-"), "standard input can be only one run");
+    let paths = options.sides()?;
+    let from_stdin = paths.concat().into_iter().filter(|path| path.as_os_str() == "-");
+    ensure!(from_stdin.count() < 2, "standard input can be only one run");
     // Numbered names are folded in every format. Apart, each `step 7` would be too small to pass
     // the bound, and `request 7` might be in one run only.
     let query = options.selection.query(Fold::Many, false)?;
-    let read = |path| Profile::read(&mut input::open(&[path])?, &query);
-    let (before, after) = rayon::join(|| read(paths[0]), || read(paths[1]));
-    let (mut before, mut after) = (before.context("before")?, after.context("after")?);
-    Profile::fold_alike([&mut before, &mut after], query.fold);
+    let all = Side::BOTH
+        .into_iter()
+        .zip(paths)
+        .flat_map(|(side, paths)| paths.iter().map(move |path| (side, path)));
+    let read = |(side, path): (Side, &PathBuf)| {
+        let profile = input::open(&[path]).and_then(|mut trace| Profile::read(&mut trace, &query));
+        profile.with_context(|| format!("{} ({})", side.to_string().to_lowercase(), path.display()))
+    };
+    let runs: Vec<_> = Vec::from_iter(all).into_par_iter().map(read).collect();
+    let mut runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+    Profile::fold_alike(&mut runs, query.fold);
 
-    let profiles = [&before, &after];
+    let sides: [&[Profile]; 2] = runs.split_at(paths[0].len()).into();
+    let profiles = Gate::typical_runs(sides);
     let changes = Changes::new(profiles);
     let is_for_people = matches!(options.format, DiffFormat::Table | DiffFormat::Markdown);
     let top = options.top.unwrap_or(if is_for_people { TABLE_ROWS } else { usize::MAX });
     let args::Diff { fail_above, ignore_below, .. } = *options;
-    let gate = Gate::new(&changes, profiles, Tolerance { fail_above, ignore_below });
-    let diff = Diff { profiles, changes, gate, bound: fail_above, top };
+    let gate = Gate::new(&changes, sides, Tolerance { fail_above, ignore_below });
+    let diff =
+        Diff { profiles, runs: sides.map(<[_]>::len), changes, gate, bound: fail_above, top };
 
     let mut out = BufWriter::new(io::stdout().lock());
     let written = match options.format {

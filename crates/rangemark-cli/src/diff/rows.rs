@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rangemark_profile::Profile;
-use rangemark_profile::comparison::{Change, Changes, Gate, Outcome, growth};
+use rangemark_profile::comparison::{Change, Changes, Gate, Measure, Outcome, growth};
 
 use crate::report::outline::{outline, pick};
 use crate::text::{counted, duration, number};
@@ -12,7 +12,9 @@ use crate::text::{counted, duration, number};
 const MOST_NAMED: usize = 5;
 
 pub(super) struct Diff<'a> {
+    /// The typical run of each side, and how many runs each has.
     pub(super) profiles: [&'a Profile; 2],
+    pub(super) runs: [usize; 2],
     pub(super) changes: Changes<'a>,
     pub(super) gate: Gate,
     /// What `--fail-above` says.
@@ -52,14 +54,23 @@ impl<'a> Diff<'a> {
         let Some(bound) = self.bound.map(|bound| number(bound * 100.0)) else { return Vec::new() };
         if failures.is_empty() {
             let floor = duration(*floor);
-            return vec![format!("Passed: no range is slower by more than {bound}% and {floor}.")];
+            return vec![format!(
+                "Passed: no range is slower by more than {bound}% and {floor}, beyond noise."
+            )];
         }
         let named = failures.iter().take(MOST_NAMED).map(|failure| {
             format!(
                 "{} takes {:.1}% longer{}: {} → {}.",
                 quote(&self.changes.path(failure.row).join(" > ")),
                 growth(failure.times).unwrap_or(0.0) * 100.0,
-                if failure.is_on_gpu { " on the GPU" } else { "" },
+                match failure.measure {
+                    Measure::Wall => String::new(),
+                    Measure::TypicalCall => " in a typical call".to_owned(),
+                    Measure::Tail(percent) => format!(" at p{percent}"),
+                    Measure::Throughput => " for each call that it gets done".to_owned(),
+                    Measure::Gpu => " on the GPU".to_owned(),
+                    Measure::GpuPerCall => " on the GPU, for each call".to_owned(),
+                },
                 duration(failure.times[0]),
                 duration(failure.times[1]),
             )

@@ -12,13 +12,13 @@ use crate::report::notes;
 use crate::text::{count, counted, difference, duration, printable, with_domain};
 
 #[rustfmt::skip]
-const COLUMNS: [(&str, u8); 8] = [
-    ("before", 5), ("after", 6), ("change", 7), ("self ±", 3), ("count", 2), ("GPU before", 0),
+const COLUMNS: [(&str, u8); 9] = [
+    ("before", 5), ("after", 6), ("change", 7), ("self ±", 3), ("count", 2), ("p50 ±", 4), ("GPU before", 0),
     ("GPU after", 1), ("GPU ±", 4),
 ];
 /// Where the two columns of percentages are.
 const CHANGE: usize = 2;
-const GPU_CHANGE: usize = 7;
+const GPU_CHANGE: usize = 8;
 /// Of more ranges that came or went than this, the rest are only counted.
 const MOST_NAMED: usize = 5;
 
@@ -74,15 +74,25 @@ impl Diff<'_> {
             [before, after] if before == after => count(after),
             [before, after] => format!("{} → {}", count(before), count(after)),
         });
+        cells.push(
+            change
+                .typical_call()
+                .filter(|_| is_path)
+                .and_then(growth)
+                .map(percent)
+                .unwrap_or_default(),
+        );
         cells.extend(times(change.gpu(), change.gpu().map(|time| time > 0)));
         cells
     }
 
     fn introduction(&self) -> Vec<String> {
-        let runs = Side::BOTH
-            .iter()
-            .zip(self.profiles)
-            .map(|(side, run)| format!("{side}: {}", notes::headline(run)));
+        let runs =
+            Side::BOTH.iter().zip(self.profiles).zip(self.runs).map(|((side, run), runs)| {
+                let which =
+                    if runs > 1 { format!(", the median of {runs} runs") } else { String::new() };
+                format!("{side}{which}: {}", notes::headline(run))
+            });
         runs.chain(notes::selection(&self.profiles[0].query)).collect()
     }
 

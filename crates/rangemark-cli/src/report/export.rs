@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use rangemark_profile::{Bound, Finding, Label, ProcessSummary, Single, Timeline};
+use rangemark_profile::{
+    FieldSum, Finding, FindingKind, Label, ProcessSummary, Profile, Single, Timeline,
+};
 use serde_json::{Value, json};
 
 use super::data::{self, Json, Row, row};
@@ -15,7 +17,8 @@ const COLUMNS: &str = "kind name domain count total_ns self_ns mean_ns min_ns ma
     thread_slowest_rank wall_ns init_ns finalize_ns mpi_ns polling_ns outside_ns mpi_share peer \
     duration_ns start_ns clipped location payload fields gpu_inferred_ns gpu_max_ns \
     gpu_slowest_rank device busy_ns idle_ns doubtful_ns busy_share polls threads \
-    busy_threads thread_imbalance inferred slowest_child slowest_child_ns";
+    busy_threads thread_imbalance inferred slowest_child slowest_child_ns sums finding \
+    text cost_ns warm_up median_ns";
 
 /// Rows are made as they are written, since paths make them large.
 type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
@@ -170,6 +173,14 @@ impl Report<'_> {
                 gpu_inferred_ns: times.gpu.map(|_| times.works.inferred),
             });
         }
+        let wanted = &self.profile.query.sums;
+        if !wanted.is_empty() {
+            let sums = wanted
+                .iter()
+                .zip(&times.sums)
+                .filter_map(|(key, sum)| Some((key.clone(), field_sum((*sum)?))));
+            fields.extend(row!(sums: Value::from_iter(sums)));
+        }
         if let Some(node) = row.node {
             fields.extend(row!(depth: row.branches.len(), path: self.profile.path(node)));
         }
@@ -249,16 +260,35 @@ fn drop_cause(process: &ProcessSummary) -> Option<String> {
 }
 
 fn awaited_rank(finding: &Finding) -> Option<u32> {
-    if let Finding::AwaitedRank(excess) = finding { Some(excess.rank) } else { None }
+    finding.rank.filter(|_| finding.kind == FindingKind::Waiting)
 }
 
 fn bound_by(finding: &Finding) -> Option<&'static str> {
-    let Finding::Gpu(verdict) = finding else { return None };
-    verdict.bound.map(|bound| match bound {
-        Bound::Gpu => "gpu",
-        Bound::Host => "host",
-        Bound::Both => "both",
-    })
+    finding.kind.key().strip_suffix("_bound")
+}
+
+fn finding(finding: &Finding) -> Vec<(&'static str, Value)> {
+    row!(text: &*finding.text, name: finding.name.clone(), rank: finding.rank, cost_ns: finding.cost)
+}
+
+fn steps(profile: &Profile) -> Option<Value> {
+    let (steps, typical) = (profile.steps()?, profile.typical_step());
+    let parts = typical.iter().flat_map(|typical| &typical.parts);
+    let parts =
+        parts.map(|part| json!({"name": part.name, "wall_ns": part.host, "gpu_ns": part.gpu}));
+    Some(json!({
+        "name": steps.name,
+        "count": steps.count,
+        "warm_up": steps.warm_up,
+        "median_ns": steps.median,
+        "gpu_ns": typical.as_ref().map(|typical| typical.gpu),
+        "parts": Value::from_iter(parts),
+    }))
+}
+
+fn field_sum(sum: FieldSum) -> Value {
+    let whole = serde_json::Number::from_i128(sum.whole).filter(|_| sum.float.is_none());
+    whole.map_or_else(|| sum.get().into(), Value::Number)
 }
 
 pub(super) fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -274,11 +304,16 @@ pub(super) fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         caveats: Value::from_iter(profile.caveats().iter().map(ToString::to_string)),
         outside_ns: outside.fold(0, u64::saturating_add),
         awaited_rank: findings.iter().find_map(awaited_rank),
+        steps: steps(profile),
     };
     if report.has_gpu_work {
         head.extend(row!(bound_by: findings.iter().find_map(bound_by)));
     }
     let mut json = Json::start(&Row(head), out)?;
+    json.list(
+        "findings",
+        findings.iter().map(|it| Row([row!(kind: it.kind.key()), finding(it)].concat())),
+    )?;
     for (key, rows) in report.sections() {
         json.list(key, rows)?;
     }
@@ -299,5 +334,12 @@ pub(super) fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         Row([row!(kind: "dropped", name: cause, count: count), identity(process)].concat())
     });
     let rows = report.sections().flat_map(|(_, rows)| rows);
-    data::csv(COLUMNS, rows.chain(gaps).chain(dropped), out)
+    let steps = report.profile.steps().map(|it| {
+        Row(row!(kind: "steps", name: &*it.name, count: it.count, warm_up: it.warm_up, median_ns: it.median))
+    });
+    let findings = report.profile.findings();
+    let findings = findings
+        .iter()
+        .map(|it| Row([row!(kind: "finding", finding: it.kind.key()), finding(it)].concat()));
+    data::csv(COLUMNS, rows.chain(steps).chain(findings).chain(gaps).chain(dropped), out)
 }

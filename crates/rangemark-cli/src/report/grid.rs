@@ -40,19 +40,22 @@ impl Screen {
 
     /// Writes a paragraph, broken between words to fit.
     pub(crate) fn say(self, text: &str, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-        self.say_indented("", text, style, out)
+        self.say_indented(["", ""], text, style, out)
     }
 
-    fn say_indented(
+    /// The same, with one indent for the first line and one for the others.
+    pub(super) fn say_indented(
         self,
-        indent: &str,
+        [first, indent]: [&str; 2],
         text: &str,
         style: &Style,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let mut line = indent.to_owned();
+        let mut line = first.to_owned();
         for word in words(&printable(text)) {
-            if line != indent && self.width.is_some_and(|room| width(&line) + width(word) > room) {
+            if line.len() > indent.len()
+                && self.width.is_some_and(|room| width(&line) + width(word) > room)
+            {
                 writeln!(out, "{}", self.paint(line.trim_end(), style))?;
                 line = indent.to_owned();
             }
@@ -95,20 +98,16 @@ pub(crate) struct Caption<'a> {
 
 /// A table whose first column is captions, and whose others are aligned right.
 #[derive(Debug)]
-pub(crate) struct Grid<'a> {
+pub(crate) struct Grid<'a, 'b> {
     pub(crate) title: &'a str,
     /// Each column's heading and worth. On a narrow screen, those of least worth go first.
-    pub(crate) columns: &'a [(&'static str, u8)],
+    pub(crate) columns: &'a [(&'b str, u8)],
     pub(crate) rows: Vec<(Caption<'a>, Vec<String>)>,
 }
 
-impl Grid<'_> {
+impl<'b> Grid<'_, 'b> {
     /// Writes the table, and gives the headings of the columns that did not fit.
-    pub(crate) fn write(
-        &self,
-        screen: Screen,
-        out: &mut dyn Write,
-    ) -> io::Result<Vec<&'static str>> {
+    pub(crate) fn write(&self, screen: Screen, out: &mut dyn Write) -> io::Result<Vec<&'b str>> {
         let filled = self.filled_columns();
         let (room, columns) = self.layout(filled.clone(), screen);
         let line = |caption: String, cells: &[String]| {
@@ -120,15 +119,16 @@ impl Grid<'_> {
             line.trim_end().to_owned()
         };
         let title = shorten(self.title, room);
-        let bold = |text| screen.paint(text, &Style::new().bold());
-        let headings: Vec<_> = self.columns.iter().map(|(heading, _)| bold(heading)).collect();
+        let bold = |text: &str| screen.paint(text, &Style::new().bold());
+        let headings: Vec<_> =
+            self.columns.iter().map(|(heading, _)| bold(&printable(heading))).collect();
         writeln!(out, "\n{}", line(bold(&title), &headings))?;
         let whole = room + columns.iter().map(|(_, room)| GAP + room).sum::<usize>();
         writeln!(out, "{}", screen.paint(&"─".repeat(whole), &Style::new().dim()))?;
         for (caption, cells) in &self.rows {
             writeln!(out, "{}", line(caption.fit(room, screen), cells))?;
             if !caption.details.is_empty() {
-                screen.say_indented("    ", &caption.details, &Style::new().dim(), out)?;
+                screen.say_indented(["    "; 2], &caption.details, &Style::new().dim(), out)?;
             }
         }
         let hidden = filled.into_iter().filter(|column| !columns.contains(column));
@@ -139,7 +139,7 @@ impl Grid<'_> {
     fn filled_columns(&self) -> Vec<(usize, usize)> {
         let measure = |(index, (heading, _)): (usize, &(&str, u8))| {
             let widest = self.rows.iter().map(|(_, cells)| width(&cells[index])).max()?;
-            (widest > 0).then(|| (index, widest.max(width(heading))))
+            (widest > 0).then(|| (index, widest.max(width(&printable(heading)))))
         };
         self.columns.iter().enumerate().filter_map(measure).collect()
     }

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rangemark_profile::{ProcessSummary, Profile, Query};
+use rangemark_profile::{ProcessSummary, Profile, Query, StepPart};
 
-use crate::text::{counted, duration, quoted};
+use crate::text::{count, counted, duration, quoted, quoted_name};
+
+/// How many parts of a step its sentence names.
+const MOST_PARTS: usize = 5;
 
 pub(crate) fn headline(profile: &Profile) -> String {
     let processes = &profile.processes;
@@ -33,13 +36,51 @@ pub(crate) fn selection(query: &Query) -> Option<String> {
     let time = |word, time: Duration| {
         format!("{word} {}", duration(time.as_nanos().try_into().unwrap_or(u64::MAX)))
     };
+    let numbers = query.steps.clone().map(|numbers| match numbers.into_inner() {
+        (first, u64::MAX) => format!("steps from {first} on"),
+        (first, last) if first == last => format!("step {first}"),
+        (first, last) => format!("steps {first} to {last}"),
+    });
     let parts = [
+        query.steady.then(|| {
+            if numbers.is_some() { "the steady ones of" } else { "the steady steps" }.to_owned()
+        }),
+        numbers,
         query.under.as_ref().map(|name| format!("under \"{name}\"")),
         query.from.map(|from| time("from", from)),
         query.to.map(|to| time("up to", to)),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| format!("Only {}.", parts.join(" ")))
+}
+
+/// Says what the steps are, and what a typical one is made of.
+pub(crate) fn steps(profile: &Profile) -> Option<String> {
+    let (steps, typical) = (profile.steps()?, profile.typical_step());
+    let warm_up = if steps.warm_up > 0 {
+        format!(", {} of them warm-up", count(steps.warm_up))
+    } else {
+        String::new()
+    };
+    let mut text = format!(
+        "{} of {}{warm_up}. A steady step takes {}",
+        counted(steps.count, "step"),
+        quoted_name(&steps.name),
+        duration(steps.median),
+    );
+    let on_gpu =
+        |time: u64| if time > 0 { format!(" (GPU {})", duration(time)) } else { String::new() };
+    if let Some(typical) = typical.filter(|_| profile.query.steps.is_none()) {
+        let part = |it: &StepPart| {
+            format!("{} {}{}", quoted_name(&it.name), duration(it.host), on_gpu(it.gpu))
+        };
+        let is_large = |it: &&StepPart| it.host.max(it.gpu) >= steps.median / 100;
+        let parts =
+            Vec::from_iter(typical.parts.iter().filter(is_large).take(MOST_PARTS).map(part));
+        text += &on_gpu(typical.gpu);
+        text += &if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) };
+    }
+    Some(text + ".")
 }
 
 /// Suggests `diff` if the profile adds up separate runs.

@@ -16,7 +16,7 @@ pub(super) struct Page<'a> {
     pub(super) screen: Screen,
     out: &'a mut dyn Write,
     /// The headings of the columns that did not fit.
-    pub(super) hidden: Vec<&'static str>,
+    pub(super) hidden: Vec<&'a str>,
     pub(super) has_omitted: bool,
 }
 
@@ -41,7 +41,7 @@ impl<'a> Page<'a> {
     pub(super) fn section<Row>(
         &mut self,
         title: &str,
-        columns: &[(&'static str, u8)],
+        columns: &[(&'a str, u8)],
         section: &Section<Row>,
         line: impl Fn(&Self, &Row) -> Line<'a>,
     ) -> io::Result<()> {
@@ -52,7 +52,7 @@ impl<'a> Page<'a> {
     pub(super) fn grid(
         &mut self,
         title: &str,
-        columns: &[(&'static str, u8)],
+        columns: &[(&'a str, u8)],
         rows: Vec<Line>,
         omitted: usize,
     ) -> io::Result<()> {
@@ -81,6 +81,12 @@ impl<'a> Page<'a> {
 
     pub(super) fn say(&mut self, text: &str, style: &Style) -> io::Result<()> {
         self.screen.say(text, style, self.out)
+    }
+
+    /// Writes an item of a list.
+    pub(super) fn item(&mut self, is_first: bool, text: &str, style: &Style) -> io::Result<()> {
+        write!(self.out, "{}", if is_first { "\n" } else { "" })?;
+        self.screen.say_indented(["- ", "  "], text, style, self.out)
     }
 
     /// Writes `text` after an empty line, if there is any.

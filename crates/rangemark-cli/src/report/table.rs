@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::Style;
-use rangemark_profile::{Finding, Group, Single, Times};
+use rangemark_profile::{FieldSum, Group, Single, Times};
 use serde_json::Value;
 
 use super::grid::{Caption, Screen, hint_of_hidden};
@@ -26,9 +26,6 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     }
     page.gpu_tables()?;
     page.ranks()?;
-    let (on_gpu, on_ranks): (Vec<_>, Vec<_>) = (report.profile.findings().into_iter())
-        .partition(|finding| matches!(finding, Finding::Gpu(_) | Finding::NoVerdictOnGpu));
-    page.findings(&on_ranks)?;
     page.slowest()?;
 
     let wider = hint_of_hidden(&page.hidden);
@@ -51,7 +48,7 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     for warning in caveats.iter().map(ToString::to_string).chain(report.advice.clone()) {
         page.paragraph(&warning, &Style::new().yellow())?;
     }
-    page.findings(&on_gpu)
+    page.conclusion()
 }
 
 #[rustfmt::skip]
@@ -63,11 +60,14 @@ const RANGE_COLUMNS: [(&str, u8); 20] = [
 ];
 
 impl<'a> Page<'a> {
-    fn findings(&mut self, findings: &[Finding]) -> io::Result<()> {
-        let Some((first, rest)) = findings.split_first() else { return Ok(()) };
-        let bold = Style::new().bold();
-        self.paragraph(&first.to_string(), &bold)?;
-        rest.iter().try_for_each(|finding| self.say(&finding.to_string(), &bold))
+    /// The steps and the findings. They come last, which is what a terminal still shows.
+    fn conclusion(&mut self) -> io::Result<()> {
+        let (profile, bold) = (self.report.profile, Style::new().bold());
+        self.paragraph(&notes::steps(profile).unwrap_or_default(), &Style::new())?;
+        for (place, finding) in profile.findings().iter().enumerate() {
+            self.item(place == 0, &finding.text, &bold)?;
+        }
+        Ok(())
     }
 
     fn part(&mut self, part: &Part) -> io::Result<()> {
@@ -137,7 +137,13 @@ impl<'a> Page<'a> {
             let place = section.rows.iter().position(is_smaller).unwrap_or(lines.len());
             lines.insert(place, (Caption::new(Group::OUTSIDE, ""), cells));
         }
-        self.grid(title, &RANGE_COLUMNS, lines, section.omitted)
+        let sums = self.report.profile.query.sums.iter().map(|field| (&**field, u8::MAX));
+        self.grid(
+            title,
+            &Vec::from_iter(RANGE_COLUMNS.into_iter().chain(sums)),
+            lines,
+            section.omitted,
+        )
     }
 
     /// A `share` is the row's size, the part of that which is its own, and the whole.
@@ -176,6 +182,9 @@ impl<'a> Page<'a> {
         let spread = [finished.mean(), finished.min(), p50, p99, finished.max()];
         cells.extend(spread.map(|ns| ns.map(duration).unwrap_or_default()));
         cells.push(self.screen.paint(&if_any(times.unfinished), &Style::new().yellow()));
+        let show = |sum: FieldSum| number(sum.get());
+        let sum = |place| times.sums.get(place).copied().flatten().map(show).unwrap_or_default();
+        cells.extend((0..self.report.profile.query.sums.len()).map(sum));
         cells
     }
 

@@ -14,22 +14,41 @@ use rustc_hash::FxHashMap;
 
 use self::wake::{Found, wake};
 use self::window::Window;
+use crate::model::{Profile, Query};
 use crate::observer::{Observer, Task, Warning};
-use crate::trace::proto::{Excerpt, Packet};
+use crate::trace::proto::{Excerpt, Keep, Packet};
 use crate::trace::{Chunk, Source, Trace, TraceFile};
 
-/// A window in the life of some processes that are on standby.
+/// A window in the life of some processes that are on standby, or what running flight recorders hold.
 #[derive(Debug)]
 pub struct Capture {
     trace: Trace,
-    /// By the `process` of a header.
-    windows: FxHashMap<u64, Window>,
+    /// By the `process` of a header. Flight recorders are saved whole.
+    windows: Option<FxHashMap<u64, Window>>,
 }
 
 impl Capture {
     /// Has the processes that record into `directory` do so for `length`, and waits for that.
-    pub fn record(directory: &Path, length: Duration, observer: Arc<dyn Observer>) -> Result<Self> {
-        excerpt(&wake(directory, length)?, observer)
+    ///
+    /// If none is on standby, this takes what the running flight recorders there hold by then. Only
+    /// those need no `length`.
+    pub fn record(directory: &Path, length: Option<Duration>, observer: Arc<dyn Observer>) -> Result<Self> {
+        let files = crate::trace::traces_in(directory).unwrap_or_default().into_iter();
+        let live = files.filter_map(|path| {
+            let header = crate::trace::peek(&path)?.header().clone();
+            crate::os::is_held(&header.boot_id, &path).then_some((path, header))
+        });
+        let (on_standby, mut running): (Vec<_>, Vec<_>) = live.partition(|(_, header)| header.is_on_standby);
+        running.retain(|(_, header)| header.keep() == Keep::Last);
+        if running.is_empty() || !on_standby.is_empty() {
+            let needed = || format!("{} has no running flight recorder, so say how long to record with --for", directory.display());
+            return excerpt(&wake(directory, length.with_context(needed)?)?, observer);
+        }
+        std::thread::sleep(length.unwrap_or_default());
+        let paths = Vec::from_iter(running.into_iter().map(|(path, _)| path));
+        let mut trace = Trace::open_observed(&paths, observer)?;
+        Profile::read(&mut trace, &Query::brief())?;
+        Ok(Self { trace, windows: None })
     }
 
     /// How many processes annotated in the window.
@@ -39,8 +58,9 @@ impl Capture {
 
     /// Writes the window as a trace.
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {
+        let Some(windows) = &mut self.windows else { return self.trace.write(out) };
         self.trace.write_only(out, &mut |header, packet, time| {
-            let window = self.windows.get_mut(&header.process);
+            let window = windows.get_mut(&header.process);
             let is_wanted = window.is_some_and(|window| window.has(packet, time));
             header.excerpt.inspect(|excerpt| give_own_tracks(packet, excerpt));
             is_wanted
@@ -98,7 +118,7 @@ fn excerpt(found: &Found, observer: Arc<dyn Observer>) -> Result<Capture> {
         }
     }
 
-    Ok(Capture { trace, windows })
+    Ok(Capture { trace, windows: Some(windows) })
 }
 
 /// Keeps the windows of one process apart in Perfetto, should they be merged.

@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Group, Profile, Times, Wall};
 
+/// From this many calls on, a row has a typical call.
+pub(super) const MANY_CALLS: u64 = 10;
+
 /// One call path, in both runs.
 #[derive(Debug, Default)]
 pub struct Change<'a> {
@@ -22,6 +25,8 @@ pub struct Change<'a> {
     pub parent: Option<usize>,
     /// The rows directly under it.
     pub children: Vec<usize>,
+    /// Finds the same row in the other runs of each side.
+    pub(super) key: u64,
 }
 
 /// Which of the two runs have a call path.
@@ -52,6 +57,14 @@ impl Change<'_> {
             true => self.both(Times::size),
             false => self.total(),
         }
+    }
+
+    /// The median duration of their calls, if both runs have many.
+    pub fn typical_call(&self) -> Option<[u64; 2]> {
+        let [before, after] = self.times.each_ref().map(|times| {
+            Some(&times.as_ref()?.finished).filter(|calls| calls.count() >= MANY_CALLS)?.percentile(50)
+        });
+        Some([before?, after?])
     }
 
     /// The time of the work that they launched, or any range inside them did.
@@ -119,27 +132,16 @@ impl<'a> Changes<'a> {
     ///
     /// [`Grouping::Together`]: crate::Grouping::Together
     pub fn new(profiles: [&'a Profile; 2]) -> Self {
-        let named = |name| Change { name, ..Change::default() };
-        let mut rows =
-            Vec::from(["(all ranges)", "(all start/end ranges)", Group::OUTSIDE].map(named));
+        let names = ["(all ranges)", "(all start/end ranges)", Group::OUTSIDE];
+        let mut rows = Vec::from_iter((0..).zip(names).map(|(key, name)| Change { name, key, ..Change::default() }));
         let mut places = FxHashMap::default();
         for (side, profile) in profiles.into_iter().enumerate() {
             let (tree, group) = (&profile.tree, &profile.groups[0]);
-            let [inside, outside] = profile.inside_and_outside(group);
-            for (place, root) in
-                [(Self::NESTED, group.nested), (Self::OVERLAPPING, group.overlapping)]
-            {
-                places.insert(tree[root].key, place);
-                let mut sum = Times::default();
-                tree[root].children.iter().for_each(|&child| sum.merge(&tree[child].times, true));
-                if root == group.nested && sum.wall().is_some() {
-                    sum.wall = Wall::exact(inside);
-                }
-                rows[place].times[side] = (sum.count > 0).then_some(Cow::Owned(sum));
+            places.insert(tree[group.nested].key, Self::NESTED);
+            places.insert(tree[group.overlapping].key, Self::OVERLAPPING);
+            for (row, sum) in rows.iter_mut().zip(sums(profile)) {
+                row.times[side] = sum.map(Cow::Owned);
             }
-            let outside =
-                Times { total: group.outside, wall: Wall::exact(outside), ..Times::default() };
-            rows[Self::NO_RANGE].times[side] = Some(Cow::Owned(outside));
             for node in tree.all().map(|node| &tree[node]) {
                 let Some(parent) = node.parent.map(|parent| places[&tree[parent].key]) else {
                     continue;
@@ -148,7 +150,7 @@ impl<'a> Changes<'a> {
                     let (place, labels) = (rows.len(), &profile.labels);
                     rows[parent].children.push(place);
                     let (name, domain) = (labels.name(node.label), labels.domain(node.label));
-                    rows.push(Change { name, domain, parent: Some(parent), ..Change::default() });
+                    rows.push(Change { name, domain, parent: Some(parent), key: node.key, ..Change::default() });
                     place
                 });
                 rows[place].times[side] = Some(Cow::Borrowed(&node.times));
@@ -182,4 +184,20 @@ impl<'a> Changes<'a> {
         rows.sort_by_key(|&row| Reverse(self.0[row].size()));
         rows
     }
+}
+
+/// The times of the first three rows of [`Changes`], in one run.
+pub(super) fn sums(profile: &Profile) -> [Option<Times>; 3] {
+    let (tree, group) = (&profile.tree, &profile.groups[0]);
+    let [inside, outside] = profile.inside_and_outside(group);
+    let [nested, overlapping] = [group.nested, group.overlapping].map(|root| {
+        let mut sum = Times::default();
+        tree[root].children.iter().for_each(|&child| sum.merge(&tree[child].times, true));
+        if root == group.nested && sum.wall().is_some() {
+            sum.wall = Wall::exact(inside);
+        }
+        (sum.count > 0).then_some(sum)
+    });
+    let outside = Times { total: group.outside, wall: Wall::exact(outside), ..Times::default() };
+    [nested, overlapping, Some(outside)]
 }

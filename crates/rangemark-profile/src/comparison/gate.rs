@@ -1,11 +1,19 @@
-//! Decides whether the later run is too slow, or whether that cannot be told.
+//! Decides whether the later runs are too slow, or whether that cannot be told.
 
 use std::cmp::Reverse;
 use std::fmt;
 
-use super::changes::{Changes, Presence, growth};
+use super::changes::{Changes, Presence};
+use super::growth::Sides;
+use super::run::Run;
+use super::verdict::{Judge, Verdict};
 use crate::judge::Gap;
+use crate::judge::statistics::median;
 use crate::model::Profile;
+use crate::text::quoted_name;
+
+/// With this many times as many threads, a program's calls are no longer alike.
+const OTHER_THREADS: f64 = 1.25;
 
 /// How much slower the later run may be. Both are shares: 0.1 is a tenth.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +35,7 @@ pub enum Outcome {
     CannotTell,
 }
 
-/// The verdict on two runs.
+/// The verdict on the runs from before and after a change.
 #[derive(Debug)]
 pub struct Gate {
     /// Its answer.
@@ -45,13 +53,30 @@ pub struct Gate {
 pub struct Failure {
     /// Its index in the [`Changes`].
     pub row: usize,
-    /// Whether it is its time on a GPU that grew.
-    pub is_on_gpu: bool,
-    /// That time, before and after.
+    /// Which of its times grew.
+    pub measure: Measure,
+    /// That time, before and after. Of several runs, it is the median.
     pub times: [u64; 2],
 }
 
-/// One of the two runs. It displays as its name.
+/// One of a row's times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Measure {
+    /// Its wall time.
+    Wall,
+    /// The median duration of its calls.
+    TypicalCall,
+    /// This percentile of their durations.
+    Tail(u8),
+    /// Its wall time for each call, however many run at once.
+    Throughput,
+    /// Its time on a GPU.
+    Gpu,
+    /// That for each call.
+    GpuPerCall,
+}
+
+/// The runs from before, or those from after. It displays as its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
     /// The earlier.
@@ -77,56 +102,90 @@ pub enum Doubt {
     Unfinished,
     /// The runs have no call path in common.
     NothingInCommon,
+    /// The time of the range with this name is too unsteady for the bound.
+    Noise {
+        /// The range's name.
+        name: String,
+        /// How much it grew: 0.1 is a tenth.
+        growth: f64,
+        /// How much it could have, with no change to the program.
+        noise: f64,
+    },
 }
 
 impl Gate {
-    /// Judges the `changes` between two `profiles`.
-    pub fn new(changes: &Changes, profiles: [&Profile; 2], tolerance: Tolerance) -> Self {
+    /// The run of each side that stands for it in a table: the one whose length is the median.
+    ///
+    /// # Panics
+    ///
+    /// If a side has no run.
+    pub fn typical_runs(sides: [&[Profile]; 2]) -> [&Profile; 2] {
+        sides.map(|runs| {
+            let mut runs = Vec::from_iter(runs);
+            runs.sort_by_key(|run| run.wall_time());
+            runs[(runs.len() - 1) / 2]
+        })
+    }
+
+    /// Judges the runs of two `sides`. The `changes` are those between their
+    /// [typical runs](Self::typical_runs).
+    pub fn new(changes: &Changes, sides: [&[Profile]; 2], tolerance: Tolerance) -> Self {
         // What ranks do between their ranges is mostly their computation.
-        let has_ranks = profiles.iter().all(|profile| profile.rank_times().next().is_some());
-        let is_judged = |row: &usize| *row != Changes::NO_RANGE || has_ranks;
-        let roots = [Changes::NESTED, Changes::OVERLAPPING, Changes::NO_RANGE]
-            .into_iter()
-            .filter(is_judged);
+        let has_ranks = sides.iter().copied().flatten().all(|profile| profile.rank_times().next().is_some());
+        let roots = [Changes::NESTED, Changes::OVERLAPPING, Changes::NO_RANGE];
+        let roots = roots.into_iter().filter(|&row| row != Changes::NO_RANGE || has_ranks);
         let [host, gpu] = roots.clone().fold([0.0; 2], |[host, gpu], row| {
             [host + changes[row].time()[0] as f64, gpu + changes[row].gpu()[0] as f64]
         });
         // Many threads that sit idle in a range must not make all else look small.
-        let host = host.min(profiles[0].sum(|process| process.time.wall) as f64);
-        let share = tolerance
-            .ignore_below
-            .min(tolerance.fail_above.filter(|&bound| bound > 0.0).unwrap_or(1.0));
-        let [floor, gpu_floor] = [host, gpu].map(|whole| (whole * share) as u64);
+        let host = host.min(Self::typical_runs(sides)[0].sum(|process| process.time.wall) as f64);
+        let share = tolerance.ignore_below.min(tolerance.fail_above.filter(|&it| it > 0.0).unwrap_or(1.0));
+        let floors = [host, gpu].map(|whole| (whole * share).floor());
+        let mut gate =
+            Self { outcome: Outcome::Passed, doubts: Vec::new(), failures: Vec::new(), floor: floors[0] as u64 };
 
-        let mut failures = Vec::new();
-        for row in roots.chain(changes.paths()) {
-            let both = [(false, changes[row].time(), floor), (true, changes[row].gpu(), gpu_floor)];
-            for (is_on_gpu, times, floor) in both {
-                let is_past =
-                    growth(times).zip(tolerance.fail_above).is_some_and(|(by, bound)| by > bound);
-                if is_past && times[1] - times[0] >= floor {
-                    failures.push(Failure { row, is_on_gpu, times });
-                }
+        for (side, runs) in Side::BOTH.into_iter().zip(sides) {
+            gate.doubts.extend(runs.iter().flat_map(Profile::gaps).map(|gap| Doubt::Incomplete(side, gap)));
+        }
+        if let Some(bound) = tolerance.fail_above {
+            gate.doubts.extend(reasons_not_to_judge(changes, sides, gate.floor));
+            if gate.doubts.is_empty() {
+                let runs = sides.map(|side| Vec::from_iter(side.iter().map(Run::new)));
+                let whole = Sides(runs.each_ref().map(|side| side.iter().map(|run| run.whole).collect()));
+                let judge = Judge { bound, floors, whole, is_reshaped: is_reshaped(&runs) };
+                gate.judge_rows(roots.chain(changes.paths()), changes, &runs, &judge);
             }
         }
-        failures.sort_by_key(|failure| Reverse(failure.times[1] - failure.times[0]));
-
-        let mut doubts = Vec::new();
-        for (side, profile) in Side::BOTH.into_iter().zip(profiles) {
-            doubts.extend(profile.gaps().into_iter().map(|gap| Doubt::Incomplete(side, gap)));
-        }
-        if tolerance.fail_above.is_some() {
-            doubts.extend(reasons_not_to_judge(changes, profiles, floor));
-        }
-        let outcome = match (&doubts[..], &failures[..]) {
+        gate.doubts.dedup();
+        gate.outcome = match (&gate.doubts[..], &gate.failures[..]) {
             ([], []) => Outcome::Passed,
             ([], _) => Outcome::Failed,
             _ => Outcome::CannotTell,
         };
-        if outcome == Outcome::CannotTell {
-            failures.clear();
+        gate
+    }
+
+    fn judge_rows(&mut self, rows: impl Iterator<Item = usize>, changes: &Changes, runs: &[Vec<Run>; 2], judge: &Judge) {
+        let (mut unclear, mut failures) = (None, Vec::new());
+        for row in rows.filter(|&row| changes[row].presence() == Presence::Both) {
+            let figures = |run| Run::row(run, changes[row].key);
+            let sides = Sides(runs.each_ref().map(|side| side.iter().map(figures).collect()));
+            for verdict in [judge.on_host(&sides), judge.on_gpu(&sides)].into_iter().flatten() {
+                match verdict {
+                    Verdict::Slower(measure, growth) => {
+                        let times = growth.values.map(|time| time.round() as u64);
+                        failures.push((changes[row].size(), Failure { row, measure, times }));
+                    }
+                    Verdict::Unclear(growth) => unclear = Some((changes[row].name, growth)),
+                }
+            }
         }
-        Self { outcome, doubts, failures, floor }
+        failures.sort_by_key(|&(size, _)| Reverse(size));
+        self.failures.extend(failures.into_iter().map(|(_, failure)| failure));
+        // A row that is plainly slower fails the gate, however noisy another is.
+        if let Some((name, growth)) = unclear.filter(|_| self.failures.is_empty()) {
+            self.doubts.push(Doubt::Noise { name: name.into(), growth: growth.by, noise: growth.noise });
+        }
     }
 
     /// Whether a change on the host is large enough to be pointed out.
@@ -135,11 +194,17 @@ impl Gate {
     }
 }
 
+/// Whether the two sides ran with different numbers of ranks, or of threads.
+fn is_reshaped(runs: &[Vec<Run>; 2]) -> bool {
+    let threads = runs.each_ref().map(|side| median(side.iter().map(|run| run.threads as f64)).unwrap_or(0.0));
+    runs[0][0].ranks != runs[1][0].ranks || threads[0].max(threads[1]) >= OTHER_THREADS * threads[0].min(threads[1]).max(1.0)
+}
+
 /// A run that stopped early, or did something else, may well be quicker.
-fn reasons_not_to_judge(changes: &Changes, profiles: [&Profile; 2], floor: u64) -> Vec<Doubt> {
+fn reasons_not_to_judge(changes: &Changes, sides: [&[Profile]; 2], floor: u64) -> Vec<Doubt> {
     let mut reasons = Vec::new();
-    for (side, profile) in Side::BOTH.into_iter().zip(profiles) {
-        if profile.processes.iter().any(|process| process.ending.was_killed) {
+    for (side, runs) in Side::BOTH.into_iter().zip(sides) {
+        if runs.iter().flat_map(|run| &run.processes).any(|process| process.ending.was_killed) {
             reasons.push(Doubt::Killed(side));
         }
     }
@@ -169,6 +234,14 @@ impl fmt::Display for Doubt {
                 f.write_str("A range that ended in one run is unfinished in the other.")
             }
             Self::NothingInCommon => f.write_str("The runs have no call path in common."),
+            Self::Noise { name, growth, noise } => write!(
+                f,
+                "{} changed by {:+.0}%, and noise alone may make that {:.0}%. Give each side more runs, \
+                 with `--vs`, or raise the bound.",
+                quoted_name(name),
+                growth * 100.0,
+                noise * 100.0,
+            ),
         }
     }
 }

@@ -71,7 +71,7 @@ impl Profile {
         let has_key = |key| self.processes.iter().any(|process| process.metadata.contains_key(key));
         let gaps = self.gaps();
         let is_gap = gaps.iter().any(|gap| matches!(gap, Gap::ShortTimeline(_)));
-        let is_from_totals = !self.query.has_window()
+        let is_from_totals = !self.query.needs_timeline()
             && self.processes.iter().all(|process| process.has_whole_totals);
         let has_pairs = !self.pairs.is_empty();
         let holes = self.sum(|process| match process.timeline {
@@ -165,7 +165,7 @@ impl fmt::Display for Caveat {
             &Self::ShortTimeline { ref short, is_from_totals, has_pairs } => {
                 say_if(true, &short.to_string())?;
                 let rows =
-                    " The rows are from the totals of the whole run, which have no percentiles.";
+                    " The rows are from the totals of the whole run.";
                 say_if(is_from_totals, rows)?;
                 let pairs = " The pairs of ranks have only the timeline's messages.";
                 say_if(is_from_totals && has_pairs, pairs)

@@ -1,90 +1,134 @@
-//! The conclusions that follow from a profile.
+//! The conclusions that follow from a profile. Each of the neighbouring modules finds some kinds.
 
+use std::cmp::Reverse;
 use std::fmt;
 
-use super::gpu::GpuVerdict;
-use super::ranks::Excess;
-use crate::model::{Profile, RankSet};
-use crate::text::{counted, duration};
+use crate::model::Profile;
 
-/// Of more ranks than this, a sentence gives only the number.
-const MOST_LISTED: u64 = 16;
+/// A reader acts on the first few.
+const MOST_FINDINGS: usize = 5;
 
-/// One conclusion, with its figures. It displays as a sentence or two.
+/// One conclusion. It displays as its text.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Finding {
-    /// The other ranks wait for this one, which has the most time outside MPI.
-    AwaitedRank(Excess),
-    /// The range of this name, outside MPI, has the most uneven self time. It is the awaited rank's,
-    /// if there is one.
-    UnevenRange(String, Excess),
-    /// These ranks ended between the start and the end of MPI.
-    StuckRanks(RankSet),
-    /// The ranks were compared, and none stands out.
-    EvenRanks,
-    /// The ranks cannot be compared, since these are not the whole traces of one run.
-    NoVerdictOnRanks,
-    /// Whether the GPU or the host bounds the run.
-    Gpu(GpuVerdict),
-    /// That cannot be told, since part of the GPU's timeline is missing.
-    NoVerdictOnGpu,
+pub struct Finding {
+    /// What it is about.
+    pub kind: FindingKind,
+    /// The wall time that is at stake.
+    pub cost: u64,
+    /// A few sentences, with the figures and the next thing to try.
+    pub text: String,
+    /// The range that it points to, if there is one.
+    pub name: Option<String>,
+    /// The rank that it points to, if there is one.
+    pub rank: Option<u32>,
 }
 
-impl Profile {
-    /// What follows from the figures: first about the ranks, if there are several, and then about
-    /// the GPU, if it did any work. Where the data are incomplete, a finding says so instead.
-    pub fn findings(&self) -> Vec<Finding> {
-        let has_ranks = self.rank_times().count() > 1;
-        let mut findings = if has_ranks { self.findings_on_ranks() } else { Vec::new() };
-        if self.processes.iter().any(|process| !process.gpu.devices.is_empty()) {
-            findings.push(self.gpu_verdict().map_or(Finding::NoVerdictOnGpu, Finding::Gpu));
+/// What a [`Finding`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Much of the run lies before the steady steps.
+    StartUp,
+    /// The steps get slower and slower.
+    Drift,
+    /// Single steps are far slower than their neighbours.
+    Outlier,
+    /// The GPU is nearly always busy.
+    GpuBound,
+    /// The GPU mostly waits for the host.
+    HostBound,
+    /// Each waits for the other for much of the time.
+    BothBound,
+    /// Copies go through memory that is not pinned.
+    PageableCopies,
+    /// The host waits for the GPU, whose queue then runs dry.
+    Synchronisation,
+    /// One thread works, in a program that has several.
+    Serial,
+    /// One thread has more of the work than the others.
+    UnevenThreads,
+    /// The annotations themselves take much of the time.
+    Overhead,
+    /// Much of the time is in no range.
+    Outside,
+    /// Ranks wait for another.
+    Waiting,
+    /// The job never ended.
+    Hang,
+    /// The traces lack what a verdict would rest on.
+    NoVerdict,
+}
+
+impl FindingKind {
+    /// Its name in JSON, such as `start_up`.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::StartUp => "start_up",
+            Self::Drift => "drift",
+            Self::Outlier => "outlier",
+            Self::GpuBound => "gpu_bound",
+            Self::HostBound => "host_bound",
+            Self::BothBound => "both_bound",
+            Self::PageableCopies => "pageable_copies",
+            Self::Synchronisation => "synchronisation",
+            Self::Serial => "serial",
+            Self::UnevenThreads => "uneven_threads",
+            Self::Overhead => "overhead",
+            Self::Outside => "outside",
+            Self::Waiting => "waiting",
+            Self::Hang => "hang",
+            Self::NoVerdict => "no_verdict",
         }
-        findings
+    }
+}
+
+impl Finding {
+    pub(super) fn new(kind: FindingKind, cost: u64, text: impl Into<String>) -> Self {
+        Self { kind, cost, text: text.into(), name: None, rank: None }
     }
 
-    fn findings_on_ranks(&self) -> Vec<Finding> {
-        let Some(verdict) = self.rank_verdict() else { return vec![Finding::NoVerdictOnRanks] };
-        let stuck = self.rank_times().filter(|(_, process)| process.ending.is_in_job);
-        let stuck: RankSet = stuck.map(|(rank, _)| rank).collect();
-        let uneven = |(label, excess)| Finding::UnevenRange(self.labels.name(label).into(), excess);
-        let findings = [
-            verdict.awaited.map(Finding::AwaitedRank),
-            verdict.uneven.map(uneven),
-            (stuck.count() > 0).then_some(Finding::StuckRanks(stuck)),
-        ];
-        let findings: Vec<_> = findings.into_iter().flatten().collect();
-        if findings.is_empty() { vec![Finding::EvenRanks] } else { findings }
+    /// Has it point to the innermost range of `path`.
+    pub(super) fn about(self, path: &[impl AsRef<str>]) -> Self {
+        Self { name: path.last().map(|name| name.as_ref().to_owned()), ..self }
+    }
+
+    pub(super) fn on_rank(self, rank: Option<u32>) -> Self {
+        Self { rank, ..self }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AwaitedRank(Excess { rank, time, mean }) => write!(
-                f,
-                "The others wait for rank {rank}: {} outside MPI, against a mean of {}.",
-                duration(*time),
-                duration(*mean),
-            ),
-            Self::UnevenRange(name, Excess { rank, time, mean }) => write!(
-                f,
-                "Most uneven outside MPI: rank {rank} spends {} in \"{name}\" itself, and the mean is {}.",
-                duration(*time),
-                duration(*mean),
-            ),
-            Self::StuckRanks(ranks) if ranks.count() > MOST_LISTED => {
-                write!(f, "{} never left MPI.", counted(ranks.count(), "rank"))
-            }
-            Self::StuckRanks(ranks) => write!(f, "Ranks that never left MPI: {ranks}."),
-            Self::EvenRanks => f.write_str("No rank stands out."),
-            Self::NoVerdictOnRanks => f.write_str(
-                "There is no verdict on the ranks, since these are not the whole traces of one run.",
-            ),
-            Self::Gpu(verdict) => verdict.fmt(f),
-            Self::NoVerdictOnGpu => {
-                f.write_str("There is no verdict on the GPU, since part of its timeline is missing.")
-            }
+        f.write_str(&self.text)
+    }
+}
+
+impl Profile {
+    /// What follows from the figures: at most five findings, the most costly first. Where there are
+    /// steps, the verdicts are about the steady ones.
+    pub fn findings(&self) -> Vec<Finding> {
+        let judged = self.judged();
+        let mut findings = self.findings_on_ranks();
+        findings.extend(judged.findings_on_gpu());
+        findings.extend([self.start_up(), self.drift(), self.outliers()].into_iter().flatten());
+        findings.extend([judged.serial_phase(), judged.uneven_threads()].into_iter().flatten());
+        findings.extend([self.overhead(), judged.time_outside()].into_iter().flatten());
+        findings.sort_by_key(|finding| Reverse(finding.cost));
+        findings.truncate(MOST_FINDINGS);
+        findings
+    }
+
+    /// What the shares in a verdict are shares of.
+    pub(super) fn judged_time(&self) -> &'static str {
+        if self.query.steady { "the steady steps" } else { "the time" }
+    }
+
+    /// The wall time that the rows cover, and that outside them.
+    pub(crate) fn whole_time(&self) -> u64 {
+        match &self.groups[..] {
+            [group] => self.inside_and_outside(group).into_iter().fold(0, u64::saturating_add),
+            _ => self.wall_time(),
         }
     }
 }

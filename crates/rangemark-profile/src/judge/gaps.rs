@@ -113,7 +113,11 @@ impl Profile {
             let whole = u64::try_from(last_event - process.start).unwrap_or(0);
             match process.timeline {
                 Timeline::First { until_ns } => (until_ns, process.timeline),
-                Timeline::Last { from_ns } => (whole.saturating_sub(from_ns), process.timeline),
+                Timeline::Last { from_ns } => {
+                    // The sentence gives the time as a query takes it.
+                    let since = (process.start - self.origin + i128::from(from_ns)).try_into();
+                    (whole.saturating_sub(from_ns), Timeline::Last { from_ns: since.unwrap_or(0) })
+                }
                 _ => (0, process.timeline),
             }
         });

@@ -1,14 +1,16 @@
 //! What follows from a profile: its findings, and how far it can be trusted.
 
 mod caveats;
+mod coverage;
 mod findings;
 mod gaps;
 mod gpu;
 mod ranks;
 mod runs;
+pub(crate) mod statistics;
+mod steps;
+mod threads;
 
 pub use self::caveats::{Caveat, OpenUntil};
-pub use self::findings::Finding;
+pub use self::findings::{Finding, FindingKind};
 pub use self::gaps::{Gap, ShortTimeline};
-pub use self::gpu::{Bound, GpuVerdict};
-pub use self::ranks::Excess;

@@ -1,7 +1,9 @@
 //! Which rank the others wait for, and in which range it spends that time.
 
+use super::findings::{Finding, FindingKind};
 use super::gaps::Evidence;
-use crate::model::{Label, Profile, RankTime};
+use crate::model::{Label, Profile, RankSet, RankTime};
+use crate::text::{counted, duration};
 
 /// A rank must do this much more than the mean to stand out.
 const UNEVEN: f64 = 0.1;
@@ -19,7 +21,7 @@ pub(super) struct Verdict {
 
 /// A rank that takes longer than the mean for something.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Excess {
+pub(super) struct Excess {
     /// Which rank.
     pub rank: u32,
     /// Its time.
@@ -29,6 +31,38 @@ pub struct Excess {
 }
 
 impl Profile {
+    pub(super) fn findings_on_ranks(&self) -> Vec<Finding> {
+        if self.rank_times().count() < 2 {
+            return Vec::new();
+        }
+        let Some(verdict) = self.judged().rank_verdict() else {
+            let text = "There is no verdict on the ranks, since these are not the whole traces of one run.";
+            return vec![Finding::new(FindingKind::NoVerdict, 0, text)];
+        };
+        let mut findings = Vec::new();
+        let awaited = verdict.awaited.map(|Excess { rank, time, mean }| {
+            format!("The others wait for rank {rank}: {} outside MPI, against a mean of {}.", duration(time), duration(mean))
+        });
+        let name = verdict.uneven.map(|(label, _)| self.judged().labels.name(label));
+        let uneven = verdict.uneven.zip(name).map(|((_, Excess { rank, time, mean }), name)| {
+            format!("Most uneven outside MPI: rank {rank} spends {} in \"{name}\" itself, and the mean is {}.", duration(time), duration(mean))
+        });
+        if let Some(excess) = verdict.awaited.or(verdict.uneven.map(|it| it.1)) {
+            let text = Vec::from_iter(awaited.into_iter().chain(uneven)).join(" ");
+            let finding = Finding::new(FindingKind::Waiting, excess.time.saturating_sub(excess.mean), text);
+            findings.push(finding.about(name.as_slice()).on_rank(verdict.awaited.map(|it| it.rank)));
+        }
+        let stuck = self.rank_times().filter(|(_, process)| process.ending.is_in_job);
+        let stuck: RankSet = stuck.map(|(rank, _)| rank).collect();
+        let text = match stuck.count() {
+            0 => return findings,
+            1..=16 => format!("Ranks that never left MPI: {stuck}."),
+            many => format!("{} never left MPI.", counted(many, "rank")),
+        };
+        findings.push(Finding::new(FindingKind::Hang, self.wall_time(), text));
+        findings
+    }
+
     /// `None` unless the traces are those of all ranks of one run, and their totals are complete.
     pub(super) fn rank_verdict(&self) -> Option<Verdict> {
         let ranks: Vec<_> = self.rank_times().map(|(rank, process)| (rank, process.time)).collect();

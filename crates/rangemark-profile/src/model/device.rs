@@ -19,6 +19,8 @@ pub struct Device {
     pub idle: u64,
     /// How much of `idle` may have been busy, since records are missing or far out of order.
     pub doubtful: u64,
+    /// How many times it stood idle for half a millisecond or more, and for how long in all.
+    pub long_gaps: (u64, u64),
     /// Longest first.
     pub idle_in: Vec<Idle>,
     /// The system times that `busy` and `idle` lie between.

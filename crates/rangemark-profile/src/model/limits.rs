@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::moves::{Fate, Fates, Moves};
-use super::numbers::FEW;
+use super::numbers::{FEW, Folds};
 use super::{Fold, Label, MOST_NAMES, MOST_PATHS, NodeId, Profile};
 use crate::trace::Sort;
 
@@ -71,19 +71,18 @@ impl Profile {
         Moves { labels, nodes }
     }
 
-    /// Folds the numbers that two profiles differ in, so that their rows can be compared.
-    pub fn fold_alike(both: [&mut Self; 2], fold: Fold) {
+    /// Folds the numbers that some profiles differ in, so that their rows can be compared.
+    pub fn fold_alike(profiles: &mut [Self], fold: Fold) {
         let few = match fold {
             Fold::All => 1,
             Fold::Many | Fold::PastLimits => FEW,
             Fold::Never => return,
         };
-        let [one, other] = &both;
-        let mut folds = one.labels.folds.clone();
-        folds.extend(&other.labels.folds);
-        let names = [one, other].map(|profile| profile.names(&profile.fates([].into_iter())));
-        folds.learn(&names.concat(), few);
-        for profile in both {
+        let mut folds = Folds::default();
+        profiles.iter().for_each(|profile| folds.extend(&profile.labels.folds));
+        let names = profiles.iter().flat_map(|it| it.names(&it.fates([].into_iter())));
+        folds.learn(&names.collect::<Vec<_>>(), few);
+        for profile in profiles {
             profile.labels.folds = folds.clone();
             // `only` admits the names as they were before folding, and would refuse the folded ones.
             (profile.labels.only, profile.tree.only) = (None, None);

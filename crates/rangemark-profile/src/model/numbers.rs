@@ -89,6 +89,11 @@ impl Folds {
     }
 }
 
+/// `name` with `#` for each number.
+pub(crate) fn folded(name: &str) -> String {
+    Vec::from_iter(rangemark_format::names::pieces(name)).join("#")
+}
+
 /// Equal for the names that differ only in their numbers.
 pub(crate) fn family(name: &str, domain: &str) -> u64 {
     let (family, end) = numbers(name).fold((hash(domain), 0), |(family, end), number| {
@@ -118,7 +123,7 @@ mod tests {
 
     use super::*;
 
-    fn folded(names: &[String], few: usize) -> Vec<String> {
+    fn rows(names: &[String], few: usize) -> Vec<String> {
         let mut folds = Folds::default();
         folds.learn(&names.iter().map(|name| (&**name, "")).collect::<Vec<_>>(), few);
         let fold = |name: &str| {
@@ -151,13 +156,13 @@ mod tests {
             "step # layer 0",
             "step # layer 1",
         ];
-        assert_eq!(folded(&all.concat(), FEW), expected);
+        assert_eq!(rows(&all.concat(), FEW), expected);
     }
 
     #[test]
     fn a_few_fold_only_on_request() {
         let all = [names(12, |n| format!("layer {n}")), vec!["sha256".into()]].concat();
-        assert_eq!(folded(&all, FEW).len(), 13);
-        assert_eq!(folded(&all, 1), ["layer #", "sha256"]);
+        assert_eq!(rows(&all, FEW).len(), 13);
+        assert_eq!(rows(&all, 1), ["layer #", "sha256"]);
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rangemark_format::keys;
 
-use super::{GpuUse, RankTime, Timeline};
+use super::{GpuUse, Overhead, RankTime, Steps, Timeline};
 use crate::trace::Cause;
 
 /// Which thread some rows are of.
@@ -68,6 +68,9 @@ pub struct ProcessSummary {
     pub time: RankTime,
     /// What it did with its GPUs.
     pub gpu: GpuUse,
+    /// Its steps, whatever the query, if it repeats a range.
+    pub steps: Option<Steps>,
+    pub(crate) overhead: Overhead,
 }
 
 /// The system times at which the first of `processes` began and the last ended.

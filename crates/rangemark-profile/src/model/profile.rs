@@ -38,6 +38,12 @@ pub struct Profile {
     pub cut_off: bool,
     /// Whether a trace could not be read, now or when one of the files was merged.
     pub lacks_traces: bool,
+    /// The system time of the run's first event, from which its times count.
+    pub(crate) origin: i128,
+    /// The steady steps alone, where those differ enough from the whole to be worth reading.
+    pub(crate) steady: Option<Box<Profile>>,
+    /// The slowest of them, if it stands out.
+    pub(crate) slowest_step: Option<Box<Profile>>,
     /// Whether a part of a file could not be read.
     pub(crate) is_damaged: bool,
     /// The recorder's flags for the traces that it knows to be missing.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::FieldSum;
+
 /// One call.
 #[derive(Debug, Default)]
 pub struct Single {
@@ -39,6 +41,8 @@ pub struct Single {
     pub thread_name: String,
     /// An index into the threads of its process, while that is being read.
     pub(crate) thread: usize,
+    /// Its values of the fields that the query adds up.
+    pub(crate) sums: Vec<Option<FieldSum>>,
 }
 
 /// Where in the source an annotation is. It displays as `src/main.rs:12`.

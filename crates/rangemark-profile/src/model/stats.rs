@@ -1,16 +1,13 @@
-//! Running summaries of durations and of counter values.
+//! Running summaries of calls and of counter values.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::MOST_NAMES;
+use super::{Durations, MOST_NAMES};
 use super::wall::Wall;
 
 /// Stands for the kernels past the limits.
 pub(crate) const OTHER_KERNELS: &str = "(other kernels)";
-
-/// A bucket spans 1/64 of its lower bound, so its middle is within 1% of all that it holds.
-const PRECISION: u32 = 6;
 
 /// The calls of one row. A call is one use of a range, or an async function from its first poll to its
 /// end.
@@ -43,6 +40,24 @@ pub struct Times {
     pub works: Works,
     /// The ranges that ended, and that lie wholly in the chosen stretch of the run.
     pub finished: Durations,
+    /// The totals of the fields that the query asks for, in its order. It may be shorter.
+    pub sums: Vec<Option<FieldSum>>,
+}
+
+/// The total of a field. It is exact as long as all values are whole.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FieldSum {
+    /// That of the whole numbers. A flag counts as 0 or 1.
+    pub whole: i128,
+    /// That of the others, if there are any.
+    pub float: Option<f64>,
+}
+
+impl FieldSum {
+    /// Both together.
+    pub fn get(self) -> f64 {
+        self.whole as f64 + self.float.unwrap_or(0.0)
+    }
 }
 
 /// The polls of one row's async calls.
@@ -85,12 +100,15 @@ pub struct WorkSum {
     pub time: u64,
     /// What they moved, unless they are kernels.
     pub bytes: Option<u64>,
+    /// The part of `time` in copies whose memory on the host is not pinned.
+    pub pageable: u64,
 }
 
 impl WorkSum {
     pub(crate) fn merge(&mut self, other: &Self) {
         add(&mut self.count, other.count);
         add(&mut self.time, other.time);
+        add(&mut self.pageable, other.pageable);
         add_bytes(&mut self.bytes, other.bytes);
     }
 }
@@ -147,6 +165,18 @@ impl Times {
         }
         self.works.merge(&other.works);
         self.finished.merge(&other.finished);
+        self.add_sums(&other.sums);
+    }
+
+    pub(crate) fn add_sums(&mut self, sums: &[Option<FieldSum>]) {
+        self.sums.resize(self.sums.len().max(sums.len()), None);
+        for (ours, theirs) in self.sums.iter_mut().zip(sums) {
+            if let Some(theirs) = theirs {
+                let ours = ours.get_or_insert_default();
+                ours.whole = ours.whole.saturating_add(theirs.whole);
+                ours.float = ours.float.into_iter().chain(theirs.float).reduce(|a, b| a + b);
+            }
+        }
     }
 
     pub(crate) fn add_polls(&mut self, count: u64, busy: u64) {
@@ -211,82 +241,6 @@ pub(crate) fn add_bytes(sum: &mut Option<u64>, bytes: Option<u64>) {
     }
 }
 
-/// A histogram with exact extremes and mean.
-#[derive(Clone, Debug, Default)]
-pub struct Durations {
-    count: u64,
-    sum: u64,
-    min: u64,
-    max: u64,
-    /// The lower bound and count of each bucket in use, in order.
-    buckets: Vec<(u64, u64)>,
-}
-
-impl Durations {
-    pub(crate) fn record(&mut self, ns: u64) {
-        self.include(1, ns, ns, ns);
-        self.fill(ns >> width_bits(ns) << width_bits(ns), 1);
-    }
-
-    fn merge(&mut self, other: &Self) {
-        if other.count > 0 {
-            self.include(other.count, other.sum, other.min, other.max);
-            other.buckets.iter().for_each(|&(bound, count)| self.fill(bound, count));
-        }
-    }
-
-    /// Adds ranges that come ready summed. With any of those, there are no percentiles.
-    pub(crate) fn include(&mut self, count: u64, sum: u64, min: u64, max: u64) {
-        self.min = if self.count == 0 { min } else { self.min.min(min) };
-        self.max = self.max.max(max);
-        add(&mut self.count, count);
-        add(&mut self.sum, sum);
-    }
-
-    fn fill(&mut self, bound: u64, count: u64) {
-        match self.buckets.binary_search_by_key(&bound, |bucket| bucket.0) {
-            Ok(index) => self.buckets[index].1 += count,
-            Err(index) => self.buckets.insert(index, (bound, count)),
-        }
-    }
-
-    /// The shortest, unless there is none.
-    pub fn min(&self) -> Option<u64> {
-        (self.count > 0).then_some(self.min)
-    }
-
-    /// The longest, unless there is none.
-    pub fn max(&self) -> Option<u64> {
-        (self.count > 0).then_some(self.max)
-    }
-
-    /// The mean, unless there is none.
-    pub fn mean(&self) -> Option<u64> {
-        self.sum.checked_div(self.count)
-    }
-
-    /// The least duration that `percent` of all do not exceed, if each of them is known.
-    pub fn percentile(&self, percent: u64) -> Option<u64> {
-        if self.buckets.iter().map(|(_, count)| count).sum::<u64>() != self.count {
-            return None;
-        }
-        let rank = (self.count * percent).div_ceil(100);
-        if rank == self.count {
-            return self.max();
-        }
-        let mut seen = 0;
-        let &(bound, _) = self.buckets.iter().find(|(_, count)| {
-            seen += count;
-            seen >= rank
-        })?;
-        Some((bound + (1 << width_bits(bound)) / 2).clamp(self.min, self.max))
-    }
-}
-
-fn width_bits(ns: u64) -> u32 {
-    (ns | 1).ilog2().saturating_sub(PRECISION)
-}
-
 /// The samples of one counter.
 #[derive(Clone, Debug)]
 pub struct Values {
@@ -326,38 +280,5 @@ impl Values {
     /// The mean of the samples, however long each held.
     pub fn mean(&self) -> f64 {
         self.sum / self.count as f64
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranges_that_came_summed_leave_the_percentiles_blank() {
-        let mut durations = Durations::default();
-        durations.record(10);
-        durations.include(3, 90, 5, 50);
-        let known = [durations.min(), durations.mean(), durations.max()];
-        assert_eq!((known, durations.percentile(99)), ([5, 25, 50].map(Some), None));
-    }
-
-    #[test]
-    fn percentiles_are_within_one_percent() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for size in [1u64, 2, 7, 100, 5000] {
-            let mut all: Vec<u64> = (0..size).map(|_| random.u64(..) >> random.u32(..64)).collect();
-            let (mut first, mut second) = (Durations::default(), Durations::default());
-            for &ns in &all {
-                if random.bool() { first.record(ns) } else { second.record(ns) }
-            }
-            first.merge(&second);
-            all.sort_unstable();
-            assert_eq!((first.min(), first.max()), (all.first().copied(), all.last().copied()));
-            for percent in [50, 99] {
-                let exact = all[(size * percent).div_ceil(100) as usize - 1];
-                assert!(first.percentile(percent).unwrap().abs_diff(exact) <= exact / 100);
-            }
-        }
     }
 }

@@ -63,7 +63,7 @@ struct Call {
     polls: Option<(u64, u64)>,
     /// What is known of its messages, if it is an MPI call.
     message: Option<messages::Call>,
-    /// Its name and fields, kept only if the slowest calls were asked for.
+    /// Its name and fields, kept only if the query asks about those.
     single: Option<Box<Single>>,
 }
 
@@ -145,7 +145,7 @@ impl<'a> Calls<'a> {
         let id = known.unwrap_or_else(|| self.add(event, beginning));
         if let Some(call) = self.get(known) {
             call.node_of_children = beginning.node;
-            call.single.iter_mut().for_each(|single| single.add_fields(event));
+            self.add_fields(known, event);
         }
         if event.handle != Handle::NONE {
             self.name(event.handle, Some(id), beginning.node);
@@ -176,7 +176,7 @@ impl<'a> Calls<'a> {
             polls: event.is_poll.then_some((0, 0)),
             message: (event.role == Some(Role::Communication))
                 .then(|| messages::Call::new(event, &mut self.sums.ending)),
-            single: node.and_then(|_| self.slowest.candidate(event)),
+            single: node.and_then(|_| self.slowest.candidate(event, &self.sums.query.sums)),
         };
         let index = self.free.pop().unwrap_or(self.places.len() as u32);
         let place = grown(&mut self.places, index as usize);
@@ -186,8 +186,9 @@ impl<'a> Calls<'a> {
 
     /// Gives the call `id` the fields of `event`.
     pub(crate) fn add_fields(&mut self, id: Option<CallId>, event: &Event) {
+        let wanted = &self.sums.query.sums;
         if let Some(Call { single: Some(single), .. }) = self.get(id) {
-            single.add_fields(event);
+            single.add_fields(event, wanted);
         }
     }
 
@@ -213,8 +214,8 @@ impl<'a> Calls<'a> {
         if let Some(call) = self.get(id) {
             let before = call.polls.unwrap_or_default().0;
             call.polls = Some((before.saturating_add(busy.unwrap_or(0)), call.inner(now)));
-            call.single.iter_mut().zip(end).for_each(|(single, end)| single.add_fields(end));
         }
+        end.inspect(|end| self.add_fields(id, end));
     }
 
     /// Ends the async call with this `handle`, if there is one.
@@ -285,6 +286,7 @@ impl<'a> Calls<'a> {
         (time, inner): (u64, u64),
         end: End,
     ) {
+        let wanted = &self.sums.query.sums;
         let (duration, is_cut) = (span.1 - span.0, span.0 > call.start || span.1 < time);
         let total = if call.beginning.is_repeat { 0 } else { duration };
         let own = duration.saturating_sub(inner);
@@ -310,10 +312,12 @@ impl<'a> Calls<'a> {
             }
             _ => {}
         }
-        if let Some(mut single) = call.single.filter(|_| self.slowest.wants(duration)) {
-            if let End::Event(end) = end {
-                single.add_fields(end);
-            }
+        let Some(mut single) = call.single else { return };
+        if let End::Event(end) = end {
+            single.add_fields(end, wanted);
+        }
+        times.add_sums(&single.sums);
+        if self.slowest.wants(duration) {
             let path = self.path(&single.name, call.beginning);
             let (busy, is_unfinished) =
                 (call.polls.map(|polls| polls.0), matches!(end, End::Never));

@@ -5,12 +5,18 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use crate::model::{Location, Single};
-use crate::trace::{Details, Event};
+use crate::trace::{self, Details, Event};
 
 impl Single {
+    /// Takes in the fields of `event`, of which those that are `summed` also go into its sums.
+    pub(crate) fn add_fields(&mut self, event: &Event, summed: &[String]) {
+        super::fields::update(&mut self.sums, summed, event);
+        self.set_fields(event.fields());
+    }
+
     /// A field that is given again has the later value.
-    pub(crate) fn add_fields(&mut self, event: &Event) {
-        for (key, value) in event.fields() {
+    pub(crate) fn set_fields<'a>(&mut self, fields: impl Iterator<Item = (&'a str, trace::Value<'a>)>) {
+        for (key, value) in fields {
             match self.fields.iter_mut().find(|(known, _)| known == key) {
                 Some((_, known)) => *known = value.into(),
                 None => self.fields.push((key.to_owned(), value.into())),
@@ -41,8 +47,8 @@ impl Slowest {
 
     /// What must be kept of a `begin` until it is known how slow the range is.
     #[inline]
-    pub(crate) fn candidate(&self, begin: &Event) -> Option<Box<Single>> {
-        (self.wanted > 0).then(|| {
+    pub(crate) fn candidate(&self, begin: &Event, summed: &[String]) -> Option<Box<Single>> {
+        (self.wanted > 0 || !summed.is_empty()).then(|| {
             let mut single = Box::new(Single {
                 name: begin.name.unwrap_or_default().to_owned(),
                 domain: begin.domain.to_owned(),
@@ -53,13 +59,13 @@ impl Slowest {
                 thread: begin.thread,
                 ..Single::default()
             });
-            single.add_fields(begin);
+            single.add_fields(begin, summed);
             single
         })
     }
 
     pub(crate) fn wants(&self, duration: u64) -> bool {
-        Some(duration) > self.bar
+        self.wanted > 0 && Some(duration) > self.bar
     }
 
     pub(crate) fn add(&mut self, single: Single) {
@@ -70,15 +76,17 @@ impl Slowest {
         }
     }
 
-    /// The ranges, with `shift` added to their starts.
-    pub(crate) fn finish(mut self, details: &Details, shift: i128) -> Vec<Single> {
-        keep(&mut self.found, self.wanted);
-        for single in &mut self.found {
-            let thread = &details.threads[single.thread];
-            (single.tid, single.thread_name) = (thread.tid, thread.name.text.clone());
-            single.start = (i128::from(single.start) + shift).try_into().unwrap_or(0);
-        }
+    pub(crate) fn finish(self) -> Vec<Single> {
         self.found
+    }
+}
+
+/// Gives a process's `singles` their threads, and adds `shift` to their starts.
+pub(crate) fn place(singles: &mut [Single], details: &Details, shift: i128) {
+    for single in singles {
+        let thread = &details.threads[single.thread];
+        (single.tid, single.thread_name) = (thread.tid, thread.name.text.clone());
+        single.start = (i128::from(single.start) + shift).try_into().unwrap_or(0);
     }
 }
 

@@ -5,6 +5,7 @@ use rangemark_format::Role;
 use rangemark_format::calls::Handle;
 
 use super::calls::CallId;
+use super::series::Followed;
 use crate::model::{Label, NodeId};
 use crate::trace::Place;
 
@@ -40,6 +41,7 @@ pub(crate) struct Frame {
     /// What it has in common with the names that differ from its own only in their numbers.
     pub(crate) family: u64,
     pub(crate) role: Option<Role>,
+    pub(super) followed: Followed,
     /// Whether its row is also that of its parent.
     pub(crate) is_repeat: bool,
     /// Whether ranges of its name cross those of other stacks. Only its own stack's then lie under it.

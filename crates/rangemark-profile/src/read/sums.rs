@@ -7,10 +7,12 @@ use rangemark_format::Loss;
 use rustc_hash::FxHashMap;
 
 use super::calls::grown;
+use super::series::Repeats;
+use super::{slowest, steps};
 use crate::model::numbers::hash;
 use crate::model::stats::add;
 use crate::model::{
-    Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, ProcessSummary, Profile, Query,
+    Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, Overhead, ProcessSummary, Profile, Query,
     RankTime, Share, Spread, ThreadSummary, Timeline, Times, Values,
 };
 use crate::trace::{Cause, Details, Named, Process};
@@ -29,6 +31,8 @@ pub(crate) struct Sums<'a> {
     pub(crate) may_lack_parents: bool,
     pub(crate) ending: Ending,
     pub(crate) gpu: GpuUse,
+    pub(super) repeats: Repeats,
+    pub(crate) overhead: Overhead,
     /// By the index into [`Details::threads`].
     threads: Vec<Thread>,
     process_key: u64,
@@ -58,6 +62,8 @@ impl<'a> Sums<'a> {
             may_lack_parents: false,
             ending: Ending { was_running: process.was_running(), ..Ending::default() },
             gpu: GpuUse::default(),
+            repeats: Repeats::default(),
+            overhead: Overhead::default(),
             threads: Vec::new(),
             process_key: hash(process.header().key()),
         }
@@ -210,7 +216,8 @@ impl<'a> Sums<'a> {
         self.threads.iter().map(by_name).collect()
     }
 
-    pub(crate) fn finish(mut self, process: &Process, details: Details) -> Profile {
+    /// The profile, of a run whose times count from the system time `origin`.
+    pub(crate) fn finish(mut self, process: &Process, details: Details, origin: i128) -> Profile {
         self.tidy(&mut []);
         let (shares, events) = (self.spread_over_threads(), self.events());
         let Self { mut profile, threads, query, .. } = self;
@@ -246,6 +253,9 @@ impl<'a> Sums<'a> {
             profile.pairs.clear();
         }
         let system_time = |time| i128::from(time) + process.system_offset();
+        slowest::keep(&mut profile.slowest, query.slowest);
+        slowest::place(&mut profile.slowest, &details, process.system_offset() - origin);
+        let steps = steps::find(&self.repeats.finish(query), span.unwrap_or_default(), profile.has_gpu_work());
         let timeline = Timeline::of(process, &details);
         let is_overfull = header.excerpt.is_some() && process.dropped_events() > 0;
         profile.processes.push(ProcessSummary {
@@ -275,6 +285,8 @@ impl<'a> Sums<'a> {
             span: span.map(|(first, last)| (system_time(first), system_time(last))),
             time,
             gpu: self.gpu,
+            steps,
+            overhead: self.overhead,
         });
         profile
     }

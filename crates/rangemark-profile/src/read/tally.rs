@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Beginning, CallId, Calls, End, grown};
 use super::gpu::{Owner, Tracker};
+use super::series::Followed;
 use super::stack::{Frame, Parent, Stack, What};
 use super::sums::Sums;
 use super::workers::{Causes, Evidence};
@@ -69,10 +70,16 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// The same for a rare caller, which then has no copy of it.
+    #[inline(never)]
+    pub(crate) fn step_aside(&mut self, step: Step) {
+        self.step(step);
+    }
+
     fn gpu(&mut self) -> (&mut Tracker, &mut Sums<'a>) {
         let Calls { sums, window, .. } = &mut self.calls;
         let gpu = self.gpu.get_or_insert_with(|| {
-            let mut gpu = Box::new(Tracker::new(window.clone(), sums.query.under.is_some()));
+            let mut gpu = Box::new(Tracker::new(window.clone(), sums.query));
             let now = self.threads.iter().filter_map(|thread| Some(thread.span?.1)).max();
             for (index, stack) in self.stacks.iter().enumerate() {
                 gpu.moved(now.unwrap_or(0), index, stack.launcher().map(|frame| frame.own.node));
@@ -85,12 +92,12 @@ impl<'a> Tally<'a> {
     fn launch(&mut self, made: &Launch) {
         self.note(made.thread, made.time);
         let owner = match self.stacks[made.thread].launcher() {
-            Some(frame) => Owner { node: frame.own.node, thread: made.thread, is_inferred: false },
+            Some(frame) => Owner::new(frame.own.node, made.thread, false),
             None => {
                 self.evidence.launch(made.thread, made.time, &self.stacks);
                 match self.causes.parent(made.thread, &self.stacks) {
                     Some((thread, frame)) => {
-                        Owner { node: frame.own.node, thread, is_inferred: true }
+                        Owner::new(frame.own.node, thread, true)
                     }
                     None => Owner::in_no_range(made.thread, &mut self.calls.sums),
                 }
@@ -116,6 +123,13 @@ impl<'a> Tally<'a> {
         }
         self.note(event.thread, event.time);
         let (calls, stack, time) = (&mut self.calls, &self.stacks[event.thread], event.time);
+        if !matches!(event.kind, Kind::End(_)) && calls.window.contains(&time) {
+            calls.sums.overhead.see(event);
+        }
+        if let Kind::Mark = event.kind {
+            let first = self.threads[event.thread].span.map_or(time, |span| span.0);
+            calls.sums.repeats.mark(event.thread, event.named(), (first, time), calls.sums.query);
+        }
         let is_wanted = || {
             calls.sums.query.under.is_none() || stack.frames.iter().any(|it| it.own.node.is_some())
         };
@@ -205,6 +219,10 @@ impl<'a> Tally<'a> {
             may_count.then(|| sums.enter_labelled(thread, parent.node, named, label)).flatten();
         sums.profile.tree.may_overlap |= event.is_poll || is_apart;
 
+        let followed = match event.is_poll || stated.is_some() {
+            true => Followed::No,
+            false => sums.repeats.begin(thread, around.map(|it| it.followed), (named, family), sums.query),
+        };
         let is_repeat = node.is_some() && node == parent.node;
         let is_inferred = inferred.is_some() && parent.node.is_some();
         let beginning =
@@ -221,6 +239,7 @@ impl<'a> Tally<'a> {
             label,
             family,
             role,
+            followed,
             is_repeat,
             is_apart,
             is_crossed,
@@ -237,7 +256,8 @@ impl<'a> Tally<'a> {
     fn pop(&mut self, thread: usize, place: Place, time: u64, end: Option<&Event>) {
         let crosses = |family| _ = self.evidence.crossing.insert(family);
         let Some(frame) = self.stacks[thread].remove(place, crosses) else { return };
-        let Parent { call, node } = frame.own;
+        let (Parent { call, node }, sums) = (frame.own, &mut self.calls.sums);
+        sums.repeats.end(frame.followed, 1, (time, time.saturating_sub(frame.start)), sums.query);
         match frame.what {
             What::Call => self.calls.close(call, time, end.map_or(End::Never, End::Event)),
             What::Poll => {
@@ -270,6 +290,7 @@ impl<'a> Tally<'a> {
                     label,
                     family: 0,
                     role,
+                    followed: Followed::No,
                     is_repeat,
                     is_apart,
                     is_crossed,
@@ -316,12 +337,11 @@ impl<'a> Tally<'a> {
         });
     }
 
-    /// Closes what is still open, in a run that began at the system time `start`.
+    /// Closes what is still open.
     pub(crate) fn finish(
         mut self,
         process: &Process,
         details: &Details,
-        start: i128,
     ) -> (Sums<'a>, Causes) {
         let is_whole = self.calls.sums.has_whole_timeline;
         let last_work = self.gpu.as_ref().and_then(|gpu| gpu.last_work);
@@ -375,7 +395,7 @@ impl<'a> Tally<'a> {
             sums.gpu = gpu.finish(end, &mut sums, details, process.system_offset());
         }
         sums.profile.pairs = traffic.into_pairs();
-        sums.profile.slowest = slowest.finish(details, process.system_offset() - start);
+        sums.profile.slowest = slowest.finish();
         (sums, evidence.into_causes())
     }
 }

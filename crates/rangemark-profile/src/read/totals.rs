@@ -13,8 +13,8 @@ use super::sums::Sums;
 use super::workers::Causes;
 use crate::model::numbers::family;
 use crate::model::stats::{add, add_bytes};
-use crate::model::{NodeId, Share, Times, Values};
-use crate::trace::{Details, Node, Process};
+use crate::model::{NodeId, Overhead, Share, Single, Times, Values};
+use crate::trace::{Details, Node, Process, Value};
 
 struct Walk<'a, 'b> {
     sums: &'a mut Sums<'b>,
@@ -96,6 +96,7 @@ pub(crate) fn add_totals(
         chosen.for_each(|node| walk.add(node, causes));
     }
     let length = end.saturating_sub(process.header().start_ns);
+    walk.follow_steps(nodes);
     walk.finish(nodes, length);
 }
 
@@ -157,6 +158,10 @@ impl<'a> Walk<'a, '_> {
         let (thread, is_async) = (self.threads[&node.tid], self.details.is_async(node.origin));
         // The totals do not say which range a mark or a counter was in.
         let is_wanted = self.sums.query.under.is_none();
+        if is_event(node) {
+            let time = node.begun.saturating_mul(Overhead::RANGE_NS);
+            self.sums.overhead.add(thread, (&node.name, &node.domain, None), time);
+        }
         match node.kind {
             Kind::Call if !is_async => {}
             Kind::Range | Kind::Stacked | Kind::Poll | Kind::Call => {
@@ -299,8 +304,59 @@ impl<'a> Walk<'a, '_> {
         add(&mut times.unfinished_total, total.saturating_sub(node.sum));
         add_bytes(&mut times.bytes, node.amount.filter(|_| node.role == Some(Role::Communication)));
         if node.finished > 0 {
-            times.finished.include(node.finished, node.sum, node.min, node.max);
+            times.finished.add_node(node);
         }
-        times
+        self.add_slowest(node, row, thread);
+        &mut self.sums.profile.tree[row].times
+    }
+
+    /// Adds the slowest call of `node` to those of the timeline, which may have it already.
+    fn add_slowest(&mut self, node: &Node, row: NodeId, thread: usize) {
+        let Some((start, duration, event)) = node.details.slowest.as_ref().filter(|_| self.sums.query.slowest > 0) else {
+            return;
+        };
+        let profile = &mut self.sums.profile;
+        let known = profile.slowest.iter().position(|it| (it.start, it.duration) == (*start, *duration));
+        let place = known.unwrap_or_else(|| {
+            let name = event.name.clone().unwrap_or_else(|| node.name.clone());
+            let mut path: Vec<_> = profile.path(row).into_iter().map(String::from).collect();
+            path.last_mut().into_iter().for_each(|last| last.clone_from(&name));
+            let (start, duration, domain) = (*start, *duration, node.domain.clone());
+            let payload = event.payload().and_then(Value::of).map(Into::into);
+            profile.slowest.push(Single { name, domain, path, start, duration, payload, thread, ..Single::default() });
+            profile.slowest.len() - 1
+        });
+        let single = &mut profile.slowest[place];
+        let timeline = std::mem::take(&mut single.fields);
+        single.set_fields(event.annotations.iter().filter_map(|it| it.key.as_deref().zip(Value::of(it))));
+        // The timeline has the longer texts.
+        single.fields.retain(|(key, _)| timeline.iter().all(|(known, _)| known != key));
+        single.fields.extend(timeline);
+    }
+
+    /// Tells the series what is known of the calls of the ranges that may be steps.
+    fn follow_steps(&mut self, nodes: &[Node]) {
+        let is_call = |it: &&Node| matches!(it.kind, Kind::Range | Kind::Poll) && !self.details.is_async(it.origin);
+        let mut ranges: Vec<_> = nodes.iter().filter(is_call).filter(|it| it.finished > 0 && !it.is_repeat()).collect();
+        // Parents come first, and then the names of one family in the order of their calls.
+        let first_end = |node: &Node| node.details.series.first().map_or(node.time, |call| call[1]);
+        ranges.sort_by_cached_key(|node| (self.lineage(node.parent).len(), first_end(node)));
+        for node in ranges {
+            let (thread, path, query) = (self.threads[&node.tid], self.lineage(node.parent), self.sums.query);
+            let repeats = &mut self.sums.repeats;
+            let begin = |around, node: &Node| {
+                Some(repeats.begin(thread, around, (node.named(), family(&node.name, &node.domain)), query))
+            };
+            let followed = path.into_iter().chain([node]).fold(None, begin).unwrap_or_default();
+            // While a range is open, the time of its node is that of its start, which is near enough.
+            let calls = node.details.series.iter().copied().chain([[node.finished, node.time, node.sum]]);
+            let mut before = (0, 0);
+            for [number, end, sum] in calls {
+                if number > before.0 && sum >= before.1 {
+                    self.sums.repeats.end(followed, number - before.0, (end, sum - before.1), query);
+                    before = (number, sum);
+                }
+            }
+        }
     }
 }

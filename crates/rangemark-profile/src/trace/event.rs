@@ -24,6 +24,7 @@ pub(crate) struct Event<'a> {
     pub(crate) parent: Handle,
     /// Whether the range is a poll of the async call with this handle.
     pub(crate) is_poll: bool,
+    pub(crate) is_literal: bool,
     pub(super) raw: &'a TrackEvent,
     pub(super) locations: &'a FxHashMap<u64, Location>,
     pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
@@ -38,6 +39,12 @@ pub(crate) struct Link {
     pub(crate) handle: Handle,
     /// How long before `time` the call ended, if it did.
     pub(crate) ago: u64,
+}
+
+impl Link {
+    pub(crate) fn ends_call(&self) -> bool {
+        matches!(self.kind, calls::Link::Finish | calls::Link::FinishAfterDrop)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -93,7 +100,7 @@ impl<'a> Event<'a> {
     pub(crate) fn named(&self) -> Named<'a> {
         let sort = match self.kind {
             Kind::Counter(_) => Sort::Counter,
-            _ if self.raw.interned_name.is_some() => Sort::Literal,
+            _ if self.is_literal => Sort::Literal,
             Kind::Mark => Sort::RunTimeMark,
             _ => Sort::RunTimeRange,
         };
@@ -114,13 +121,26 @@ impl<'a> Event<'a> {
         self.raw.annotations.iter().filter_map(field)
     }
 
+    /// The value of the field called `name`.
+    pub(crate) fn field(&self, name: &str) -> Option<Value<'a>> {
+        self.fields().find(|field| field.0 == name).map(|field| field.1)
+    }
+
+    /// The same event under another name.
+    pub(crate) fn renamed<'b>(&self, name: &'b str) -> Event<'b>
+    where
+        'a: 'b,
+    {
+        Event { name: Some(name), is_literal: false, ..*self }
+    }
+
     pub(crate) fn location(&self) -> Option<&'a Location> {
         self.locations.get(&self.raw.location?)
     }
 }
 
 impl<'a> Value<'a> {
-    fn of(annotation: &'a Annotation) -> Option<Self> {
+    pub(crate) fn of(annotation: &'a Annotation) -> Option<Self> {
         (annotation.unsigned.map(Self::Unsigned))
             .or(annotation.signed.map(Self::Signed))
             .or(annotation.float.map(Self::Float))
@@ -134,6 +154,18 @@ impl<'a> Value<'a> {
             Self::Unsigned(value) => Some(value),
             Self::Signed(value) => value.try_into().ok(),
             _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unsigned(value) => value.fmt(f),
+            Self::Signed(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+            Self::Flag(value) => value.fmt(f),
+            Self::Text(value) => value.fmt(f),
         }
     }
 }

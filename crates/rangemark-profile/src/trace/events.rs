@@ -241,7 +241,12 @@ impl<'a> Sequence<'a> {
                         Some(upgrade::role_of_work(event.payload().is_some()))
                     };
                     let captured = [self.packet.handle, self.packet.parent].map(Handle);
-                    self.ahead.add(event, time, (name, role), (self.thread.unwrap_or(0), captured));
+                    let is_pageable = event.annotations.iter().any(|it| {
+                        let interned = || self.field_names.get(&it.name).map(|name| &**name);
+                        it.flag == Some(true) && it.key.as_deref().or_else(interned) == Some(keys::PAGEABLE)
+                    });
+                    let writer = self.thread.unwrap_or(0);
+                    self.ahead.add(event, time, (name, role, is_pageable), (writer, captured));
                 }
                 Some(event) if event.is_flow_anchor() && event.launch().is_none() => {
                     self.absorb(details);
@@ -376,6 +381,7 @@ impl<'a> Sequence<'a> {
             handle,
             parent,
             is_poll,
+            is_literal: raw.interned_name.is_some(),
             raw,
             locations,
             field_names,

@@ -28,6 +28,8 @@ pub(crate) struct Work {
     pub(crate) launch: Option<u64>,
     /// What a copy or a set moved. A kernel has none.
     pub(crate) bytes: Option<u64>,
+    /// Whether it is a copy whose memory on the host is not pinned.
+    pub(crate) is_pageable: bool,
     /// The thread that wrote it down, which had no part in it.
     pub(crate) writer: usize,
     pub(crate) name: Rc<str>,
@@ -66,7 +68,7 @@ impl Ahead {
         &mut self,
         event: &TrackEvent,
         time: u64,
-        (name, role): (Option<Rc<str>>, Option<Role>),
+        (name, role, is_pageable): (Option<Rc<str>>, Option<Role>, bool),
         (writer, captured): (usize, [Handle; 2]),
     ) {
         if event.kind == kind::BEGIN {
@@ -78,6 +80,7 @@ impl Ahead {
                 device: device.copied().unwrap_or(0),
                 launch: event.flows.first().copied(),
                 bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
+                is_pageable,
                 writer,
                 name: name.unwrap_or_default(),
                 captured,

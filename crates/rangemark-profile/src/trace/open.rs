@@ -146,7 +146,7 @@ impl Trace {
                     }
                     Entry::Vacant(place) => {
                         place.insert(trace.processes.len());
-                        trace.processes.push(Process { sources: vec![source], is_helper: false });
+                        trace.processes.push(Process::new(vec![source]));
                     }
                     Entry::Occupied(place) => {
                         repeated.extend(trace.processes[*place.get()].add(source));
@@ -277,7 +277,7 @@ pub(crate) fn peek(path: &Path) -> Option<Process> {
     let mut file = TraceFile::new(path.to_owned(), &Arc::from(path));
     file.size = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
     let sources = index::scan(file).ok().filter(|sources| !sources.is_empty())?;
-    Some(Process { sources, is_helper: false })
+    Some(Process::new(sources))
 }
 
 pub(crate) fn traces_in(directory: &Path) -> Result<Vec<PathBuf>> {

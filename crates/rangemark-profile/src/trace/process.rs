@@ -21,9 +21,15 @@ pub(crate) struct Process {
     pub(crate) sources: Vec<Source>,
     /// Whether it only inherited the rank of another process, as a data loader does.
     pub(crate) is_helper: bool,
+    /// The times of the steps that are being read, if a query asks for some.
+    pub(crate) steps: Option<Range<u64>>,
 }
 
 impl Process {
+    pub(super) fn new(sources: Vec<Source>) -> Self {
+        Self { sources, is_helper: false, steps: None }
+    }
+
     pub(crate) fn header(&self) -> &proto::Header {
         &self.sources[0].header
     }

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use prost::Message;
 use rangemark_format::Role;
 use rangemark_format::totals::{self as layout, Head, Kind, Naming};
 use rustc_hash::FxHashMap;
 
+use super::proto::TrackEvent;
 use super::{Input, Named, Process, Sort, Source, upgrade};
 
 /// The bytes of a block's body before its first node. The last eight are the header's start time as
@@ -42,6 +44,50 @@ pub(crate) struct Node {
     /// at a graph node's capture.
     pub(crate) extra: u64,
     pub(crate) amount: Option<u64>,
+    /// For a node of details: what it has in place of a name.
+    body: Vec<u8>,
+    /// What the details about this node say. Where nodes have one path and owner, the first has all.
+    pub(crate) details: Details,
+}
+
+/// What the totals know of the single calls of a node.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Details {
+    /// A duration from each bucket of the histogram, and the bucket's count.
+    pub(crate) buckets: Vec<(u64, u64)>,
+    /// The start and the duration of the slowest, with its name and fields.
+    pub(crate) slowest: Option<(u64, u64, TrackEvent)>,
+    /// Some calls, in order: the number of each, its end, and the sum of the durations so far.
+    pub(crate) series: Vec<[u64; 3]>,
+}
+
+impl Details {
+    fn add(&mut self, node: &Node) {
+        let words: Vec<_> = node.body.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        match node.kind {
+            Kind::Histogram => {
+                let page = node.amount.unwrap_or(0) as usize;
+                let counts = (0..layout::BUCKETS).zip(words).filter(|&(_, count)| count > 0);
+                self.buckets.extend(counts.map(|(at, count)| (*layout::durations((page, at)).start(), count)));
+            }
+            Kind::Slowest if self.slowest.as_ref().map_or(0, |known| known.1) < node.max => {
+                let event = TrackEvent::decode(node.body.get(..node.sum as usize).unwrap_or_default());
+                self.slowest = Some((node.time, node.max, event.unwrap_or_default()));
+            }
+            // Such a node has no time of its own, so that is only how far its clock was moved.
+            Kind::Series if self.series.is_empty() => {
+                let calls = words.as_chunks().0.iter().filter(|[number, ..]: &&[u64; 3]| *number > 0);
+                self.series.extend(calls.map(|&[number, end, sum]| [number, end.wrapping_add(node.time), sum]));
+                self.series.sort_unstable();
+                self.series.dedup();
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_of_details(kind: Kind) -> bool {
+    matches!(kind, Kind::Histogram | Kind::Slowest | Kind::Series)
 }
 
 impl Node {
@@ -78,6 +124,7 @@ impl Node {
         let mut head = Head::unpack(words[layout::HEAD])?;
         let (node, rest) = bytes.split_at_checked(8 * (len + head.text_words()))?;
         let (name, domain) = node[8 * len..].split_at(head.name_len.into());
+        let (name, body) = if is_of_details(head.kind) { (&[][..], name) } else { (name, &[][..]) };
         let [name, domain] = [name, &domain[..head.domain_len.into()]]
             .map(|text| String::from_utf8_lossy(text).into_owned());
         let amount = words[layout::AMOUNT].checked_sub(1);
@@ -114,6 +161,8 @@ impl Node {
             time,
             extra,
             amount,
+            body: body.to_vec(),
+            details: Details::default(),
         };
         Some((node, rest))
     }
@@ -154,6 +203,14 @@ impl Process {
         }
         if self.header().version < upgrade::TYPED {
             find_threads(&mut nodes);
+        }
+        let mut details = FxHashMap::<_, Details>::default();
+        let key = |node: &Node, kind: u64| (node.id, node.parent, node.tid, node.origin, kind);
+        for node in nodes.iter().filter(|node| is_of_details(node.kind)) {
+            details.entry(key(node, node.extra)).or_default().add(node);
+        }
+        for node in nodes.iter_mut().filter(|node| node.begun > 0) {
+            node.details = details.remove(&key(node, node.kind as u64)).unwrap_or_default();
         }
         let is_fact = |kind| matches!(kind, Kind::Thread | Kind::Captured | Kind::Entered);
         nodes.retain(|node| node.begun > 0 || is_fact(node.kind));

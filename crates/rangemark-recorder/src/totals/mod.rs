@@ -2,18 +2,21 @@
 //!
 //! Each writer has [`node`]s of its own, so nothing is locked. A reader adds them up.
 
+mod details;
 mod launches;
 mod node;
 mod paths;
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rangemark_format::Loss;
 use rangemark_format::calls::Handle;
-use rangemark_format::totals::{Kind, ROOT};
+use rangemark_format::totals::{FEW_CALLS, Kind, Naming, ROOT};
 use rangemark_os::memory::{self, Pages, Zeroed};
 use rangemark_os::text::Buffer;
 
+pub(crate) use self::details::{Description, Ended};
+use self::details::{Details, Store};
 pub(crate) use self::node::Node;
 use self::node::Sort;
 pub(crate) use self::paths::Path;
@@ -44,6 +47,8 @@ pub(crate) enum Reason {
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
     pub(crate) reason: Reason,
+    /// Whether it has a description, at its own index.
+    is_described: bool,
     /// `None` if there was no room for it.
     pub(crate) path: Option<&'static Path>,
     pub(crate) start: u64,
@@ -62,8 +67,25 @@ unsafe impl Zeroed for Frame {}
 impl Frame {
     #[inline]
     pub(crate) fn new(reason: Reason, path: Option<&'static Path>, start: u64) -> Self {
-        Self { reason, path, start, amount: None, outer: 0, handle: Handle::NONE }
+        Self {
+            reason,
+            is_described: false,
+            path,
+            start,
+            amount: None,
+            outer: 0,
+            handle: Handle::NONE,
+        }
     }
+}
+
+/// What a range changes as it closes.
+#[derive(Clone, Copy)]
+pub(crate) struct Closing {
+    path: &'static Path,
+    cursor: &'static Cursor,
+    details: &'static Details,
+    bucket: &'static AtomicU64,
 }
 
 /// One writer's totals. All zeroes has no thread yet.
@@ -76,11 +98,13 @@ pub(crate) struct Totals {
     depth: usize,
     frames: Pages<Frame>,
     names: Pages<OwnName>,
+    descriptions: Pages<Description>,
     /// For a thread that finds no cursor in common with other copies.
     spare_cursor: Option<&'static Cursor>,
     threads: usize,
     last_serial: u64,
     paths: Paths,
+    details: Store,
 }
 
 impl Totals {
@@ -167,11 +191,14 @@ impl Totals {
         (path.node.is_mapped() && !path.needs_own_name).then_some((path, cursor))
     }
 
-    /// The path of the innermost range, if [`close`](Self::close) is all it needs.
+    /// What the innermost range needs to close at `end`, if [`close`](Self::close) is enough for it.
     #[inline(always)]
-    pub(crate) fn ready_for_pop(&self) -> Option<(&'static Path, &'static Cursor)> {
+    pub(crate) fn ready_for_pop(&self, end: u64) -> Option<Closing> {
         let frame = self.innermost().filter(|frame| frame.reason == Reason::Pushed)?;
-        frame.path.filter(|path| path.node.is_mapped()).zip(self.cursor)
+        let path = frame.path.filter(|path| path.node.is_mapped())?;
+        let details = path.details.get()?;
+        let bucket = details.bucket(end.wrapping_sub(frame.start))?;
+        Some(Closing { path, cursor: self.cursor?, details, bucket })
     }
 
     /// Opens a range on `path`. There must be room for its frame.
@@ -181,13 +208,14 @@ impl Totals {
         path.node.open(start);
     }
 
-    /// Closes the innermost range, which is on `path`.
+    /// Closes the innermost range.
     #[inline(always)]
-    pub(crate) fn close(&mut self, path: &Path, cursor: &Cursor, end: u64) {
+    pub(crate) fn close(&mut self, Closing { path, cursor, details, bucket }: Closing, end: u64) {
         let Some(&Frame { start, outer, .. }) = self.innermost() else { return };
         self.depth -= 1;
         cursor.path.store(outer, Relaxed);
         path.node.close(start, end);
+        details.count(bucket);
     }
 
     /// Adds `frame`, and moves the cursor to the path `id` until that is removed.
@@ -221,6 +249,18 @@ impl Totals {
         }
     }
 
+    /// Keeps the name and the fields of the range that was just pushed for `record`.
+    #[inline(never)]
+    pub(crate) fn describe_innermost(&mut self, record: &Record<'_>) {
+        let index = self.depth.wrapping_sub(1);
+        let Some(frame) = self.frames.get_mut(index) else { return };
+        let has_own_name = frame.path.is_some_and(|path| path.naming != Naming::Exact);
+        if (record.has_values() || has_own_name) && self.descriptions.reserve(index + 1) {
+            self.descriptions[index].set(record);
+            frame.is_described = true;
+        }
+    }
+
     #[inline(never)] // Only a flight recorder needs it.
     fn keep_own_name(&mut self, depth: usize, name: &str) {
         self.names.reserve(depth + 1);
@@ -238,18 +278,45 @@ impl Totals {
         (self.depth > 0).then(|| self.innermost().map_or(Reason::Pushed, |frame| frame.reason))
     }
 
-    /// Removes the frame that [`prepare_pop`](Self::prepare_pop) has found.
+    /// Removes the frame that [`prepare_pop`](Self::prepare_pop) has found. If the timeline
+    /// `may_lose` the range, the totals keep it in case it is the slowest.
     #[inline]
-    pub(crate) fn pop(&mut self, recording: &Recording, late: &[Field<'_>], end: u64) {
+    pub(crate) fn pop(
+        &mut self,
+        recording: &Recording,
+        late: &[Field<'_>],
+        end: u64,
+        may_lose: bool,
+    ) {
         let frame = self.innermost().copied().zip(self.cursor);
         self.depth -= 1;
-        let Some((Frame { path, amount, start, outer, .. }, cursor)) = frame else { return };
+        let Some((Frame { path, amount, start, outer, is_described, .. }, cursor)) = frame else {
+            return;
+        };
         cursor.path.store(outer, Relaxed);
-        if let Some(Path { node, .. }) = path {
-            record::bytes(late).inspect(|&bytes| node.add_amount(bytes, amount));
-            node.close(start, end);
-            node.save(recording);
+        let Some(Path { node, details, .. }) = path else { return };
+        record::bytes(late).inspect(|&bytes| node.add_amount(bytes, amount));
+        node.close(start, end);
+        node.save(recording);
+        details.set(details.get().or_else(Details::new));
+        let Some(details) = details.get() else { return };
+        if let Some(bucket) = details.bucket(end - start) {
+            return details.count(bucket);
         }
+        let begun = self.descriptions.get(self.depth).filter(|_| is_described);
+        let description = may_lose.then(|| (begun.unwrap_or(&Description::EMPTY), late));
+        // What lies inside a range that repeats is no step.
+        let above = self.innermost().and_then(|frame| frame.path);
+        let may_be_step = above.is_none_or(|above| above.node.finished().0 <= FEW_CALLS);
+        let call = Ended { start, end, description };
+        self.details.add_nested(recording, (*node, details), &call, may_be_step);
+    }
+
+    /// Ends a start/end range or an async call of `node`, which may be another writer's.
+    pub(crate) fn end(&mut self, recording: &Recording, node: Node, call: &Ended<'_>) {
+        node.end(call.start, call.end);
+        node.save(recording);
+        self.details.add_loose(recording, node, call);
     }
 
     /// Where the frame is of the stacked range that began at `start`, unless it has lost that.
@@ -275,6 +342,7 @@ impl Totals {
         note_crossing(recording, path);
         self.frames[index..len].rotate_left(1);
         self.frames[index].outer = outer;
+        self.frames[index..len].iter_mut().for_each(|frame| frame.is_described = false);
         if self.names.len() > index && self.names.reserve(len) {
             self.names[index..len].rotate_left(1);
         }

@@ -12,6 +12,7 @@ use rangemark_format::totals::{
 };
 use rangemark_os::errno::SyscallGuard;
 
+use super::details::Ended;
 use crate::encoder::{delimited, filler};
 use crate::file::{ALIGNMENT, Lasting};
 use crate::growth::Purpose;
@@ -161,6 +162,23 @@ impl Node {
         crossed.inspect(|head| self.set(HEAD, head.pack()));
     }
 
+    /// Tells it from all other nodes.
+    pub(super) fn address(self) -> usize {
+        self.words.as_ptr().addr()
+    }
+
+    /// How many calls have ended, and the sum of their durations.
+    pub(super) fn finished(self) -> (u64, u64) {
+        (self.get(FINISHED), self.get(SUM))
+    }
+
+    /// For a node of the kind [`Kind::Slowest`], whose description has `len` bytes.
+    pub(super) fn set_slowest(self, len: usize, call: &Ended<'_>) {
+        self.set(SUM, len as u64);
+        self.set(LAST, call.start);
+        self.set(MAX, call.end - call.start);
+    }
+
     /// A thread takes this node, whose kind is [`Kind::Thread`].
     pub(crate) fn adopt(self, now: u64) {
         self.set(MIN, self.get(MIN).min(now));
@@ -190,6 +208,47 @@ impl Blocks {
             name_len: name.len() as u16,
             domain_len: domain.len() as u16,
         };
+        let fill = |node: Node, words: &[AtomicU64]| {
+            node.set(ID, id);
+            node.set(PARENT, parent);
+            node.set(MIN, u64::MAX);
+            node.set(OWNER, u64::from(sort.tid) | (u64::from(sort.origin) << 32));
+            let mut text = name.bytes().chain(domain.bytes());
+            for word in words {
+                word.store(
+                    u64::from_ne_bytes([0; 8].map(|zero| text.next().unwrap_or(zero))),
+                    Relaxed,
+                );
+            }
+        };
+        Some(self.add_with(recording, head, fill)?.0)
+    }
+
+    /// Adds a node of details about `owner`. It gives that, and its `words` in place of a name.
+    pub(super) fn add_about(
+        &mut self,
+        recording: &Recording,
+        owner: Node,
+        kind: Kind,
+        words: usize,
+        number: u64,
+    ) -> Option<(Node, &'static [AtomicU64])> {
+        let about = Head::unpack(owner.get(HEAD))?;
+        let head =
+            Head { kind, name_len: 8 * words as u16, domain_len: 0, has_crossed: false, ..about };
+        self.add_with(recording, head, |node, _| {
+            [ID, PARENT, OWNER].into_iter().for_each(|word| node.set(word, owner.get(word)));
+            node.describe(about.kind as u64, Some(number));
+        })
+    }
+
+    /// Adds a node with this `head`. `fill` gets it, and the words of its texts.
+    fn add_with(
+        &mut self,
+        recording: &Recording,
+        head: Head,
+        fill: impl FnOnce(Node, &[AtomicU64]),
+    ) -> Option<(Node, &'static [AtomicU64])> {
         let len = WORDS + head.text_words();
         let roomy = self.last.filter(|block| self.used + len <= block.words().len());
         let block = roomy.or_else(|| self.add_block(recording, len))?;
@@ -198,19 +257,12 @@ impl Blocks {
 
         let node =
             Node { words: words.first_chunk()?, unmapped: (!block.is_mapped()).then_some(block) };
-        node.set(ID, id);
-        node.set(PARENT, parent);
-        node.set(MIN, u64::MAX);
-        node.set(OWNER, u64::from(sort.tid) | (u64::from(sort.origin) << 32));
-        let mut text = name.bytes().chain(domain.bytes());
-        for word in &words[WORDS..] {
-            word.store(u64::from_ne_bytes([0; 8].map(|zero| text.next().unwrap_or(zero))), Relaxed);
-        }
+        fill(node, &words[WORDS..]);
         block.save(words, recording.file);
         // A reader stops at the first node whose first word is zero.
         words[HEAD].store(head.pack().to_le(), Release);
         node.save(recording);
-        Some(node)
+        Some((node, &words[WORDS..]))
     }
 
     #[cold]

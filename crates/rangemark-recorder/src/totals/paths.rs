@@ -10,6 +10,7 @@ use rangemark_format::{Keep, Role, names};
 use rangemark_os::arena::Arena;
 use rangemark_os::{memory, text};
 
+use super::details::Details;
 use super::node::{Blocks, Label, Node, Sort};
 use crate::hash::{hash, mix, quick_hash};
 use crate::record::{About, Heading, Term};
@@ -41,6 +42,8 @@ pub(crate) struct Path {
     /// A range directly inside another of its name has the id of that one.
     pub(crate) id: u64,
     pub(crate) node: Node,
+    /// It has them once one of its ranges has ended.
+    pub(crate) details: Cell<Option<&'static Details>>,
     pub(crate) role: Option<Role>,
     /// Whether an open range must keep its own name: the path's stands for several, and a flight
     /// recorder will have to begin the range again.
@@ -51,7 +54,7 @@ pub(crate) struct Path {
     name_hash: u64,
     pub(crate) name: &'static str,
     pub(crate) domain: Option<Term>,
-    naming: Naming,
+    pub(crate) naming: Naming,
     /// Its number in handles, or zero until it needs one.
     pub(crate) number: Cell<u16>,
     /// For a path of polls: the node of their calls.
@@ -279,6 +282,7 @@ impl Paths {
             key,
             id,
             node,
+            details: Cell::new(None),
             role,
             needs_own_name: naming != Naming::Exact && recording.settings.keep == Keep::Last,
             template: RefCell::new(Template::NONE),

@@ -220,5 +220,6 @@ fn role(role: Role) -> format::Role {
         Role::Kernel => format::Role::Kernel,
         Role::Copy => format::Role::Copy,
         Role::Set => format::Role::Set,
+        Role::StepEnd => format::Role::StepEnd,
     }
 }

@@ -38,6 +38,8 @@ pub enum Role {
     Copy,
     /// The filling of a GPU's memory with one value, or its launch. The work's payload is its bytes.
     Set,
+    /// A mark at the end of a step, such as a frame. A report takes what lies between two for a step.
+    StepEnd,
 }
 
 /// A numbered, named group of annotations, which profilers can sort and filter by.

@@ -20,6 +20,8 @@ use crate::trace::{Details, Work};
 const MOST_DEVICES: u32 = 256;
 /// How many ranges are kept of those in which a GPU was idle.
 const MOST_IDLE: usize = 10;
+/// A launch takes some microseconds, so a gap of this length is the host doing something else.
+const LONG_GAP_NS: u64 = 500_000;
 
 #[derive(Clone, Debug, Default)]
 struct Account {
@@ -32,6 +34,9 @@ struct Account {
     busy: u64,
     idle: FxHashMap<Option<NodeId>, u64>,
     doubtful: u64,
+    /// The idle time since its last work, and the count and the sum of the long ones of those.
+    gap: u64,
+    long_gaps: (u64, u64),
 }
 
 #[derive(Debug)]
@@ -86,7 +91,7 @@ impl Devices {
                 let busy = overlap(time..account.until, &self.window).min(account.busy);
                 let until = account.until.max(time);
                 let idle = FxHashMap::default();
-                *account = Account { host: thread, until, busy, idle, doubtful: 0, ..*account };
+                *account = Account { host: thread, until, busy, idle, doubtful: 0, gap: 0, long_gaps: (0, 0), ..*account };
             } else if account.host == thread {
                 account.idle_until(time, &self.window, owners);
             }
@@ -98,6 +103,7 @@ impl Devices {
         let unused = || self.unused.clone().unwrap_or_default();
         let account = self.accounts.entry(work.device.min(MOST_DEVICES)).or_insert_with(unused);
         account.idle_until(work.start, &self.window, owners);
+        account.end_gap();
         // Work that comes out of order may lie in time that has been counted as idle.
         let is_running = account.until == account.work_end;
         account.busy_since = if is_running { account.busy_since } else { account.until };
@@ -125,6 +131,7 @@ impl Devices {
         let lacks_work = owners.unanswered(&(0..u64::MAX)) > 0;
         for account in self.accounts.values_mut() {
             account.idle_until(end, &self.window, owners);
+            account.end_gap();
             if lacks_work {
                 add(&mut account.doubtful, overlap(account.work_end..end, &self.window));
             }
@@ -183,6 +190,7 @@ impl Devices {
                 busy: account.busy,
                 idle: all_idle,
                 doubtful: account.doubtful.min(all_idle),
+                long_gaps: account.long_gaps,
                 idle_in: idle.iter().take(MOST_IDLE).map(named).collect(),
                 span: (system_time(start), system_time(account.until)),
             })
@@ -192,9 +200,16 @@ impl Devices {
 }
 
 impl Account {
+    fn end_gap(&mut self) {
+        if let gap @ LONG_GAP_NS.. = take(&mut self.gap) {
+            self.long_gaps = (self.long_gaps.0 + 1, self.long_gaps.1.saturating_add(gap));
+        }
+    }
+
     fn idle_until(&mut self, time: u64, window: &Range<u64>, owners: &Owners) {
         let idle = overlap(self.until..time, window);
         if idle > 0 {
+            add(&mut self.gap, idle);
             add(self.idle.entry(owners.place_of(self.host)).or_default(), idle);
         }
         self.until = self.until.max(time);

@@ -24,12 +24,20 @@ pub(crate) struct Owner {
     pub(crate) thread: usize,
     /// Whether another thread made the launch.
     pub(crate) is_inferred: bool,
+    /// Whether the launch is not in the trace.
+    pub(super) is_unknown: bool,
+    /// Whether it lies outside the steps that are asked for.
+    pub(super) is_left_out: bool,
 }
 
 impl Owner {
+    pub(crate) fn new(node: Option<NodeId>, thread: usize, is_inferred: bool) -> Self {
+        Self { node, thread, is_inferred, is_unknown: false, is_left_out: false }
+    }
+
     /// The owner of work whose launch is not in the trace.
     pub(crate) fn unknown(thread: usize, sums: &mut Sums) -> Self {
-        Self::row(UNKNOWN, thread, sums)
+        Self { is_unknown: true, ..Self::row(UNKNOWN, thread, sums) }
     }
 
     /// The owner of work that `thread` launched for no range.
@@ -52,7 +60,7 @@ impl Owner {
             None,
             Named { name: Some(name), domain: "", role: None, sort: Sort::Literal },
         );
-        Self { node, thread, is_inferred: false }
+        Self::new(node, thread, false)
     }
 }
 

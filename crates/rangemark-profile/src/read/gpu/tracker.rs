@@ -13,7 +13,7 @@ use super::devices::{Devices, overlap};
 use super::graphs::Graphs;
 use super::owners::{Owner, Owners};
 use crate::model::stats::{OTHER_KERNELS, add};
-use crate::model::{GpuUse, MOST_NAMES, MOST_PATHS, Moves, NodeId, Times, Tree, WorkSum};
+use crate::model::{GpuUse, MOST_NAMES, MOST_PATHS, Moves, NodeId, Query, Times, Tree, WorkSum};
 use crate::read::sums::Sums;
 use crate::trace::{Details, Launch, Node, Work};
 
@@ -28,6 +28,8 @@ pub(crate) struct Tracker {
     owners: Owners,
     devices: Devices,
     window: Range<u64>,
+    /// Whether the rows get all the work that was launched in the window, as that of some steps, and no other.
+    goes_by_launch: bool,
     /// By launch. The GPU's clock is a little off, so work can seem to begin before it is launched.
     early: FxHashMap<u64, Vec<Work>>,
     early_count: usize,
@@ -40,12 +42,13 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub(crate) fn new(window: Range<u64>, is_selective: bool) -> Self {
+    pub(crate) fn new(window: Range<u64>, query: &Query) -> Self {
         Self {
             last_work: None,
             graphs: Graphs::default(),
             owners: Owners::default(),
-            devices: Devices::new(window.clone(), is_selective),
+            devices: Devices::new(window.clone(), query.under.is_some()),
+            goes_by_launch: query.has_steps(),
             window,
             early: FxHashMap::default(),
             early_count: 0,
@@ -61,7 +64,8 @@ impl Tracker {
         self.owners.moved(thread, inside);
     }
 
-    pub(crate) fn launch(&mut self, launch: &Launch, owner: Owner, sums: &mut Sums) {
+    pub(crate) fn launch(&mut self, launch: &Launch, mut owner: Owner, sums: &mut Sums) {
+        owner.is_left_out = self.goes_by_launch && !self.window.contains(&launch.time);
         self.devices.begin(launch.time, launch.thread);
         self.owners.launch(launch, owner);
         for work in self.early.remove(&launch.id).unwrap_or_default() {
@@ -96,12 +100,15 @@ impl Tracker {
     }
 
     fn count(&mut self, work: &Work, mut owner: Owner, sums: &mut Sums) {
-        let time = overlap(work.start..work.end, &self.window);
+        let by_launch = self.goes_by_launch && !owner.is_unknown;
+        let window = if by_launch { &(0..u64::MAX) } else { &self.window };
+        let time = overlap(work.start..work.end, window);
         owner.node = self.graphs.row(work.captured, owner.thread, owner.node, sums);
-        if owner.node.is_none() || (time == 0 && !self.window.contains(&work.start)) {
+        if owner.node.is_none() || owner.is_left_out || (time == 0 && !window.contains(&work.start)) {
             return;
         }
-        let sum = WorkSum { count: 1, time, bytes: work.bytes };
+        let pageable = if work.is_pageable { time } else { 0 };
+        let sum = WorkSum { count: 1, time, bytes: work.bytes, pageable };
         self.devices.count(work.device, &sum);
         self.pending.entry((owner, Rc::clone(&work.name))).or_default().merge(&sum);
         if self.pending.len() == MOST_NAMES {
@@ -179,7 +186,7 @@ fn add_time<'a>(
 /// Adds a node of the totals to `row`.
 pub(crate) fn add_summed(sums: &mut Sums, row: NodeId, node: &Node, is_inferred: bool) {
     let bytes = matches!(node.role, Some(Role::Copy | Role::Set)).then(|| node.amount.unwrap_or(0));
-    let sum = WorkSum { count: node.finished, time: node.sum, bytes };
+    let sum = WorkSum { count: node.finished, time: node.sum, bytes, pageable: 0 };
     let times = add_time(&mut sums.profile.tree, row, &sum, is_inferred);
     times.works.add(&node.named().name.unwrap_or(OTHER_KERNELS).into(), &sum);
 }

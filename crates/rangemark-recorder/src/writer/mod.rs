@@ -1,13 +1,14 @@
 //! Adds each of a thread's records to its timeline and to its totals.
 
+mod names;
+
 use rangemark_format::Loss;
 use rangemark_format::calls::{Handle, Link};
 use rangemark_format::totals::Kind;
-use rangemark_os::text::{self, Buffer};
+use rangemark_os::text::Buffer;
 use rangemark_os::{identity, thread};
 
-use crate::call::Call;
-use crate::encoder::Encoder;
+use crate::call::{Call, Origin};
 use crate::fields;
 use crate::flight::Flight;
 use crate::lanes::{Lane, Lanes, Started};
@@ -15,7 +16,7 @@ use crate::record::{About, Field, Heading, Record, Value, Work};
 use crate::recording::Recording;
 use crate::schema::kind;
 use crate::timeline::{Links, Thread, Timeline, domain_number};
-use crate::totals::{self, Path, Reason, Totals};
+use crate::totals::{self, Description, Ended, Path, Reason, Totals};
 use crate::tracks::{self, Track};
 
 /// All zeroes is a writer that has yet to [`begin`](Self::begin).
@@ -95,9 +96,9 @@ impl Writer {
     #[inline(always)]
     pub(crate) fn pop_at_once(&mut self) -> Option<()> {
         let end = self.timeline.sequence.now_at_once()?;
-        let (path, cursor) = self.totals.ready_for_pop()?;
+        let closing = self.totals.ready_for_pop(end)?;
         self.timeline.end_at_once(end)?;
-        self.totals.close(path, cursor, end);
+        self.totals.close(closing, end);
         Some(())
     }
 
@@ -106,6 +107,9 @@ impl Writer {
         let path = self.totals.path_of_range(recording, record, (Kind::Range, 0), None);
         let start = self.write(record, path, kind::BEGIN, Links::default());
         self.totals.push(recording, (path, Handle::NONE), record, start);
+        if self.timeline.sequence.may_lose() {
+            self.totals.describe_innermost(record);
+        }
     }
 
     pub(crate) fn pop(&mut self, late: &[Field<'_>]) {
@@ -115,7 +119,7 @@ impl Writer {
             Some(Reason::Entered) => self.link(Link::Leave, Handle::NONE, None),
             Some(_) => self.write_end(Links::default(), late),
         };
-        self.totals.pop(self.recording(), late, end);
+        self.totals.pop(self.recording(), late, end, self.timeline.sequence.may_lose());
     }
 
     /// Notes the `late` fields of the range that has `inside` others in it.
@@ -165,6 +169,9 @@ impl Writer {
         let links = Links { handle, origin, parent, ..Links::default() };
         let now = self.write(record, path, kind::BEGIN, links);
         self.totals.push(recording, (path, handle), record, now);
+        if self.timeline.sequence.may_lose() && call.origin != Origin::Async {
+            self.totals.describe_innermost(record);
+        }
         (call.handle, call.resumed) = (handle, now);
         if is_first {
             (call.generation, call.start) = (generation, now);
@@ -198,9 +205,14 @@ impl Writer {
         let now = self.link(link, call.handle, ended);
         let end = ended.unwrap_or(now).min(now).max(call.start);
         if let Some(node) = call.node {
-            node.end(call.start, end);
             has_drop.then(|| node.count_drop());
-            node.save(recording);
+            let begun = self.timeline.sequence.may_lose().then(|| {
+                let mut begun = Description::EMPTY;
+                record.inspect(|record| begun.set(record));
+                begun
+            });
+            let description = begun.as_ref().map(|begun| (begun, &[][..]));
+            self.totals.end(recording, node, &Ended { start: call.start, end, description });
         }
         if let Some(record) = record.filter(|_| !self.timeline.sequence.skips_event()) {
             let fitting = self.fit(record);
@@ -287,6 +299,9 @@ impl Writer {
             return track.0;
         };
         self.lanes.hold(lane, Started { track, time, path, stack });
+        if self.timeline.sequence.may_lose() {
+            lane.describe(record);
+        }
         if let Some(path) = path {
             if nests {
                 self.totals.push_stacked(path, time);
@@ -308,8 +323,11 @@ impl Writer {
         }
         let time = self.write_end(Links::on(range.track), late);
         if let Some(node) = range.path.map(|path| path.node) {
-            node.end(range.time, time);
-            node.save(recording);
+            let begun = lane.and_then(|lane| lane.description.get()?.try_borrow().ok());
+            let begun = begun.as_deref().unwrap_or(&Description::EMPTY);
+            let description = self.timeline.sequence.may_lose().then_some((begun, late));
+            let (start, end) = (range.time, time.max(range.time));
+            self.totals.end(recording, node, &Ended { start, end, description });
         }
         lane.inspect(|lane| self.lanes.give_back(lane, time));
         if range.stack.is_some() {
@@ -421,54 +439,5 @@ impl Writer {
         self.recording().explain(Loss::EventTooLong);
         self.timeline.sequence.count_dropped();
         stand_in
-    }
-
-    pub(crate) fn name_thread(&mut self, tid: Option<u32>, name: &str) {
-        // No thread has the id zero, and its track would be the process's.
-        if let tid @ 1.. = tid.unwrap_or(self.timeline.thread.tid) {
-            self.describe_thread(tid, name, true);
-        }
-    }
-
-    fn describe_thread(&mut self, tid: u32, name: &str, is_chosen: bool) {
-        let identity = self.recording().identity;
-        let describe =
-            |fields: &mut Encoder| tracks::describe_thread(fields, identity, tid, name, is_chosen);
-        if tid != self.timeline.thread.tid || self.has_own_totals {
-            return self.note(name.len(), describe);
-        }
-        self.timeline.thread.name.clean(name.as_bytes());
-        self.timeline.thread.is_named = is_chosen;
-        self.make_room(name.len());
-        self.timeline.sequence.packet(name.len(), describe);
-    }
-
-    pub(crate) fn name_process(&mut self, name: &str) {
-        let recording = self.recording();
-        let describe =
-            |fields: &mut Encoder| tracks::describe_process(fields, recording.identity, name, true);
-        if let Some(offset) = recording.note(name.len(), describe) {
-            recording.replace_name(offset);
-        } else {
-            self.note(name.len(), describe);
-        }
-    }
-
-    pub(crate) fn metadata(&mut self, key: &str, value: &str) {
-        // A key of some thousand bytes crashes Perfetto's importer.
-        let key = text::cut(key, 256);
-        self.note(key.len() + value.len(), |fields| tracks::describe_run(fields, key, value));
-    }
-
-    /// Writes a packet that should outlast the timeline, or failing that, into the timeline.
-    fn note(&mut self, text_len: usize, fields: impl FnOnce(&mut Encoder) + Copy) {
-        let recording = self.recording();
-        if recording.note(text_len, fields).is_none() {
-            self.make_room(text_len);
-            if !self.timeline.sequence.packet(text_len, fields) {
-                recording.add_dropped(1);
-                recording.explain(Loss::NotesFull);
-            }
-        }
     }
 }
