@@ -38,7 +38,7 @@ Examples:
     )]
     Run(Run),
 
-    /// Record a window of processes on standby, or save a running flight recorder
+    /// Save a window of processes on standby, or a running flight recorder
     #[command(after_help = "Example:
   RANGEMARK_TRACE=traces RANGEMARK_STANDBY=1 ./server &
   rangemark capture traces --for 5s -o window.pftrace")]
@@ -89,7 +89,7 @@ pub(crate) struct Capture {
     /// The directory that the processes have as RANGEMARK_TRACE
     #[arg(value_name = "DIR")]
     pub(crate) directory: PathBuf,
-    /// How long to record, such as 500ms or 5s. A flight recorder needs none
+    /// How long to record, such as 500ms or 5s
     #[arg(long = "for", value_name = "TIME", value_parser = duration)]
     pub(crate) length: Option<Duration>,
     /// The trace to write
@@ -108,11 +108,11 @@ pub(crate) struct Input {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "What to look at")]
 pub(crate) struct Selection {
-    /// Only the steady steps, without start-up and warm-up
+    /// Only the steady steps, with no warm-up
     #[arg(long)]
     steady: bool,
-    /// Only these steps, counted from 1: 4..10, 4.. or ..10
-    #[arg(long, value_name = "FIRST..LAST", value_parser = steps)]
+    /// Only these steps, as in 4..10, 4.. or ..10
+    #[arg(long, value_name = "A..B", value_parser = steps)]
     steps: Option<RangeInclusive<u64>>,
     /// The range that is a step, if not the one found
     #[arg(long, value_name = "NAME")]
@@ -202,8 +202,7 @@ pub(crate) enum Format {
 #[derive(Debug, Args)]
 #[group(skip)]
 pub(crate) struct Diff {
-    /// The earlier run and the later, each a trace, a directory, or - for standard input. With --vs,
-    /// the earlier runs
+    /// Two runs: traces, directories or -. With --vs, the earlier runs
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// The later runs

@@ -81,6 +81,7 @@ fn new_bar(task: Task, bytes: u64) -> ProgressBar {
         .with_message(match task {
             Task::Reading => "Reading",
             Task::FindingBarriers => "Finding barriers",
+            Task::Matching => "Matching ranks",
             Task::Merging => "Merging",
         })
         .with_finish(ProgressFinish::AndClear)

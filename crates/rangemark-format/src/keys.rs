@@ -10,6 +10,8 @@ pub const SIZE: &str = "size";
 pub const MPI_RANK: &str = "mpi.rank";
 /// The size of `MPI_COMM_WORLD`.
 pub const MPI_SIZE: &str = "mpi.size";
+/// Set if the calls have the fields by which messages and collectives are matched across ranks.
+pub const MPI_MATCHED: &str = "mpi.matched";
 /// Set if `MPI_Pcontrol` has paused, so that some MPI calls are missing.
 pub const MPI_PAUSED: &str = "mpi.paused";
 /// Set if time between the process's events may have been spent on standby.
@@ -44,3 +46,14 @@ pub const PEER: &str = "peer";
 pub const TAG: &str = "tag";
 /// The field that is true on the sending side of a message.
 pub const SENT: &str = "sent";
+/// The field that tells a communicator from all others, and is the same on each of its ranks.
+/// `MPI_COMM_WORLD` has none.
+pub const COMM: &str = "comm";
+/// The field with the number of ranks that take part in a collective.
+pub const COMM_SIZE: &str = "comm_size";
+/// The field with the number of a non-blocking receive, on the calls that post, cancel and complete it.
+pub const RECEIVE: &str = "receive";
+/// The field with the rank that a posted receive or a probe asks for, unless that is any.
+pub const SOURCE: &str = "source";
+/// The field with the tag that it asks for, unless that is any.
+pub const RECEIVE_TAG: &str = "recvtag";

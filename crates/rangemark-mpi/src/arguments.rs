@@ -98,6 +98,12 @@ impl<'a> Arguments<'a> {
             true => self.handle_at(Kind::Comm, word, 0)?,
             false => word,
         };
+        self.c_comm(handle)
+    }
+
+    /// The communicator with this C handle.
+    #[inline]
+    pub(crate) fn c_comm(&self, handle: Word) -> Option<Comm<'a>> {
         // SAFETY: it comes from a communicator argument.
         unsafe { self.mpi.comm(handle) }
     }

@@ -2,7 +2,7 @@
 
 use crate::Word;
 use crate::arguments::Arguments;
-use crate::traffic::{Action, Traffic};
+use crate::traffic::{Action, Collective, Traffic};
 
 /// A line of the table.
 pub(crate) struct Call {
@@ -11,6 +11,7 @@ pub(crate) struct Call {
     pub(crate) parameters: &'static [&'static str],
     pub(crate) role: Role,
     pub(crate) traffic: Option<Traffic>,
+    pub(crate) collective: Option<Collective>,
 }
 
 impl Call {
@@ -24,7 +25,8 @@ impl Call {
             Some(action) => Some(Traffic::new(action, parameters)),
             None => None,
         };
-        Self { name, parameters, role, traffic }
+        let collective = Collective::new(parameters, matches!(role, Role::Payload(_)));
+        Self { name, parameters, role, traffic, collective }
     }
 }
 

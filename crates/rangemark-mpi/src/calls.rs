@@ -38,7 +38,7 @@ calls! {
     Imrecv(buf, count, datatype, message, request) + large => buffer(count, datatype), Post;
     Sendrecv(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm, status) + large => exchange(sendcount, sendtype, dest, recvcount, recvtype, source), Move;
     Sendrecv_replace(buf, count, datatype, dest, sendtag, source, recvtag, comm, status) + large => exchange(count, datatype, dest, count, datatype, source), Move;
-    Probe(source, tag, comm, status);
+    Probe(source, tag, comm, status), Look;
     Mprobe(source, tag, comm, message, status), Match;
     Iprobe(source, tag, comm, flag, status) => poll(flag);
     Improbe(source, tag, comm, flag, message, status) => poll(flag), Match;
@@ -46,7 +46,7 @@ calls! {
     // Requests.
     Start(request), Start;
     Startall(count, array_of_requests), Start;
-    Cancel(request);
+    Cancel(request), Cancel;
     Request_free(request) => unseen(), Free;
     Wait(request, status), Complete;
     Waitany(count, array_of_requests, indx, status), Complete;

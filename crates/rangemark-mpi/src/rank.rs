@@ -9,6 +9,7 @@ use rangemark_os::variables;
 
 use crate::gpu;
 use crate::mpi::Mpi;
+use crate::scope::FOLLOWS_MESSAGES;
 
 /// Tells a program's own copy of rangemark not to call its main thread `main`, over the rank's name.
 #[allow(unsafe_code)]
@@ -40,6 +41,9 @@ pub(crate) fn describe(moment: Moment) {
         source::name_process(&name);
         rangemark::name_thread(&name);
         source::metadata(keys::MPI_RANK, &rank.to_string());
+        if FOLLOWS_MESSAGES.load(Relaxed) && from_mpi().is_some() {
+            source::metadata(keys::MPI_MATCHED, "true");
+        }
         if let Some(size) = size {
             source::metadata(keys::MPI_SIZE, &size.to_string());
         }

@@ -20,7 +20,7 @@ use crate::traffic::{Action, Parts, Traffic, Transfer};
 use crate::{Word, control, range};
 
 /// Whether anyone is to get the messages' fields, now or after a pause or standby.
-static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
+pub(crate) static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
 /// It has no destructor, since programs finalize MPI from exit handlers.
 struct Thread {
@@ -112,7 +112,9 @@ pub(crate) unsafe fn around<const N: usize>(
         && FOLLOWS_MESSAGES.load(Relaxed);
     let is_sized = matches!(call.role, Role::Payload(_))
         && (is_shown || is_followed && traffic.is_some_and(|traffic| traffic.keeps_payload()));
-    let mpi = if is_followed || is_sized { Mpi::get() } else { None };
+    let collective =
+        call.collective.as_ref().filter(|_| traffic.is_none() && FOLLOWS_MESSAGES.load(Relaxed));
+    let mpi = if is_followed || is_sized || collective.is_some() { Mpi::get() } else { None };
     // SAFETY: the caller vouches for the arguments.
     let arguments = |mpi| unsafe { Arguments::new(mpi, call.name, binding, words) };
 
@@ -132,8 +134,12 @@ pub(crate) unsafe fn around<const N: usize>(
         }
     }
     let has_range = is_shown && is_admitted;
-    let range =
-        if has_range { range::open(name, payload, transfer.early) } else { Range::default() };
+    let meeting = || collective?.fields(&arguments(mpi?));
+    let range = if has_range {
+        range::open(name, payload, transfer.early.or_else(meeting))
+    } else {
+        Range::default()
+    };
 
     let result = match (traffic, mpi) {
         (Some(traffic), Some(mpi)) if traffic.action == Action::Complete => {
@@ -144,14 +150,21 @@ pub(crate) unsafe fn around<const N: usize>(
 
     // SAFETY: each word that is read below points to an integer or a logical, or is null.
     let int_at = |word| unsafe { binding::element::<c_int>(word, 0) };
+    // In Fortran, a program may leave `ierror` out.
+    let has_succeeded = || match binding.is_fortran() {
+        true => words.get(call.parameters.len()).copied().and_then(int_at).unwrap_or(0) == 0,
+        false => result as c_int == 0,
+    };
     let mut late = None;
     if let (Some(traffic), Some(mpi), true) = (traffic, mpi, is_followed) {
-        // In Fortran, a program may leave `ierror` out.
-        let code = match binding.is_fortran() {
-            true => words.get(call.parameters.len()).copied().and_then(int_at).unwrap_or(0),
-            false => result as c_int,
-        };
-        late = transfer.finish(&Parts { traffic, arguments: arguments(mpi) }, code == 0, has_range);
+        late = transfer.finish(
+            &Parts { traffic, arguments: arguments(mpi) },
+            has_succeeded(),
+            has_range,
+        );
+    }
+    if let Some((collective, mpi)) = collective.zip(mpi).filter(|_| has_succeeded()) {
+        collective.name_new(&arguments(mpi));
     }
     match late {
         Some(message) => range::close_for(range, message),

@@ -28,6 +28,12 @@ pub fn short_name(name: &str) -> String {
     short.replace(" >", ">")
 }
 
+/// Whether a kernel is one of NCCL's or RCCL's, which move data between GPUs and wait for the others.
+pub(crate) fn is_collective(kernel: &str) -> bool {
+    let name = kernel.strip_prefix("void ").unwrap_or(kernel);
+    ["nccl", "rccl", "msccl"].iter().any(|library| name.starts_with(library))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

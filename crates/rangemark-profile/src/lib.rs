@@ -25,6 +25,7 @@
 //! | go through the call paths | [`Profile::rows`], or [`Profile::tree`] to walk them yourself |
 //! | find the range that repeats, and its parts | [`Profile::steps`], [`Profile::typical_step`] |
 //! | learn what bounds the run | [`Profile::findings`] |
+//! | learn which rank the others wait for | [`Profile::waits`], [`Profile::efficiency`] |
 //! | learn whether the figures are complete | [`Profile::gaps`], [`Profile::caveats`] |
 //! | compare two runs | [`comparison`] |
 //! | join traces into one | [`Trace::write`] |
@@ -50,16 +51,18 @@ mod read;
 mod recent;
 pub mod text;
 mod trace;
+mod waits;
 
 pub use rangemark_format::{Loss, Role, keys};
 
 pub use self::capture::Capture;
 pub use self::judge::{Caveat, Finding, FindingKind, Gap, OpenUntil, ShortTimeline};
 pub use self::model::{
-    Device, Durations, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels, Location,
-    MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls, ProcessSummary,
-    Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps, TypicalStep, ThreadSummary, Threads, Timeline,
-    Times, Tree, Values, WorkSum, Works,
+    Device, Durations, Efficiency, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle,
+    Label, Labels, Location, MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank,
+    Polls, ProcessSummary, Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps,
+    Strips, ThreadSummary, Threads, Timeline, Times, Tree, TypicalStep, Values, WaitCause, Waits,
+    WorkSum, Works,
 };
 pub use self::observer::{Observer, Task, Warning};
 pub use self::trace::{Cause, Content, RunEnd, Survivor, Trace, Worker, is_name_of_trace};

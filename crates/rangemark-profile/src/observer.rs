@@ -26,6 +26,8 @@ pub enum Task {
     Reading,
     /// Finding the barriers by which hosts' clocks are lined up.
     FindingBarriers,
+    /// Matching the calls of ranks.
+    Matching,
     /// Copying them into one file.
     Merging,
 }

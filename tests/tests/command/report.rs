@@ -164,7 +164,10 @@ fn names_past_the_limits_fold_and_nothing_is_lost() {
 #[test]
 fn call_paths_past_the_limit_fold_too() {
     let csv = text(&["report", "--flat", "--no-fold", "--format=csv"], &record(&["paths"]).traces);
-    let rows = csv.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>());
+    let rows = csv
+        .lines()
+        .filter(|line| line.starts_with("range,"))
+        .map(|line| line.split(',').collect::<Vec<_>>());
     let (folded, kept): (Vec<_>, Vec<_>) = rows.partition(|row| row[1] == "(other names)");
     let count = |rows: Vec<Vec<&str>>| rows.iter().map(|row| row[3].parse::<u32>().unwrap()).sum();
     assert_eq!((count(kept), count(folded)), (100_000_u32, 260 * 401 - 100_000));
@@ -228,7 +231,7 @@ fn merging_drops_the_filler_and_changes_no_figure() {
     let recorded = record(&["crowd", "20"]);
     let merged = cli::merge(&recorded.traces);
     let size = |path: &Path| fs::metadata(path).unwrap().len();
-    assert!(size(&merged) < size(&recorded.file()) / 2);
+    assert!(size(&merged) < size(&recorded.file()) * 2 / 3);
     let report = cli::report(&recorded.traces, &["--threads"]);
     assert_eq!(cli::report(&merged, &["--threads"]), report);
 

@@ -60,6 +60,8 @@ fn each_of_many_fields_keeps_its_name() {
         let report = cli::report(&run.directory.path().join("traces"), &["--slowest=5000"]);
         let mut slowest = report["slowest"].as_array().unwrap().clone();
         slowest.sort_by_key(|row| row["start_ns"].as_u64());
+        // The totals may add the slowest range, from before the timeline begins.
+        let slowest = &slowest[slowest.len() - in_perfetto.len().div_ceil(2)..];
         let fields = slowest.iter().flat_map(|row| row["fields"].as_object().unwrap());
         assert_eq!(
             Vec::from_iter(fields.map(|(name, value)| format!("{name} {value}"))),

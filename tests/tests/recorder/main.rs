@@ -4,6 +4,7 @@ mod calls;
 mod damage;
 mod fields;
 mod harm;
+mod long_runs;
 mod one_answer;
 mod standby;
 mod stress;

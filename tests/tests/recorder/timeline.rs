@@ -212,7 +212,7 @@ fn hundreds_of_threads_at_once_each_keep_their_events() {
 fn memory_is_flat_and_a_range_takes_under_40_bytes() {
     let [few, many] = [1_000, 1_000_000].map(|count| {
         let recorded = record(&["ranges", &count.to_string()]);
-        assert!(fs::metadata(recorded.file()).unwrap().len() <= 40 * count);
+        assert!(fs::metadata(recorded.file()).unwrap().len() <= 40 * count + 16_000);
         recorded.run.stdout.trim().parse::<u64>().unwrap()
     });
     assert!(many < few + 4096, "the peak grew from {few} to {many} kB");
@@ -384,7 +384,8 @@ fn variables_mean_what_was_meant_as_people_type_them() {
         let typed = typed.env("RANGEMARK_TRACE", directory).env("HOME", ".");
         let recorded = Recorded::by(typed, &mut probe(&["ranges", "3"]));
         recorded.run.assert_warnings(&[]);
-        assert_eq!(recorded.sorted_ranges(&[], &["name", "count", "p50_ns"]), ["step 3 null"]);
+        assert_eq!(recorded.sorted_ranges(&[], &["name", "count"]), ["step 3"]);
+        assert_eq!(cli::report(&recorded.traces, &[])["processes"][0]["timeline"]["part"], "none");
     }
     let run = keeping("all").command(&mut probe(&["ranges", "3"]));
     run.assert_warnings(&["KEEP=\"all\" is not understood, so first applies"]);

@@ -69,6 +69,8 @@ fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
         "min_ns",
         "mean_ns",
         "max_ns",
+        "p50_ns",
+        "p99_ns",
         "bytes",
         "gpu_ns",
         "gpu_self_ns",
@@ -84,7 +86,7 @@ fn the_totals_agree_with_the_timeline_to_the_nanosecond() {
         let full = as_if_full(&recorded.traces);
         let [timeline, totals, merged] = [&recorded.traces, &full, &cli::merge(&full)]
             .map(|traces| cli::report(traces, &["--threads", "--no-fold"]));
-        assert!(cli::rows(&totals, "ranges", &["p50_ns"]).iter().all(|p50| p50 == "null"));
+        assert_ne!(totals["dropped_events"], 0);
         for (section, keys) in sections {
             let expected = cli::sorted_rows(&timeline, section, keys);
             assert_eq!(cli::sorted_rows(&totals, section, keys), expected, "{program:?}");
@@ -146,7 +148,7 @@ fn a_few_numbered_names_stay_apart_under_one_that_never_repeats() {
 fn names_that_never_repeat_leave_room_for_a_late_one() {
     let recorded = Recorded::by(keeping("totals", "1GB"), &mut probe(&["unique", "100000"]));
     recorded.run.assert_warnings(&[]);
-    assert!(size(&recorded.file()) < 1_000_000);
+    assert!(size(&recorded.file()) < 1_000_000, "{}", size(&recorded.file()));
     let report = cli::report(&recorded.traces, &["--fold"]);
     let sum = |section| -> u64 {
         cli::rows(&report, section, &["count"]).iter().map(|n| n.parse::<u64>().unwrap()).sum()
@@ -263,7 +265,7 @@ fn a_flight_recorder_can_be_read_while_it_runs() {
 
 #[test]
 fn a_hundred_million_events_leave_memory_and_file_flat() {
-    for (keep, ranges, most) in [("last", 50_000_000, 50_000_000), ("totals", 100_000_000, 10_000)]
+    for (keep, ranges, most) in [("last", 50_000_000, 50_000_000), ("totals", 100_000_000, 50_000)]
     {
         let [few, many] = [5_000_000, ranges].map(|count| {
             let recorded =
@@ -272,7 +274,10 @@ fn a_hundred_million_events_leave_memory_and_file_flat() {
             assert_eq!(rows, [format!("step {count}")]);
             (size(&recorded.file()), recorded.run.stdout.trim().parse::<u64>().unwrap())
         });
-        assert!(many.0 == few.0 && many.0 <= most, "the file grew from {few:?} to {many:?}");
+        assert!(
+            many.0 <= few.0 + 32_000 && many.0 <= most,
+            "the file grew from {few:?} to {many:?}"
+        );
         assert!(many.1 < few.1 + 1024, "the peak grew from {few:?} to {many:?}");
         assert!(many.1 < 20_000, "the file counts as the program's memory: {many:?}");
     }

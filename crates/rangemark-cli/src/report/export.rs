@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use rangemark_profile::{
-    FieldSum, Finding, FindingKind, Label, ProcessSummary, Profile, Single, Timeline,
+    FieldSum, Finding, FindingKind, Label, ProcessSummary, Profile, Single, Timeline, WaitCause,
 };
 use serde_json::{Value, json};
 
@@ -18,7 +18,8 @@ const COLUMNS: &str = "kind name domain count total_ns self_ns mean_ns min_ns ma
     duration_ns start_ns clipped location payload fields gpu_inferred_ns gpu_max_ns \
     gpu_slowest_rank device busy_ns idle_ns doubtful_ns busy_share polls threads \
     busy_threads thread_imbalance inferred slowest_child slowest_child_ns sums finding \
-    text cost_ns warm_up median_ns";
+    text cost_ns warm_up median_ns waiting_ns transfer_ns files_ns caused_ns after before \
+    communication_ns exposed_ns";
 
 /// Rows are made as they are written, since paths make them large.
 type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
@@ -77,6 +78,9 @@ impl Report<'_> {
                 finalize_ns: time.finalize,
                 mpi_ns: time.mpi,
                 polling_ns: time.polling,
+                waiting_ns: time.waiting,
+                transfer_ns: time.transfer(),
+                files_ns: time.files,
                 outside_ns: time.outside(),
                 mpi_share: time.mpi_share(),
             };
@@ -85,13 +89,18 @@ impl Report<'_> {
         let pairs = self.pairs.rows.iter().map(|pair| {
             Row(row!(kind: "pair", rank: pair.from, peer: pair.to, count: pair.messages, bytes: pair.bytes))
         });
-        let sections: [(_, Rows); 7] = [
+        let waits = self.profile.waits.iter().flat_map(|waits| &waits.causes).map(|cause| {
+            let WaitCause { rank, name, after, before, caused } = cause.clone();
+            Row(row!(kind: "wait", rank: rank, name: name, caused_ns: caused, after: after, before: before))
+        });
+        let sections: [(_, Rows); 8] = [
             ("ranges", Box::new(ranges)),
             ("marks", Box::new(marks)),
             ("counters", Box::new(counters)),
             ("ranks", Box::new(ranks)),
             ("rank_times", Box::new(rank_times)),
             ("pairs", Box::new(pairs)),
+            ("waits", Box::new(waits)),
             ("slowest", Box::new(self.profile.slowest.iter().map(|single| self.single(single)))),
         ];
         let gpu = self.gpu_sections().into_iter();
@@ -125,6 +134,8 @@ impl Report<'_> {
                 gpu_ns: device.time,
                 kernels: device.kernels,
                 busy_ns: device.busy,
+                communication_ns: device.communication,
+                exposed_ns: device.exposed,
                 idle_ns: device.idle,
                 doubtful_ns: device.doubtful,
                 busy_share: device.busy_share(),
@@ -305,6 +316,9 @@ pub(super) fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         outside_ns: outside.fold(0, u64::saturating_add),
         awaited_rank: findings.iter().find_map(awaited_rank),
         steps: steps(profile),
+        efficiency: profile.efficiency().map(|it| {
+            json!({"parallel": it.parallel(), "load_balance": it.load_balance, "communication": it.communication})
+        }),
     };
     if report.has_gpu_work {
         head.extend(row!(bound_by: findings.iter().find_map(bound_by)));

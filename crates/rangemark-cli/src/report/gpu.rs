@@ -30,8 +30,16 @@ impl<'a> Page<'a> {
             let rate = moved as f64 * 1e9 / row.sum.time.max(1) as f64;
             page.work_line(row, [bytes(moved), format!("{}/s", bytes(rate as u64))])
         })?;
-        let columns =
-            [("kernels", 1), ("GPU", 2), ("busy", 3), ("idle", 4), ("busy share", 5), ("", 0)];
+        let columns = [
+            ("kernels", 1),
+            ("GPU", 2),
+            ("busy", 3),
+            ("overlapped", 3),
+            ("exposed", 4),
+            ("idle", 4),
+            ("busy share", 5),
+            ("", 0),
+        ];
         self.section("Devices", &columns, &rows.devices, |page, &(process, device)| {
             page.device_line(process, device)
         })?;
@@ -60,9 +68,12 @@ impl<'a> Page<'a> {
             caption.details = format!("idle {}", idle.join(", "));
         }
         let share = device.busy_share();
-        let is_doubtful = device.doubtful > device.busy.saturating_add(device.idle) / 1000;
+        let is_doubtful = device.doubtful > device.watched() / 1000;
         let mut cells = vec![count(device.kernels)];
-        cells.extend([device.time, device.busy, device.idle].map(duration));
+        cells.extend([device.time, device.busy].map(duration));
+        let communication = [device.communication - device.exposed, device.exposed].map(duration);
+        cells.extend(if device.communication > 0 { communication } else { Default::default() });
+        cells.push(duration(device.idle));
         cells.push(format!("{}{:.1}%", if is_doubtful { "≥ " } else { "" }, share * 100.0));
         cells.push(self.bar(share, share));
         (caption, cells)

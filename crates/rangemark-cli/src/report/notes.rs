@@ -83,6 +83,15 @@ pub(crate) fn steps(profile: &Profile) -> Option<String> {
     Some(text + ".")
 }
 
+pub(crate) fn efficiency(profile: &Profile) -> Option<String> {
+    let efficiency = profile.efficiency()?;
+    let shares = [efficiency.parallel(), efficiency.load_balance, efficiency.communication];
+    let [parallel, balance, communication] = shares.map(|share| format!("{:.0}%", share * 100.0));
+    Some(format!(
+        "Parallel efficiency is {parallel}: load balance {balance}, times communication efficiency {communication}."
+    ))
+}
+
 /// Suggests `diff` if the profile adds up separate runs.
 pub(super) fn advise_diff(profile: &Profile) -> Option<String> {
     let [before, after] = profile.separate_runs()?.map(|path| quoted(&path.to_string_lossy()));

@@ -75,6 +75,7 @@ impl<'a> Page<'a> {
         #[rustfmt::skip]
         let columns = [
             ("wall", 6), ("init+end", 3), ("outside MPI", 8), ("in MPI", 7), ("polling", 4),
+            ("waiting", 6), ("transfer", 4), ("files", 4),
             ("MPI share", 5), ("", 1), ("host", 2),
         ];
         if omitted > 0 {
@@ -99,6 +100,9 @@ impl<'a> Page<'a> {
                 duration(time.outside()),
                 duration(time.mpi),
                 part(|time| time.polling),
+                time.waiting.map(duration).unwrap_or_default(),
+                time.transfer().map(duration).unwrap_or_default(),
+                part(|time| time.files),
                 format!("{:.1}%", time.mpi_share() * 100.0),
                 self.bar(time.mpi_share(), time.mpi_share()),
             ],

@@ -63,7 +63,8 @@ impl<'a> Page<'a> {
     /// The steps and the findings. They come last, which is what a terminal still shows.
     fn conclusion(&mut self) -> io::Result<()> {
         let (profile, bold) = (self.report.profile, Style::new().bold());
-        self.paragraph(&notes::steps(profile).unwrap_or_default(), &Style::new())?;
+        let sentences = [notes::steps(profile), notes::efficiency(profile)];
+        self.paragraph(&Vec::from_iter(sentences.into_iter().flatten()).join(" "), &Style::new())?;
         for (place, finding) in profile.findings().iter().enumerate() {
             self.item(place == 0, &finding.text, &bold)?;
         }

@@ -1,4 +1,4 @@
-//! One side of a point-to-point message, as the fields of an event.
+//! One side of a point-to-point message, or a part in a collective, as the fields of an event.
 
 use std::ffi::c_int;
 
@@ -18,6 +18,12 @@ pub(crate) struct Message {
     pub(super) tag: c_int,
     pub(super) bytes: i64,
     pub(super) is_sent: bool,
+    /// Whether the peer and the tag are only what a posted receive or a probe asks for.
+    pub(super) is_wish: bool,
+    /// The values of [`keys::COMM`], [`keys::COMM_SIZE`] and [`keys::RECEIVE`]. Zero is none.
+    pub(super) comm: u32,
+    pub(super) comm_size: u32,
+    pub(super) receive: u32,
 }
 
 impl Default for Message {
@@ -29,15 +35,26 @@ impl Default for Message {
 
 impl Message {
     /// For a call whose payload is the size of a buffer, and must not be taken for bytes moved.
-    pub(super) const NONE: Self = Self { peer: UNKNOWN, tag: UNKNOWN, bytes: 0, is_sent: false };
+    pub(super) const NONE: Self = Self {
+        peer: UNKNOWN,
+        tag: UNKNOWN,
+        bytes: 0,
+        is_sent: false,
+        is_wish: false,
+        comm: 0,
+        comm_size: 0,
+        receive: 0,
+    };
 
     /// Adds each thing that is known.
     pub(crate) fn add_to(self, fields: &mut Fields) {
+        let (peer, tag) =
+            if self.is_wish { (keys::SOURCE, keys::RECEIVE_TAG) } else { (keys::PEER, keys::TAG) };
         if self.peer >= 0 {
-            fields.add(keys::PEER, self.peer.unsigned_abs());
+            fields.add(peer, self.peer.unsigned_abs());
         }
         if self.tag >= 0 {
-            fields.add(keys::TAG, self.tag.unsigned_abs());
+            fields.add(tag, self.tag.unsigned_abs());
         }
         if self.bytes >= 0 {
             fields.add(keys::BYTES, self.bytes.unsigned_abs());
@@ -45,13 +62,28 @@ impl Message {
         if self.is_sent {
             fields.add(keys::SENT, true);
         }
+        for (key, number) in [
+            (keys::COMM, self.comm),
+            (keys::COMM_SIZE, self.comm_size),
+            (keys::RECEIVE, self.receive),
+        ] {
+            if number != 0 {
+                fields.add(key, number);
+            }
+        }
     }
 
     /// What a range still lacks, if it had the fields `early` when it opened.
     #[inline]
     pub(super) fn after(self, early: Self) -> Self {
         let lacking = |late, early| if early < 0 { late } else { UNKNOWN };
-        Self { peer: lacking(self.peer, early.peer), tag: lacking(self.tag, early.tag), ..self }
+        let comm = if early.comm == 0 { self.comm } else { 0 };
+        Self {
+            peer: lacking(self.peer, early.peer),
+            tag: lacking(self.tag, early.tag),
+            comm,
+            ..self
+        }
     }
 
     #[inline(never)]

@@ -65,7 +65,7 @@ impl Parts<'_> {
             return Peers::of(self.arguments.mpi, self.arguments.comm(comm));
         }
         match self.message().and_then(Key::take) {
-            Some(Pending::Receive(peers)) => peers,
+            Some(Pending::Receive(posted)) => posted.peers,
             _ => Peers::Unknown,
         }
     }
@@ -74,7 +74,8 @@ impl Parts<'_> {
     pub(super) fn outgoing(&self, peers: &Peers, bytes: Option<u64>) -> Option<Message> {
         let peer = peers.world_rank(self.arguments.mpi, self.rank(self.traffic.dest)?);
         let bytes = bytes.map_or(UNKNOWN.into(), u64::cast_signed);
-        Some(Message { peer, tag: self.tag(self.traffic.send_tag), bytes, is_sent: true })
+        let (tag, comm) = (self.tag(self.traffic.send_tag), peers.id());
+        Some(Message { peer, tag, bytes, is_sent: true, comm, ..Message::NONE })
     }
 
     /// What a receive asks for, leaving out wildcards.
@@ -82,7 +83,12 @@ impl Parts<'_> {
     pub(super) fn expected(&self, peers: &Peers) -> Message {
         let source = self.rank(self.traffic.source);
         let peer = source.map_or(UNKNOWN, |source| peers.world_rank(self.arguments.mpi, source));
-        Message { peer, tag: self.tag(self.traffic.receive_tag), ..Message::default() }
+        Message {
+            peer,
+            tag: self.tag(self.traffic.receive_tag),
+            comm: peers.id(),
+            ..Message::default()
+        }
     }
 
     #[inline]

@@ -3,7 +3,9 @@
 //! What we learn of a communicator is kept in an attribute on it, so MPI says when it is freed.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -24,6 +26,10 @@ pub(super) enum Peers {
 }
 
 pub(super) struct Group {
+    /// The same on each rank of its communicator. It is never zero.
+    pub(super) id: u32,
+    /// How many ranks that has, in both groups if it is between two.
+    pub(super) members: u32,
     handle: Word,
     world: Word,
     /// For each rank. They are asked for one by one, since in some MPIs each takes a search.
@@ -37,9 +43,15 @@ impl Peers {
     pub(super) fn of(mpi: &Mpi, comm: Option<Comm<'_>>) -> Self {
         match comm {
             Some(comm) if comm.is_world() => Self::World,
-            Some(comm) => mpi.groups.of(mpi, comm).map_or(Self::Unknown, Self::Group),
+            Some(comm) => mpi.groups.of(mpi, comm, false).map_or(Self::Unknown, Self::Group),
             None => Self::Unknown,
         }
+    }
+
+    /// That of their communicator. It is zero for the world.
+    #[inline]
+    pub(super) fn id(&self) -> u32 {
+        if let Self::Group(group) = self { group.id } else { 0 }
     }
 
     /// It is negative for a wildcard, and for a process of another world.
@@ -76,9 +88,10 @@ impl Drop for Group {
 }
 
 impl Groups {
-    fn of(&self, mpi: &Mpi, comm: Comm<'_>) -> Option<Arc<Group>> {
+    /// The group of `comm`. That `is_new` if the call that made it has just returned.
+    pub(super) fn of(&self, mpi: &Mpi, comm: Comm<'_>, is_new: bool) -> Option<Arc<Group>> {
         let (key, world) = (*self.shared.get_or_init(|| self.prepare(mpi)))?;
-        self.attached(comm, key).or_else(|| self.attach(comm, key, world))
+        self.attached(comm, key).or_else(|| self.attach(comm, (key, world), is_new))
     }
 
     #[cold]
@@ -112,10 +125,16 @@ impl Groups {
     }
 
     #[cold]
-    fn attach(&self, comm: Comm<'_>, key: c_int, world: Word) -> Option<Arc<Group>> {
+    fn attach(
+        &self,
+        comm: Comm<'_>,
+        (key, world): (c_int, Word),
+        is_new: bool,
+    ) -> Option<Arc<Group>> {
         // To set the attribute twice would delete the first value under the thread that reads it.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _held = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        // The lock also guards the count of the communicators that were made with each fingerprint.
+        static MADE: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new());
+        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(group) = self.attached(comm, key) {
             return Some(group);
         }
@@ -123,11 +142,43 @@ impl Groups {
         world_ranks.try_reserve_exact(size).ok()?;
         world_ranks.resize_with(size, || AtomicI32::new(NOT_ASKED));
         let handle = group(if comm.is_inter() { self.remote } else { self.local }, comm)?;
-        let group = Arc::new(Group { handle, world, world_ranks });
+        let (mut fingerprint, mut members) = (self.fingerprint(handle, size, world), size);
+        if comm.is_inter() {
+            let (mut own, size) = (group(self.local, comm)?, comm.size()?);
+            (fingerprint, members) =
+                (fingerprint ^ self.fingerprint(own, size, world), members + size);
+            // SAFETY: the handle is ours, and is not used again.
+            unsafe { (self.free)(&mut own) };
+        }
+        // Ranks make the communicators that they share in the same order. So all arrive at one id, with
+        // no message between them.
+        let count = made.entry(fingerprint).or_default();
+        *count = count.wrapping_add(is_new.into());
+        let id = (hash((fingerprint, if is_new { *count } else { 0 })) as u32).max(1);
+        let group = Arc::new(Group { id, members: members as u32, handle, world, world_ranks });
         // SAFETY: the communicator is live, and the key is ours.
         unsafe { (self.set)(comm.handle, key, Arc::into_raw(group.clone()).cast()) };
         Some(group)
     }
+
+    /// Tells a group of `size` ranks from others, by some of its members. To ask for all would take long.
+    fn fingerprint(&self, group: Word, size: usize, world: Word) -> u64 {
+        const SAMPLES: usize = 32;
+        let member = |sample: usize| {
+            let (rank, mut answer) =
+                ((sample * size.saturating_sub(1) / (SAMPLES - 1)) as c_int, UNKNOWN);
+            // SAFETY: both groups are ours, and the first has this rank.
+            unsafe { (self.translate)(group, 1, &rank, world, &mut answer) };
+            answer
+        };
+        hash((size, std::array::from_fn::<_, SAMPLES, _>(member)))
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn group(of: GroupOf, comm: Comm<'_>) -> Option<Word> {

@@ -4,6 +4,8 @@
 //! each handle that was ever used. MPI hands the same ones out again, so that follows the most that were
 //! ever pending at once. Only threads that use one handle at the same instant wait for each other.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use rangemark::source::{self, Misuse};
 use rangemark_os::lock::{self, BRIEFLY};
 use rangemark_os::table::Table;
@@ -24,8 +26,30 @@ pub(super) enum Key {
 pub(super) enum Pending {
     /// A persistent send, which sends this each time that it is started.
     Send(Message),
-    /// A receive from one of these.
-    Receive(Peers),
+    Receive(Posted),
+}
+
+/// A receive that has not been completed.
+#[derive(Clone)]
+pub(super) struct Posted {
+    /// Those that it may be from.
+    pub(super) peers: Peers,
+    /// MPI matches receives in the order in which they are posted, and this tells the reader which one a
+    /// later call completes. It is zero for those that are persistent, or matched already.
+    pub(super) number: u32,
+}
+
+impl Posted {
+    #[inline]
+    pub(super) fn unnumbered(peers: Peers) -> Self {
+        Self { peers, number: 0 }
+    }
+
+    #[inline]
+    pub(super) fn next(peers: Peers) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(1);
+        Self { peers, number: COUNT.fetch_add(1, Relaxed) }
+    }
 }
 
 /// Tells an entry from a later one with its key. MPI may give a handle to another thread as soon as
@@ -82,9 +106,9 @@ impl Key {
 
     /// Takes what is pending only if it is a receive.
     #[inline]
-    pub(super) fn take_receive(self) -> Option<Peers> {
+    pub(super) fn take_receive(self) -> Option<Posted> {
         match self.entry()?.pending.take_if(|pending| matches!(pending, Pending::Receive(_)))? {
-            Pending::Receive(peers) => Some(peers),
+            Pending::Receive(posted) => Some(posted),
             Pending::Send(_) => None,
         }
     }

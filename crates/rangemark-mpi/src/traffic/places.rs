@@ -11,6 +11,10 @@ pub(crate) enum Action {
     Prepare,
     /// Sets a message aside for `MPI_Mrecv` or `MPI_Imrecv`.
     Match,
+    /// Waits for a message, and leaves it.
+    Look,
+    /// Takes a request back.
+    Cancel,
     /// Starts persistent requests.
     Start,
     /// Waits for requests, or tests them.
@@ -45,7 +49,8 @@ impl Traffic {
     /// Whether it may make or end a request or a matched message that we keep a note of.
     #[inline]
     pub(crate) fn affects_later_calls(&self) -> bool {
-        !matches!(self.action, Action::Move | Action::Start) || self.message.is_some()
+        !matches!(self.action, Action::Move | Action::Start | Action::Look | Action::Cancel)
+            || self.message.is_some()
     }
 
     /// Whether later calls show its payload, as the bytes of a persistent send.
@@ -75,7 +80,7 @@ impl Traffic {
 }
 
 /// The place of any of `names`. It runs in the compiler, where there are no iterators.
-const fn find(parameters: &[&str], names: &[&str]) -> Place {
+pub(super) const fn find(parameters: &[&str], names: &[&str]) -> Place {
     let mut pair = 0;
     while pair < parameters.len() * names.len() {
         let place = pair / names.len();

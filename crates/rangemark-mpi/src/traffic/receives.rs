@@ -7,13 +7,13 @@ use std::ffi::c_int;
 use super::Parts;
 use super::message::Message;
 use super::peers::Peers;
-use super::pending::{Key, Pending, Serial};
+use super::pending::{Key, Pending, Posted, Serial};
 use crate::Word;
 use crate::status::{Received, Status};
 
 /// The receive of a call that completes one at most.
 pub(super) struct Receive {
-    peers: Peers,
+    posted: Posted,
     /// Its request as the caller has it, and that request's key in the table.
     request: Option<(Word, Key)>,
 }
@@ -21,29 +21,29 @@ pub(super) struct Receive {
 impl Receive {
     #[inline]
     pub(super) fn blocking(peers: Peers) -> Self {
-        Self { peers, request: None }
+        Self { posted: Posted::unnumbered(peers), request: None }
     }
 
     /// The request leaves the table before the call, which most often frees it.
     #[inline]
     pub(super) fn of_request(parts: &Parts<'_>) -> Option<Self> {
         let (given, key) = (as_given(parts, 0)?, parts.request(0)?);
-        Some(Self { peers: key.take_receive()?, request: Some((given, key)) })
+        Some(Self { posted: key.take_receive()?, request: Some((given, key)) })
     }
 
     /// Gives the message that came, if the call has written a `status`.
     #[inline(always)]
     pub(super) fn finish(self, parts: &Parts<'_>, status: Option<Word>) -> Option<Message> {
-        let Self { peers, request } = self;
+        let Self { posted, request } = self;
         let message = match status {
-            Some(status) => read(parts, &peers, (status, 0), request.is_some()),
+            Some(status) => read(parts, &posted, (status, 0), request.is_some()),
             None => None,
         };
         // A request that is freed is overwritten with the null handle. A persistent one stays.
         if let Some((given, key)) = request
             && as_given(parts, 0) == Some(given)
         {
-            key.add(Pending::Receive(peers));
+            key.add(Pending::Receive(posted));
         }
         message
     }
@@ -53,7 +53,7 @@ impl Receive {
 struct Awaited {
     /// Its place among the call's requests.
     index: usize,
-    peers: Peers,
+    posted: Posted,
     /// Its request as the caller has it, and that request's entry in the table.
     request: (Word, Key, Serial),
 }
@@ -79,13 +79,13 @@ impl Receives {
         for index in 0..parts.length() {
             let key = parts.request(index)?;
             let receive = key.read(|serial, pending| match pending {
-                Pending::Receive(peers) => Some((serial, peers.clone())),
+                Pending::Receive(posted) => Some((serial, posted.clone())),
                 Pending::Send(_) => None,
             });
-            if let Some((serial, peers)) = receive {
+            if let Some((serial, posted)) = receive {
                 let request = (as_given(parts, index)?, key, serial);
                 room.awaited.try_reserve(1).ok()?;
-                room.awaited.push(Awaited { index, peers, request });
+                room.awaited.push(Awaited { index, posted, request });
             }
         }
         Some(Self(room))
@@ -123,7 +123,7 @@ impl Receives {
     fn read(&self, parts: &Parts<'_>, statuses: Word, mut each: impl FnMut(Message)) {
         let (arguments, awaited) = (&parts.arguments, &self.0.awaited);
         let mut read = |receive: &Awaited, at| {
-            read(parts, &receive.peers, (statuses, at), true).into_iter().for_each(&mut each);
+            read(parts, &receive.posted, (statuses, at), true).into_iter().for_each(&mut each);
         };
         let Some(indices) = parts.word(parts.traffic.indices) else {
             return awaited.iter().for_each(|receive| read(receive, receive.index));
@@ -146,7 +146,7 @@ impl Receives {
 #[inline(always)]
 fn read(
     parts: &Parts<'_>,
-    peers: &Peers,
+    Posted { peers, number }: &Posted,
     (statuses, at): (Word, usize),
     is_request: bool,
 ) -> Option<Message> {
@@ -154,7 +154,8 @@ fn read(
     let place = (parts.arguments.binding, statuses, at);
     // SAFETY: the call says that it has completed this receive, with its status there.
     let Received { source, tag, bytes } = unsafe { mpi.statuses.read(place, is_request) }?;
-    Some(Message { peer: peers.world_rank(mpi, source), tag, bytes, is_sent: false })
+    let (peer, comm) = (peers.world_rank(mpi, source), peers.id());
+    Some(Message { peer, tag, bytes, comm, receive: *number, ..Message::NONE })
 }
 
 #[inline]

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use super::message::Message;
 use super::parts::Parts;
-use super::pending::{Key, Pending};
+use super::pending::{Key, Pending, Posted};
 use super::places::Action;
 use super::receives::{Receive, Receives};
 use crate::Word;
@@ -40,13 +40,32 @@ impl Transfer {
                     receive = Some(Receive::blocking(peers));
                 }
             }
+            Action::Post if parts.traffic.comm.is_some() && parts.receives() => {
+                let posted = Posted::next(parts.peers());
+                let wish = parts.expected(&posted.peers);
+                early = Some(Message { is_wish: true, bytes: 0, receive: posted.number, ..wish });
+                pending = Some(Pending::Receive(posted));
+            }
             action @ (Action::Post | Action::Prepare | Action::Match) => {
                 let peers = parts.peers();
-                early = (action != Action::Match).then_some(Message::NONE);
+                let wish = || Message { is_wish: true, ..parts.expected(&peers) };
+                early = Some(if action == Action::Match { wish() } else { Message::NONE });
                 pending = match parts.receives() {
-                    true => Some(Pending::Receive(peers)),
+                    true => Some(Pending::Receive(Posted::unnumbered(peers))),
                     false => parts.outgoing(&peers, payload).map(Pending::Send),
                 };
+            }
+            Action::Look => {
+                early = Some(Message { is_wish: true, ..parts.expected(&parts.peers()) })
+            }
+            Action::Cancel => {
+                let of_receive = |_, pending: &Pending| match pending {
+                    Pending::Receive(posted) => {
+                        Some(Message { receive: posted.number, ..Message::default() })
+                    }
+                    Pending::Send(_) => None,
+                };
+                early = parts.request(0).and_then(|key| key.read(of_receive));
             }
             Action::Complete if parts.traffic.length.is_none() => {
                 receive = Receive::of_request(parts);
@@ -137,7 +156,7 @@ impl Transfer {
                 }
             }
             Action::Start if is_done => parts.started_sends(|message| outlet.add(message)),
-            Action::Start | Action::Free => {}
+            Action::Start | Action::Free | Action::Look | Action::Cancel => {}
         }
         let has_failed = has_range && !has_succeeded && action == Action::Move;
         outlet.first.or(has_failed.then_some(Message::NONE)).map(|message| message.after(early))

@@ -32,16 +32,26 @@ impl Capture {
     ///
     /// If none is on standby, this takes what the running flight recorders there hold by then. Only
     /// those need no `length`.
-    pub fn record(directory: &Path, length: Option<Duration>, observer: Arc<dyn Observer>) -> Result<Self> {
+    pub fn record(
+        directory: &Path,
+        length: Option<Duration>,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Self> {
         let files = crate::trace::traces_in(directory).unwrap_or_default().into_iter();
         let live = files.filter_map(|path| {
             let header = crate::trace::peek(&path)?.header().clone();
             crate::os::is_held(&header.boot_id, &path).then_some((path, header))
         });
-        let (on_standby, mut running): (Vec<_>, Vec<_>) = live.partition(|(_, header)| header.is_on_standby);
+        let (on_standby, mut running): (Vec<_>, Vec<_>) =
+            live.partition(|(_, header)| header.is_on_standby);
         running.retain(|(_, header)| header.keep() == Keep::Last);
         if running.is_empty() || !on_standby.is_empty() {
-            let needed = || format!("{} has no running flight recorder, so say how long to record with --for", directory.display());
+            let needed = || {
+                format!(
+                    "{} has no running flight recorder, so say how long to record with --for",
+                    directory.display()
+                )
+            };
             return excerpt(&wake(directory, length.with_context(needed)?)?, observer);
         }
         std::thread::sleep(length.unwrap_or_default());

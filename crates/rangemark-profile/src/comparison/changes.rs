@@ -62,7 +62,9 @@ impl Change<'_> {
     /// The median duration of their calls, if both runs have many.
     pub fn typical_call(&self) -> Option<[u64; 2]> {
         let [before, after] = self.times.each_ref().map(|times| {
-            Some(&times.as_ref()?.finished).filter(|calls| calls.count() >= MANY_CALLS)?.percentile(50)
+            Some(&times.as_ref()?.finished)
+                .filter(|calls| calls.count() >= MANY_CALLS)?
+                .percentile(50)
         });
         Some([before?, after?])
     }
@@ -133,7 +135,11 @@ impl<'a> Changes<'a> {
     /// [`Grouping::Together`]: crate::Grouping::Together
     pub fn new(profiles: [&'a Profile; 2]) -> Self {
         let names = ["(all ranges)", "(all start/end ranges)", Group::OUTSIDE];
-        let mut rows = Vec::from_iter((0..).zip(names).map(|(key, name)| Change { name, key, ..Change::default() }));
+        let mut rows = Vec::from_iter((0..).zip(names).map(|(key, name)| Change {
+            name,
+            key,
+            ..Change::default()
+        }));
         let mut places = FxHashMap::default();
         for (side, profile) in profiles.into_iter().enumerate() {
             let (tree, group) = (&profile.tree, &profile.groups[0]);
@@ -150,7 +156,13 @@ impl<'a> Changes<'a> {
                     let (place, labels) = (rows.len(), &profile.labels);
                     rows[parent].children.push(place);
                     let (name, domain) = (labels.name(node.label), labels.domain(node.label));
-                    rows.push(Change { name, domain, parent: Some(parent), key: node.key, ..Change::default() });
+                    rows.push(Change {
+                        name,
+                        domain,
+                        parent: Some(parent),
+                        key: node.key,
+                        ..Change::default()
+                    });
                     place
                 });
                 rows[place].times[side] = Some(Cow::Borrowed(&node.times));

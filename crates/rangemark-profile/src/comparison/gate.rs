@@ -131,7 +131,8 @@ impl Gate {
     /// [typical runs](Self::typical_runs).
     pub fn new(changes: &Changes, sides: [&[Profile]; 2], tolerance: Tolerance) -> Self {
         // What ranks do between their ranges is mostly their computation.
-        let has_ranks = sides.iter().copied().flatten().all(|profile| profile.rank_times().next().is_some());
+        let has_ranks =
+            sides.iter().copied().flatten().all(|profile| profile.rank_times().next().is_some());
         let roots = [Changes::NESTED, Changes::OVERLAPPING, Changes::NO_RANGE];
         let roots = roots.into_iter().filter(|&row| row != Changes::NO_RANGE || has_ranks);
         let [host, gpu] = roots.clone().fold([0.0; 2], |[host, gpu], row| {
@@ -139,19 +140,27 @@ impl Gate {
         });
         // Many threads that sit idle in a range must not make all else look small.
         let host = host.min(Self::typical_runs(sides)[0].sum(|process| process.time.wall) as f64);
-        let share = tolerance.ignore_below.min(tolerance.fail_above.filter(|&it| it > 0.0).unwrap_or(1.0));
+        let share =
+            tolerance.ignore_below.min(tolerance.fail_above.filter(|&it| it > 0.0).unwrap_or(1.0));
         let floors = [host, gpu].map(|whole| (whole * share).floor());
-        let mut gate =
-            Self { outcome: Outcome::Passed, doubts: Vec::new(), failures: Vec::new(), floor: floors[0] as u64 };
+        let mut gate = Self {
+            outcome: Outcome::Passed,
+            doubts: Vec::new(),
+            failures: Vec::new(),
+            floor: floors[0] as u64,
+        };
 
         for (side, runs) in Side::BOTH.into_iter().zip(sides) {
-            gate.doubts.extend(runs.iter().flat_map(Profile::gaps).map(|gap| Doubt::Incomplete(side, gap)));
+            gate.doubts.extend(
+                runs.iter().flat_map(Profile::gaps).map(|gap| Doubt::Incomplete(side, gap)),
+            );
         }
         if let Some(bound) = tolerance.fail_above {
             gate.doubts.extend(reasons_not_to_judge(changes, sides, gate.floor));
             if gate.doubts.is_empty() {
                 let runs = sides.map(|side| Vec::from_iter(side.iter().map(Run::new)));
-                let whole = Sides(runs.each_ref().map(|side| side.iter().map(|run| run.whole).collect()));
+                let whole =
+                    Sides(runs.each_ref().map(|side| side.iter().map(|run| run.whole).collect()));
                 let judge = Judge { bound, floors, whole, is_reshaped: is_reshaped(&runs) };
                 gate.judge_rows(roots.chain(changes.paths()), changes, &runs, &judge);
             }
@@ -165,7 +174,13 @@ impl Gate {
         gate
     }
 
-    fn judge_rows(&mut self, rows: impl Iterator<Item = usize>, changes: &Changes, runs: &[Vec<Run>; 2], judge: &Judge) {
+    fn judge_rows(
+        &mut self,
+        rows: impl Iterator<Item = usize>,
+        changes: &Changes,
+        runs: &[Vec<Run>; 2],
+        judge: &Judge,
+    ) {
         let (mut unclear, mut failures) = (None, Vec::new());
         for row in rows.filter(|&row| changes[row].presence() == Presence::Both) {
             let figures = |run| Run::row(run, changes[row].key);
@@ -184,7 +199,11 @@ impl Gate {
         self.failures.extend(failures.into_iter().map(|(_, failure)| failure));
         // A row that is plainly slower fails the gate, however noisy another is.
         if let Some((name, growth)) = unclear.filter(|_| self.failures.is_empty()) {
-            self.doubts.push(Doubt::Noise { name: name.into(), growth: growth.by, noise: growth.noise });
+            self.doubts.push(Doubt::Noise {
+                name: name.into(),
+                growth: growth.by,
+                noise: growth.noise,
+            });
         }
     }
 
@@ -196,8 +215,11 @@ impl Gate {
 
 /// Whether the two sides ran with different numbers of ranks, or of threads.
 fn is_reshaped(runs: &[Vec<Run>; 2]) -> bool {
-    let threads = runs.each_ref().map(|side| median(side.iter().map(|run| run.threads as f64)).unwrap_or(0.0));
-    runs[0][0].ranks != runs[1][0].ranks || threads[0].max(threads[1]) >= OTHER_THREADS * threads[0].min(threads[1]).max(1.0)
+    let threads = runs
+        .each_ref()
+        .map(|side| median(side.iter().map(|run| run.threads as f64)).unwrap_or(0.0));
+    runs[0][0].ranks != runs[1][0].ranks
+        || threads[0].max(threads[1]) >= OTHER_THREADS * threads[0].min(threads[1]).max(1.0)
 }
 
 /// A run that stopped early, or did something else, may well be quicker.

@@ -53,7 +53,8 @@ impl<'a> Sides<'a> {
         let scatter = [0, 1].map(|side| spread(&all[side]) / values[side].max(1.0));
         // A single run is as uncertain as the runs of the other side show.
         let error = |side: usize| {
-            scatter[if all[side].len() > 1 { side } else { 1 - side }] / (all[side].len() as f64).sqrt()
+            scatter[if all[side].len() > 1 { side } else { 1 - side }]
+                / (all[side].len() as f64).sqrt()
         };
         let by = if values[0] > 0.0 { (values[1] - values[0]) / values[0] } else { 0.0 };
         Growth { values, by, noise: ERRORS * error(0).hypot(error(1)) }
@@ -61,7 +62,8 @@ impl<'a> Sides<'a> {
 
     /// The growth of the wall time. Single runs have only the scatter of their calls to tell its noise.
     pub(super) fn wall(&self) -> Growth {
-        let (wall, [before, after]) = (self.growth(|it| it.wall), self.growth(|it| it.variance).values);
+        let (wall, [before, after]) =
+            (self.growth(|it| it.wall), self.growth(|it| it.variance).values);
         let scatter = ERRORS * (before + after).sqrt() / wall.values[0].max(1.0);
         wall.at_least(if self.has_several_runs() { 0.0 } else { scatter })
     }
@@ -80,18 +82,23 @@ impl<'a> Sides<'a> {
 
     /// The growth of the duration that this `share` of the calls keep within.
     pub(super) fn quantile(&self, share: f64) -> Growth {
-        let at = |share: f64| move |run: &Figures| run.calls.and_then(|it| it.quantile(share)).unwrap_or(0) as f64;
+        let at = |share: f64| {
+            move |run: &Figures| run.calls.and_then(|it| it.quantile(share)).unwrap_or(0) as f64
+        };
         // The rank of a quantile among the calls is binomial.
         let error = |run: &Figures| {
-            let reach = 2.0 * (share * (1.0 - share) / run.calls.map_or(1, Durations::count) as f64).sqrt();
+            let reach =
+                2.0 * (share * (1.0 - share) / run.calls.map_or(1, Durations::count) as f64).sqrt();
             (at(share + reach)(run) - at(share - reach)(run)) / 4.0 / at(share)(run).max(1.0)
         };
         let errors = self.growth(error).values;
         let [before, after] = [0, 1].map(|side| errors[side] / (self.0[side].len() as f64).sqrt());
         // Calls that differ by design, and do so alike on both sides, are no noise. Then all deciles grow alike.
-        let deciles = Vec::from_iter((1..10).map(|tenth| self.growth(at(f64::from(tenth) / 10.0)).by));
+        let deciles =
+            Vec::from_iter((1..10).map(|tenth| self.growth(at(f64::from(tenth) / 10.0)).by));
         let growth = self.growth(at(share));
-        let unlike = 4.0 * (2.0 * spread(&deciles) + (growth.by - median(deciles).unwrap_or(0.0)).abs());
+        let unlike =
+            4.0 * (2.0 * spread(&deciles) + (growth.by - median(deciles).unwrap_or(0.0)).abs());
         growth.at_least((ERRORS * before.hypot(after)).min(unlike))
     }
 }

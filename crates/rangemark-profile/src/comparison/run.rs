@@ -36,7 +36,8 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         // Two runs may need a different number of steps to warm up, and so have more or fewer steady ones.
-        let steps = profile.steps().filter(|_| profile.query.steady && profile.query.steps.is_none());
+        let steps =
+            profile.steps().filter(|_| profile.query.steady && profile.query.steps.is_none());
         let scale = steps.map_or(1.0, |it| it.count as f64 / (it.count - it.warm_up).max(1) as f64);
         let (tree, mut rows) = (&profile.tree, FxHashMap::default());
         let with_children = |own: Figures<'a>, node: NodeId, rows: &FxHashMap<u64, Figures>| {
@@ -46,17 +47,27 @@ impl<'a> Run<'a> {
             let (times, plain) = (&tree[node].times, Figures::new(&tree[node].times, scale));
             let calls = Some(&times.finished).filter(|calls| calls.count() >= MANY_CALLS);
             let figures = calls.and_then(|calls| plain.of_many(calls));
-            rows.insert(tree[node].key, figures.unwrap_or_else(|| with_children(plain, node, &rows)));
+            rows.insert(
+                tree[node].key,
+                figures.unwrap_or_else(|| with_children(plain, node, &rows)),
+            );
         }
         let roots = [Some(profile.groups[0].nested), Some(profile.groups[0].overlapping), None];
         for (key, (sum, root)) in (0..).zip(sums(profile).into_iter().zip(roots)) {
             let Some(plain) = sum.map(|sum| Figures::new(&sum, scale)) else { continue };
             rows.insert(key, root.map_or(plain, |root| with_children(plain, root, &rows)));
         }
-        let wall = if profile.query.under.is_some() { profile.whole_time() } else { profile.wall_time() };
+        let wall =
+            if profile.query.under.is_some() { profile.whole_time() } else { profile.wall_time() };
         let parts = [Changes::NESTED, Changes::OVERLAPPING].map(|row| rows.get(&(row as u64)));
-        let whole = Figures { wall: wall as f64 * scale, ..Figures::default() }.with(parts.into_iter().flatten());
-        Self { rows, whole, ranks: profile.rank_times().count(), threads: profile.sum(|it| it.threads) }
+        let whole = Figures { wall: wall as f64 * scale, ..Figures::default() }
+            .with(parts.into_iter().flatten());
+        Self {
+            rows,
+            whole,
+            ranks: profile.rank_times().count(),
+            threads: profile.sum(|it| it.threads),
+        }
     }
 
     pub(super) fn row(&self, key: u64) -> Figures<'a> {
@@ -66,7 +77,8 @@ impl<'a> Run<'a> {
 
 impl<'a> Figures<'a> {
     fn new(times: &Times, scale: f64) -> Self {
-        let (wall, gpu) = (times.wall().unwrap_or(times.total) as f64, times.gpu.unwrap_or_default());
+        let (wall, gpu) =
+            (times.wall().unwrap_or(times.total) as f64, times.gpu.unwrap_or_default());
         Self {
             count: times.count as f64 * scale,
             wall: wall * scale,

@@ -55,22 +55,31 @@ impl Judge<'_> {
         let (bound, wall) = (self.bound, row.wall());
         let of_calls = row.fewest_calls().and_then(|calls| self.of_calls(row, calls));
         // With calls of one cost, this is the growth of their number.
-        let calm = row.growth(|it| it.calm).at_least(row.fewest_calls().map_or(wall.noise.min(bound), |_| row.quantile(0.5).noise));
+        let calm = row.growth(|it| it.calm).at_least(
+            row.fewest_calls().map_or(wall.noise.min(bound), |_| row.quantile(0.5).noise),
+        );
         let is_calm_past = calm.is_past(bound) && wall.by > bound && self.counts(row, calm.extra());
         let is_wall_past = wall.is_past(bound) && self.counts(row, wall.extra());
+        // The typical call says more, where it is the reason.
+        if let Some(slower @ Verdict::Slower(Measure::TypicalCall, _)) = of_calls {
+            return Some(slower);
+        }
         if is_calm_past || (is_wall_past && wall.by > wall.noise + 2.0 * row.disturbance()) {
             return Some(Verdict::Slower(Measure::Wall, wall));
         }
         if let Some(slower @ Verdict::Slower(..)) = of_calls {
             return Some(slower);
         }
-        let is_large = wall.values[0].max(wall.values[1]) * LARGE_PARTS >= self.whole.wall().values[0];
+        let is_large =
+            wall.values[0].max(wall.values[1]) * LARGE_PARTS >= self.whole.wall().values[0];
         let is_unclear = match row.fewest_calls() {
             Some(_) => of_calls.is_some(),
             None => calm.is_unclear(bound) && wall.by + wall.noise > bound && !self.is_reshaped,
         };
         // One run cannot tell a few stalls of the program's own from those of the machine.
-        let is_stalled = !row.has_several_runs() && (is_wall_past || wall.by > 1.0) && self.counts(row, wall.extra());
+        let is_stalled = !row.has_several_runs()
+            && (is_wall_past || wall.by > 1.0)
+            && self.counts(row, wall.extra());
         match of_calls {
             _ if is_stalled && is_large => Some(Verdict::Unclear(wall.at_least(wall.by))),
             Some(unclear) => is_large.then_some(unclear),
@@ -85,23 +94,28 @@ impl Judge<'_> {
         if self.is_reshaped {
             // What is left to compare is how many calls get done in the same time.
             let is_past = self.is_fixed_time() && per_call.is_past(bound) && count.by < 0.0;
-            let matters = per_call.extra() * count.values[1] >= self.floors[0] && row.wall().by > -bound;
+            let matters =
+                per_call.extra() * count.values[1] >= self.floors[0] && row.wall().by > -bound;
             return (is_past && matters).then_some(Verdict::Slower(Measure::Throughput, per_call));
         }
         // Calls may be slower because they are fewer and larger, or because more run at once.
         let is_batched = count.by < -bound && row.wall().by < -bound;
         let is_wider = row.growth(|it| it.at_once).by > 0.25 && per_call.by < 0.0;
-        let is_quicker = row.has_several_runs() && -row.wall().by > row.wall().noise + bound + row.disturbance();
+        let is_quicker =
+            row.has_several_runs() && -row.wall().by > row.wall().noise + bound + row.disturbance();
         if is_batched || is_wider || is_quicker {
             return None;
         }
         let at_once = row.growth(|it| it.at_once).values[1];
-        let matters = |growth: &Growth, share: f64| growth.extra() * share * count.values[1] / at_once >= self.floors[0];
+        let matters = |growth: &Growth, share: f64| {
+            growth.extra() * share * count.values[1] / at_once >= self.floors[0]
+        };
         let typical = row.quantile(0.5);
         if typical.is_past(bound) && matters(&typical, 1.0) {
             return Some(Verdict::Slower(Measure::TypicalCall, typical));
         }
-        let percents = [(95, 1), (99, 10)].into_iter().filter(|(_, times)| calls >= CALLS_FOR_TAIL * times);
+        let percents =
+            [(95, 1), (99, 10)].into_iter().filter(|(_, times)| calls >= CALLS_FOR_TAIL * times);
         for (percent, share) in percents.map(|(percent, _)| (percent, percent as f64 / 100.0)) {
             let tail = row.quantile(share);
             let tail = tail.at_least(tail.noise + TAIL_NOISE + 4.0 * row.disturbance());
@@ -125,7 +139,8 @@ impl Judge<'_> {
         }
         let per_call = row.growth(|it| it.gpu / it.count.max(1.0));
         let is_alike = row.fewest_calls().is_some() && !self.is_reshaped && row.wall().by > -bound;
-        let is_past = per_call.is_past(bound) && per_call.extra() * count.values[1] >= self.floors[1];
+        let is_past =
+            per_call.is_past(bound) && per_call.extra() * count.values[1] >= self.floors[1];
         (is_alike && is_past).then_some(Verdict::Slower(Measure::GpuPerCall, per_call))
     }
 }

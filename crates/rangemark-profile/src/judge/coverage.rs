@@ -42,7 +42,8 @@ impl Profile {
         let is_request = |node| {
             let row = &self.tree[node];
             let is_outer = self.tree.ancestors(node).count() <= 2;
-            row.times.polls.is_some() || (is_outer && row.times.count > 1 && is_of_service(self.labels.name(row.label)))
+            row.times.polls.is_some()
+                || (is_outer && row.times.count > 1 && is_of_service(self.labels.name(row.label)))
         };
         self.steps().is_none() && self.tree.all().any(is_request)
     }
@@ -50,13 +51,18 @@ impl Profile {
     pub(super) fn time_outside(&self) -> Option<Finding> {
         let [group] = &self.groups[..] else { return None };
         let ([inside, outside], tree) = (self.inside_and_outside(group), &self.tree);
-        // Start/end ranges, a GPU and MPI each account for time in ways of their own.
+        // Start/end ranges, a GPU and other ranks each account for time in ways of their own.
         let is_told = !tree[group.overlapping].children.is_empty()
             || self.has_gpu_work()
-            || self.rank_times().any(|(_, process)| process.is_mpi_rank());
+            || self.rank_times().next().is_some();
         let is_known = self.is_whole(self.processes.iter(), Evidence::Totals)
             && self.processes.iter().all(|process| !process.was_on_standby);
-        if inside == 0 || outside < inside.max(SHORTEST_OUTSIDE_NS) || is_told || !is_known || self.is_service() {
+        if inside == 0
+            || outside < inside.max(SHORTEST_OUTSIDE_NS)
+            || is_told
+            || !is_known
+            || self.is_service()
+        {
             return None;
         }
         let text = format!(
@@ -77,7 +83,9 @@ fn filter_for(noisy: &[&Noisy], all: u64) -> String {
         for (owner, time) in noisy.iter().filter_map(|it| Some((owner(it)?, it.time))) {
             add(times.entry(owner).or_default(), time);
         }
-        BTreeSet::from_iter(times.into_iter().filter(|(_, time)| *time >= all / 5).map(|(owner, _)| owner))
+        BTreeSet::from_iter(
+            times.into_iter().filter(|(_, time)| *time >= all / 5).map(|(owner, _)| owner),
+        )
     };
     let crates = heavy(|it| it.target.as_deref()).into_iter().map(|name| format!("{name}=off"));
     let domains = heavy(|it| Some(&*it.domain).filter(|name| !name.is_empty()));

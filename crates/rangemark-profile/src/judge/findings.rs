@@ -54,8 +54,14 @@ pub enum FindingKind {
     Outside,
     /// Ranks wait for another.
     Waiting,
-    /// The job never ended.
+    /// Ranks spend much time on moving data, though none is late.
+    Transfer,
+    /// They spend much time on MPI's files.
+    FileIo,
+    /// They waited for each other until the job was ended.
     Hang,
+    /// The job ended before its ranks had left MPI.
+    Unfinished,
     /// The traces lack what a verdict would rest on.
     NoVerdict,
 }
@@ -77,7 +83,10 @@ impl FindingKind {
             Self::Overhead => "overhead",
             Self::Outside => "outside",
             Self::Waiting => "waiting",
+            Self::Transfer => "transfer",
+            Self::FileIo => "file_io",
             Self::Hang => "hang",
+            Self::Unfinished => "unfinished",
             Self::NoVerdict => "no_verdict",
         }
     }

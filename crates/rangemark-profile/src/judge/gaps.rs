@@ -135,7 +135,7 @@ impl Profile {
         self.rank_times().count() as u64 == self.ranks().count()
     }
 
-    pub(super) fn missing_ranks(&self) -> Option<Gap> {
+    pub(crate) fn missing_ranks(&self) -> Option<Gap> {
         let sizes = self.rank_times().filter_map(|(_, process)| {
             process.metadata.get(if process.is_mpi_rank() { keys::MPI_SIZE } else { keys::SIZE })
         });

@@ -42,19 +42,25 @@ impl Busiest<'_> {
     }
 
     fn idle(&self) -> u64 {
-        (self.whole as f64 * (1.0 - self.share[1])) as u64
+        ((self.whole as f64 * (1.0 - self.share[1])) as u64).saturating_sub(self.exposed())
+    }
+
+    fn exposed(&self) -> u64 {
+        self.sum(|device| device.exposed) / self.users.len() as u64
     }
 }
 
 impl Profile {
     pub(super) fn findings_on_gpu(&self) -> Vec<Finding> {
         let Some(gpu) = self.busiest_gpu() else { return Vec::new() };
-        let has_paused = self.processes.iter().any(|it| it.metadata.contains_key(keys::CUDA_PAUSED));
+        let has_paused =
+            self.processes.iter().any(|it| it.metadata.contains_key(keys::CUDA_PAUSED));
         if has_paused || !self.is_whole(self.processes.iter(), Evidence::Timeline) {
             let text = "There is no verdict on the GPU, since part of its timeline is missing.";
             return vec![Finding::new(FindingKind::NoVerdict, 0, text)];
         }
-        let findings = [Some(self.bound(&gpu)), self.pageable_copies(&gpu), self.draining_waits(&gpu)];
+        let findings =
+            [Some(self.bound(&gpu)), self.pageable_copies(&gpu), self.draining_waits(&gpu)];
         findings.into_iter().flatten().collect()
     }
 
@@ -70,15 +76,21 @@ impl Profile {
             users.iter().map(|device| part(device) as f64).sum::<f64>()
         };
         let has_others = gpus.len() > 1;
-        let users = gpus.into_values().max_by_key(|users| sum(users, |device| device.busy) as u64)?;
-        let (busy, idle) = (sum(&users, |device| device.busy), sum(&users, |device| device.idle));
-        let whole = ((busy + idle) * distinct_share(&users)).max(1.0);
+        let users =
+            gpus.into_values().max_by_key(|users| sum(users, |device| device.busy) as u64)?;
+        let (busy, watched) = (sum(&users, |device| device.busy), sum(&users, Device::watched));
+        let whole = (watched * distinct_share(&users)).max(1.0);
         // Processes that share a GPU take turns in the midst of their kernels, so their busy times
         // may overlap wholly, or not at all.
         let busiest = users.iter().map(|device| device.busy).max()? as f64;
-        let least = (busy / (busy + idle).max(1.0)).max(busiest / whole);
+        let least = (busy / watched.max(1.0)).max(busiest / whole);
         let most = (busy + sum(&users, |device| device.doubtful)) / whole;
-        Some(Busiest { users, whole: whole as u64, share: [least.min(1.0), most.min(1.0)], has_others })
+        Some(Busiest {
+            users,
+            whole: whole as u64,
+            share: [least.min(1.0), most.min(1.0)],
+            has_others,
+        })
     }
 
     fn bound(&self, gpu: &Busiest) -> Finding {
@@ -93,15 +105,37 @@ impl Profile {
         let (kind, cost, text, path) = match kind {
             _ if kind != bound_at(gpu.share[1]) => {
                 let why = "records are missing or late, or processes share it";
-                let text = format!("There is no verdict on the GPU: it {busy}, since {why}. {work}.");
+                let text =
+                    format!("There is no verdict on the GPU: it {busy}, since {why}. {work}.");
                 (FindingKind::NoVerdict, 0, text, hottest)
             }
-            FindingKind::GpuBound => {
-                let text = format!("Bound by {name}, which {busy}. {work}. Only less or faster work on the GPU helps.");
-                (kind, gpu.whole - gpu.idle(), text, hottest)
+            FindingKind::HostBound | FindingKind::BothBound if gpu.exposed() > gpu.idle() => {
+                let text = format!(
+                    "Bound by communication: {name} {busy}, and only runs collectives for another {}. \
+                     {} of those overlap computation. Overlap more of them, or exchange less.",
+                    percent(gpu.exposed(), gpu.whole),
+                    percent(
+                        gpu.sum(|it| it.communication - it.exposed),
+                        gpu.sum(|it| it.communication)
+                    ),
+                );
+                (FindingKind::Transfer, gpu.exposed(), text, Vec::new())
             }
-            FindingKind::HostBound => (kind, gpu.idle(), format!("Bound by the host: {name} {busy}. {idle}"), idlest),
-            _ => (kind, gpu.idle(), format!("Bound by both in turn: {name} {busy}. {idle} {work}."), idlest),
+            FindingKind::GpuBound => {
+                let text = format!(
+                    "Bound by {name}, which {busy}. {work}. Only less or faster work on the GPU helps."
+                );
+                (kind, gpu.sum(|it| it.busy).min(gpu.whole), text, hottest)
+            }
+            FindingKind::HostBound => {
+                (kind, gpu.idle(), format!("Bound by the host: {name} {busy}. {idle}"), idlest)
+            }
+            _ => (
+                kind,
+                gpu.idle(),
+                format!("Bound by both in turn: {name} {busy}. {idle} {work}."),
+                idlest,
+            ),
         };
         Finding::new(kind, cost, text).about(&path)
     }
@@ -109,12 +143,20 @@ impl Profile {
     /// The path with the most GPU time of its own, and the words that say so.
     fn hottest_on_gpu(&self) -> (Vec<&str>, String) {
         let own = |node: NodeId| self.tree[node].times.gpu.map_or(0, |gpu| gpu.self_time);
-        let Some(node) = self.tree.all().min_by_key(|&node| Reverse(own(node))) else { return Default::default() };
+        let Some(node) = self.tree.all().min_by_key(|&node| Reverse(own(node))) else {
+            return Default::default();
+        };
         let (path, all) = (self.path(node), self.gpu_time());
         let mut words = format!("{} of GPU time is {}", percent(own(node), all), place(&path));
         let works = self.tree[node].times.works.by_name.iter();
-        if let Some((name, sum)) = works.max_by_key(|(_, sum)| sum.time).filter(|(_, sum)| sum.time >= all / 10) {
-            words += &format!(", and {} in {} there", percent(sum.time, all), quoted_name(&short_name(name)));
+        if let Some((name, sum)) =
+            works.max_by_key(|(_, sum)| sum.time).filter(|(_, sum)| sum.time >= all / 10)
+        {
+            words += &format!(
+                ", and {} in {} there",
+                percent(sum.time, all),
+                quoted_name(&short_name(name))
+            );
         }
         (path, words)
     }
@@ -136,7 +178,10 @@ impl Profile {
                 duration(long / gaps),
             )
         } else {
-            let steps = self.steps_held().filter(|_| self.query.has_steps()).map(|it| it * gpu.users.len() as u64);
+            let steps = self
+                .steps_held()
+                .filter(|_| self.query.has_steps())
+                .map(|it| it * gpu.users.len() as u64);
             format!(
                 "It idles between many small launches, {} of about {}{}: fuse them, capture them in a \
                  CUDA graph, or use larger batches.",
@@ -145,12 +190,21 @@ impl Profile {
                 if steps.is_some() { " in a step" } else { "" },
             )
         };
-        (path.iter().map(String::as_str).collect(), format!("{} of its idle time is {}. {why}", percent(time, idle), place(path)))
+        (
+            path.iter().map(String::as_str).collect(),
+            format!("{} of its idle time is {}. {why}", percent(time, idle), place(path)),
+        )
     }
 
     fn pageable_copies(&self, gpu: &Busiest) -> Option<Finding> {
         let pageable = |node: NodeId| {
-            self.tree[node].times.works.by_name.values().map(|sum| sum.pageable).fold(0, u64::saturating_add)
+            self.tree[node]
+                .times
+                .works
+                .by_name
+                .values()
+                .map(|sum| sum.pageable)
+                .fold(0, u64::saturating_add)
         };
         let path = self.path(self.tree.all().max_by_key(|&node| pageable(node))?);
         let time = self.tree.all().map(pageable).fold(0, u64::saturating_add) / self.gpu_users();
@@ -161,14 +215,18 @@ impl Profile {
             self.judged_time(),
             place(&path),
         );
-        (time > gpu.whole / COPY_PARTS).then(|| Finding::new(FindingKind::PageableCopies, time, text).about(&path))
+        (time > gpu.whole / COPY_PARTS)
+            .then(|| Finding::new(FindingKind::PageableCopies, time, text).about(&path))
     }
 
     fn draining_waits(&self, gpu: &Busiest) -> Option<Finding> {
-        let is_wait = |&node: &NodeId| self.labels.role(self.tree[node].label) == Some(Role::DeviceWait);
-        let (waits, times) = (|| self.tree.all().filter(is_wait), |node: NodeId| &self.tree[node].times);
+        let is_wait =
+            |&node: &NodeId| self.labels.role(self.tree[node].label) == Some(Role::DeviceWait);
+        let (waits, times) =
+            (|| self.tree.all().filter(is_wait), |node: NodeId| &self.tree[node].times);
         let time = waits().map(|node| times(node).size()).fold(0, u64::saturating_add);
-        let calls = waits().map(|node| times(node).count).fold(0, u64::saturating_add) / self.gpu_users();
+        let calls =
+            waits().map(|node| times(node).count).fold(0, u64::saturating_add) / self.gpu_users();
         // Had the host gone on, it could have filled the idle time, but for no longer than it waited.
         let gain = time.min(gpu.idle());
         if calls < 3 || gain < 2 * gpu.whole / COPY_PARTS || gpu.share[1] >= MOSTLY_BUSY {

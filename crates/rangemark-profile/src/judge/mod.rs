@@ -5,6 +5,7 @@ mod coverage;
 mod findings;
 mod gaps;
 mod gpu;
+mod hang;
 mod ranks;
 mod runs;
 pub(crate) mod statistics;

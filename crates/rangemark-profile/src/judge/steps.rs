@@ -27,7 +27,8 @@ impl Steps {
     /// The median time of the steps around `step`.
     fn usual_near(&self, step: &Sample) -> u64 {
         let place = self.samples.partition_point(|it| it.number < step.number);
-        let near = self.samples.iter().skip(place.saturating_sub(NEIGHBOURS)).take(2 * NEIGHBOURS + 1);
+        let near =
+            self.samples.iter().skip(place.saturating_sub(NEIGHBOURS)).take(2 * NEIGHBOURS + 1);
         median(near.map(|it| it.time as f64)).map_or(self.median, |time| time as u64)
     }
 
@@ -46,20 +47,30 @@ impl Profile {
     }
 
     pub(super) fn start_up(&self) -> Option<Finding> {
-        let steps = self.steps().filter(|_| !self.query.has_window() && self.query.under.is_none())?;
+        let steps =
+            self.steps().filter(|_| !self.query.has_window() && self.query.under.is_none())?;
         // The table of ranks sets the start of MPI apart, and the program can do nothing about it.
         let time = self.processes[self.leader()?].time;
         let before = steps.before.saturating_sub(time.init);
-        let warm_up = (steps.steady.start - steps.start).saturating_sub(steps.warm_up * steps.median);
+        let warm_up = (steps.steady.start - steps.start)
+            .saturating_sub(steps.warm_up.saturating_mul(steps.median));
         let cost = before.saturating_add(warm_up);
         if cost < SHORTEST_NS.max(time.active() / START_UP_PARTS) {
             return None;
         }
         let parts = [
             (before, format!("{} before the first step", duration(before))),
-            (warm_up, format!("{} extra in {} of warm-up", duration(warm_up), counted(steps.warm_up, "step"))),
+            (
+                warm_up,
+                format!(
+                    "{} extra in {} of warm-up",
+                    duration(warm_up),
+                    counted(steps.warm_up, "step")
+                ),
+            ),
         ];
-        let parts = parts.into_iter().filter(|(time, _)| *time >= cost / 10).map(|(_, words)| words);
+        let parts =
+            parts.into_iter().filter(|(time, _)| *time >= cost / 10).map(|(_, words)| words);
         let text = format!(
             "Start-up takes {} of the run: {}. A longer run pays it only once, and `--steady` leaves it out.",
             percent(cost, time.active()),
@@ -71,7 +82,8 @@ impl Profile {
     pub(super) fn drift(&self) -> Option<Finding> {
         let steps = self.all_steady_steps().filter(|it| it.samples.len() >= FEWEST_FOR_DRIFT)?;
         let (first, steady) = (steps.warm_up + 1, steps.count - steps.warm_up);
-        let numbers = |quarter: u64| first + steady * quarter / 4..first + steady * (quarter + 1) / 4;
+        let part = |quarters: u64| first.saturating_add(steady.saturating_mul(quarters) / 4);
+        let numbers = |quarter: u64| part(quarter)..part(quarter + 1);
         let quarters = [0, 1, 2, 3].map(|quarter| {
             let inside = steps.samples.iter().filter(|it| numbers(quarter).contains(&it.number));
             Vec::from_iter(inside.map(|it| it.time as f64))
@@ -85,26 +97,32 @@ impl Profile {
         let (rise, slack) = (late - early, (late - early) / 4.0);
         let is_steady_rise = [early, second, third, late].is_sorted_by(|a, b| *a <= b + slack);
         let cost = ((second + third + late - 3.0 * early).max(0.0) * steady as f64 / 4.0) as u64;
-        let is_clear = late >= DRIFT * early && rise > 4.0 * noise(&quarters[0]).hypot(noise(&quarters[3]));
+        let is_clear =
+            late >= DRIFT * early && rise > 4.0 * noise(&quarters[0]).hypot(noise(&quarters[3]));
         if !(is_clear && is_steady_rise && cost >= SHORTEST_NS) {
             return None;
         }
-        let [from, to] = [0, 3].map(|it| format!("`--steps {}..{}`", numbers(it).start, numbers(it).end - 1));
+        let [from, to] =
+            [0, 3].map(|it| format!("`--steps {}..{}`", numbers(it).start, numbers(it).end - 1));
         let advice = match self.processes[self.leader()?].has_whole_timeline {
             true => format!("Compare {from} with {to} to see which range grows."),
             false => "Look for something that grows with each step.".to_owned(),
         };
         let (early, late) = (duration(early as u64), duration(late as u64));
-        let text = format!("The steps get slower: {early} in the first quarter, and {late} in the last. {advice}");
+        let text = format!(
+            "The steps get slower: {early} in the first quarter, and {late} in the last. {advice}"
+        );
         Some(Finding::new(FindingKind::Drift, cost, text).about(&[&steps.name]))
     }
 
     /// The steady steps that are far slower than their neighbours, slowest first, if together they matter.
     pub(crate) fn slow_steps(&self) -> Vec<Sample> {
         let Some(steps) = self.all_steady_steps() else { return Vec::new() };
-        let slow = Vec::from_iter(steps.slowest.iter().copied().filter(|it| steps.excess(it).is_some()));
+        let slow =
+            Vec::from_iter(steps.slowest.iter().copied().filter(|it| steps.excess(it).is_some()));
         let worst = slow.first().and_then(|it| steps.excess(it)).unwrap_or(0);
-        let matters = self.slow_count_and_cost(&slow).1 >= (steps.steady.end - steps.steady.start) / SLOW_PARTS;
+        let matters = self.slow_count_and_cost(&slow).1
+            >= (steps.steady.end - steps.steady.start) / SLOW_PARTS;
         if matters && worst >= SHORTEST_NS { slow } else { Vec::new() }
     }
 
@@ -113,27 +131,34 @@ impl Profile {
     fn slow_count_and_cost(&self, slow: &[Sample]) -> (u64, u64) {
         let Some(steps) = self.steps() else { return (0, 0) };
         let sum = |all: &[Sample]| {
-            all.iter().filter_map(|it| steps.excess(it)).fold((0, 0_u64), |sum, it| (sum.0 + 1, sum.1.saturating_add(it)))
+            all.iter()
+                .filter_map(|it| steps.excess(it))
+                .fold((0_u64, 0_u64), |sum, it| (sum.0 + 1, sum.1.saturating_add(it)))
         };
         let (kept, sampled) = (sum(slow), sum(&steps.samples));
         let stride = ((steps.count - steps.warm_up) / steps.samples.len().max(1) as u64).max(1);
         match slow.len() < steps.slowest.len() {
             true => kept,
-            false => (kept.0.max(sampled.0 * stride), kept.1.max(sampled.1.saturating_mul(stride))),
+            false => (
+                kept.0.max(sampled.0.saturating_mul(stride)),
+                kept.1.max(sampled.1.saturating_mul(stride)),
+            ),
         }
     }
 
     pub(super) fn outliers(&self) -> Option<Finding> {
         let (steps, slow) = (self.steps()?, self.slow_steps());
         let (worst, (slow, cost)) = (*slow.first()?, self.slow_count_and_cost(&slow));
-        let culprit = self.slowest_step.as_deref().and_then(|it| self.culprit(it, steps.excess(&worst)?));
+        let culprit =
+            self.slowest_step.as_deref().and_then(|it| self.culprit(it, steps.excess(&worst)?));
         let (time, usual) = (duration(worst.time), duration(steps.usual_near(&worst)));
         let mut text = format!("Step {} takes {time}, where {usual} is usual", count(worst.number));
         if let Some((path, extra)) = &culprit {
             text += &format!(", with {} more {}", duration(*extra), place(path));
         }
         if slow > 1 {
-            text += &format!(". {} are that slow, and cost {}", counted(slow, "step"), duration(cost));
+            text +=
+                &format!(". {} are that slow, and cost {}", counted(slow, "step"), duration(cost));
         }
         text += &format!(". See `--steps {0}..{0}`.", worst.number);
         let path = culprit.map_or_else(|| vec![&*steps.name], |(path, _)| path);
@@ -143,25 +168,35 @@ impl Profile {
     /// The innermost path that has most of the `excess` of the one step in `slow`, and its part of that.
     fn culprit<'a>(&self, slow: &'a Profile, excess: u64) -> Option<(Vec<&'a str>, u64)> {
         let key = |profile: &Profile, node: NodeId| {
-            hash(Vec::from_iter(profile.tree.lineage(node).map(|label| profile.labels.family(label))))
+            hash(Vec::from_iter(
+                profile.tree.lineage(node).map(|label| profile.labels.family(label)),
+            ))
         };
         let (all, mut times) = (self.judged(), FxHashMap::<u64, u64>::default());
         for node in all.tree.all() {
-            crate::model::stats::add(times.entry(key(all, node)).or_default(), all.tree[node].times.size());
+            crate::model::stats::add(
+                times.entry(key(all, node)).or_default(),
+                all.tree[node].times.size(),
+            );
         }
         let others = all.steps_held()?.saturating_sub(1).max(1);
         let extra = |node: NodeId| {
             let time = slow.tree[node].times.size();
-            time.saturating_sub(times.get(&key(slow, node)).map_or(0, |all| all.saturating_sub(time)) / others)
+            time.saturating_sub(
+                times.get(&key(slow, node)).map_or(0, |all| all.saturating_sub(time)) / others,
+            )
         };
         let members = &self.steps()?.members;
         let is_in_step = |&node: &NodeId| {
             let outer = slow.tree.lineage(node).skip(usize::from(members.len() == 1));
             slow.labels.role(slow.tree[node].label).is_none()
-                && outer.map(|label| slow.labels.family(label)).any(|family| members.contains(&family))
+                && outer
+                    .map(|label| slow.labels.family(label))
+                    .any(|family| members.contains(&family))
         };
         let large = slow.tree.all().filter(is_in_step).filter(|&node| extra(node) >= excess / 2);
-        let node = large.min_by_key(|&node| Reverse((slow.tree.lineage(node).count(), extra(node))))?;
+        let node =
+            large.min_by_key(|&node| Reverse((slow.tree.lineage(node).count(), extra(node))))?;
         Some((slow.path(node), extra(node)))
     }
 }

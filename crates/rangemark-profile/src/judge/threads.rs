@@ -30,18 +30,25 @@ impl Profile {
         let mut rows = self.parallel_rows();
         rows.retain(|&row| busy(row) >= PARALLEL);
         let widest = rows.iter().copied().max_by_key(|&row| tree[row].times.total)?;
-        let holds_parallel = |node| rows.iter().any(|&row| tree.ancestors(row).any(|it| it == node));
+        let holds_parallel =
+            |node| rows.iter().any(|&row| tree.ancestors(row).any(|it| it == node));
         // A range beside others that run at the same time, as a background thread's is, holds nothing up.
         let is_in_turn = |parent: NodeId| {
-            let room = if tree[parent].parent.is_some() { tree[parent].times.size() } else { whole };
+            let room =
+                if tree[parent].parent.is_some() { tree[parent].times.size() } else { whole };
             let sizes = tree[parent].children.iter().map(|&it| tree[it].times.size());
             sizes.fold(0, u64::saturating_add) <= room.saturating_add(room / 20)
         };
         let serial_time = |node: NodeId| {
             let (times, parent) = (&tree[node].times, tree[node].parent?);
-            let is_beside = tree[parent].parent.is_none() || (holds_parallel(parent) && !rows.contains(&parent));
-            (is_beside && !holds_parallel(node) && times.threads().is_none() && is_in_turn(parent)).then_some(())?;
-            tree.ancestors(node).last().and_then(|top| tree[top].parent).filter(|&root| root == self.groups[0].nested)?;
+            let is_beside = tree[parent].parent.is_none()
+                || (holds_parallel(parent) && !rows.contains(&parent));
+            (is_beside && !holds_parallel(node) && times.threads().is_none() && is_in_turn(parent))
+                .then_some(())?;
+            tree.ancestors(node)
+                .last()
+                .and_then(|top| tree[top].parent)
+                .filter(|&root| root == self.groups[0].nested)?;
             Some((times.wall()?, node))
         };
         let (time, node) = tree.all().filter_map(serial_time).max()?;
@@ -67,10 +74,12 @@ impl Profile {
         let loss = |row: NodeId| {
             let (times, threads) = (&tree[row].times, tree[row].times.threads()?);
             // A program may start new threads for each call of the range above.
-            let at_once = threads.count.min(times.count / tree[tree[row].parent?].times.count.max(1));
+            let at_once =
+                threads.count.min(times.count / tree[tree[row].parent?].times.count.max(1));
             let idle = 1.0 - threads.busy / at_once.max(1) as f64;
             let idle = idle.min(threads.imbalance / (1.0 + threads.imbalance));
-            (idle >= UNEVEN / (1.0 + UNEVEN)).then(|| ((times.size() as f64 * idle) as u64, row, at_once))
+            (idle >= UNEVEN / (1.0 + UNEVEN))
+                .then(|| ((times.size() as f64 * idle) as u64, row, at_once))
         };
         let (gain, row, at_once) = self.parallel_rows().into_iter().filter_map(loss).max()?;
         let (threads, path) = (tree[row].times.threads()?, self.path(row));

@@ -1,14 +1,15 @@
 //! Puts the hosts' clocks on one timeline.
 //!
 //! The processes of a host share its clock. Hosts are lined up by their system time, and then by
-//! MPI's world barriers: no rank leaves a barrier before every rank has entered it.
+//! the collectives that act as barriers of the world: no rank leaves one before all have entered it.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rangemark_format::Role;
+use rangemark_format::{Role, keys};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::judge::statistics::median;
 use crate::observer::{Task, Warning};
 use crate::trace::{Event, Kind, Place, Process, Step, Trace, Value};
 
@@ -17,10 +18,15 @@ const STRETCH_NS: i128 = 1_000_000_000;
 /// The barriers kept of a rank. Of more, every second is kept, then every fourth, and so on.
 const MOST_BARRIERS: usize = 2048;
 
+/// Clocks drift apart by up to one part in this many.
+const DRIFT_PARTS: u64 = 50_000;
+/// Ranks leave a barrier some messages apart, so hosts are lined up no closer than this.
+const LEAST_DOUBT_NS: u64 = 10_000;
+
 type HostKey = (String, String);
 
 #[derive(Debug)]
-pub(super) struct Clocks {
+pub(crate) struct Clocks {
     shifts: FxHashMap<HostKey, Shift>,
     /// What to add to a merged time to get the system time.
     system_offset: i128,
@@ -28,12 +34,23 @@ pub(super) struct Clocks {
 
 /// What to add to a host's times: pairs of a time and an amount, joined by straight lines.
 #[derive(Debug)]
-pub(super) struct Shift(Vec<(i128, i128)>);
+pub(crate) struct Shift(
+    Vec<(i128, i128)>,
+    /// How far the barriers scatter around that, if it goes by any.
+    Option<u64>,
+);
 
 impl Shift {
     #[inline]
-    pub(super) fn apply(&self, time: u64) -> u64 {
+    pub(crate) fn apply(&self, time: u64) -> u64 {
         clamp(i128::from(time) + self.at(time.into()))
+    }
+
+    /// How far off it may be over the times from `first` to `last`, if that is known.
+    pub(crate) fn doubt(&self, first: u64, last: u64) -> Option<u64> {
+        let beyond =
+            (self.0.first()?.0 - i128::from(first)).max(i128::from(last) - self.0.last()?.0);
+        Some(self.1?.saturating_add(clamp(beyond) / DRIFT_PARTS))
     }
 
     fn at(&self, time: i128) -> i128 {
@@ -57,7 +74,7 @@ fn host_of(process: &Process) -> HostKey {
 }
 
 impl Clocks {
-    pub(super) fn line_up(trace: &Trace) -> Result<Self> {
+    pub(crate) fn line_up(trace: &Trace) -> Result<Self> {
         let mut offsets = FxHashMap::default();
         for process in &trace.processes {
             offsets.entry(host_of(process)).or_insert(process.system_offset());
@@ -72,7 +89,11 @@ impl Clocks {
         let system_offset = offsets[&reference];
         let shifts = offsets.into_iter().map(|(host, offset)| {
             let own = barriers.remove(&host).unwrap_or_default();
-            (host, refine(offset - system_offset, &own, &reference_barriers))
+            let shift = match host == reference {
+                true => Shift(vec![(0, 0), (i64::MAX.into(), 0)], Some(0)),
+                false => refine(offset - system_offset, &own, &reference_barriers),
+            };
+            (host, shift)
         });
         let mut clocks = Self { shifts: shifts.collect(), system_offset };
 
@@ -87,15 +108,15 @@ impl Clocks {
         Ok(clocks)
     }
 
-    pub(super) fn hosts(&self) -> usize {
+    pub(crate) fn hosts(&self) -> usize {
         self.shifts.len()
     }
 
-    pub(super) fn shift(&self, process: &Process) -> &Shift {
+    pub(crate) fn shift(&self, process: &Process) -> &Shift {
         &self.shifts[&host_of(process)]
     }
 
-    pub(super) fn system_time(&self, merged: u64) -> u64 {
+    pub(crate) fn system_time(&self, merged: u64) -> u64 {
         clamp(i128::from(merged) + self.system_offset)
     }
 }
@@ -115,7 +136,7 @@ fn refine(by_system_time: i128, own: &Barriers, reference: &Barriers) -> Shift {
     let pairs: Vec<_> =
         own.iter().filter_map(|(number, own)| Some((*own, *reference.get(number)?))).collect();
     let mut knots = Vec::<(i128, i128)>::new();
-    let mut rest = &pairs[..];
+    let (mut rest, mut scatters) = (&pairs[..], Vec::new());
     while let Some((first, _)) = rest.first() {
         let near = rest.iter().take_while(|(own, _)| own.left - first.left < STRETCH_NS).count();
         let (stretch, later) = rest.split_at(near);
@@ -125,6 +146,7 @@ fn refine(by_system_time: i128, own: &Barriers, reference: &Barriers) -> Shift {
         let mut gaps: Vec<_> = stretch.iter().map(|(own, other)| other.left - own.left).collect();
         gaps.sort_unstable();
         let mut amount = gaps[gaps.len() / 2];
+        scatters.push((gaps[gaps.len() * 3 / 4] - gaps[gaps.len() / 4]) as f64 / 2.0);
         let least = stretch.iter().map(|(own, other)| other.entered - own.left).max();
         let most = stretch.iter().map(|(own, other)| other.left - own.entered).min();
         if let Some((least, most)) = least.zip(most).filter(|(least, most)| least <= most) {
@@ -139,7 +161,7 @@ fn refine(by_system_time: i128, own: &Barriers, reference: &Barriers) -> Shift {
     if knots.is_empty() {
         knots.push((0, by_system_time));
     }
-    Shift(knots)
+    Shift(knots, median(scatters).map(|scatter| LEAST_DOUBT_NS.max(scatter as u64)))
 }
 
 /// Reads the world barriers of each host.
@@ -215,11 +237,20 @@ impl Finder {
     }
 }
 
-/// The interposer gives a payload only to barriers on `MPI_COMM_WORLD`.
+/// Whether no rank can leave the call that begins with `event` before every rank has entered it.
 fn is_world_barrier(event: &Event) -> bool {
+    let bytes = || event.payload().and_then(Value::whole);
     event.role == Some(Role::Communication)
-        && event.name == Some("MPI_Barrier")
-        && event.payload().and_then(Value::whole) == Some(0)
+        && match event.name {
+            // The interposer gives a payload only to those on `MPI_COMM_WORLD`.
+            Some("MPI_Barrier") => bytes() == Some(0),
+            Some("MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall") => {
+                bytes() > Some(0)
+                    && event.field(keys::COMM_SIZE).is_some()
+                    && event.field(keys::COMM).is_none()
+            }
+            _ => false,
+        }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use anyhow::Result;
 use prost::encoding::message::encode;
 use rustc_hash::FxHashMap;
 
+use super::arrows::Arrows;
 use super::clocks::{Clocks, Shift};
 use super::identities::Identities;
 use crate::observer::{Meter, Task};
@@ -32,12 +33,14 @@ impl Trace {
             out,
             clocks: &clocks,
             identities: Identities::new(clocks.hosts() > 1),
+            arrows: Arrows::default(),
             sequences: 0,
             told_system_time: false,
             lacks_traces: self.lacks_traces,
             progress: self.meter(Task::Merging),
         };
         for process in &self.processes {
+            merger.arrows = Arrows::new(process);
             for source in &process.sources {
                 merger.copy(source, clocks.shift(process), is_wanted)?;
             }
@@ -53,6 +56,7 @@ struct Merger<'a> {
     out: &'a mut dyn Write,
     clocks: &'a Clocks,
     identities: Identities,
+    arrows: Arrows,
     /// How many sequence ids were given out.
     sequences: u32,
     told_system_time: bool,
@@ -107,6 +111,7 @@ impl Merger<'_> {
                 if is_wanted(&source.header, &mut packet, time) {
                     self.adapt(&mut packet, &header);
                     sequence.adapt(&mut packet, shift.apply(time));
+                    self.arrows.add(&mut packet);
                     encode(field::PACKET, &packet, &mut packets);
                 }
             }

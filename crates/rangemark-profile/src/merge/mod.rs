@@ -1,5 +1,6 @@
 //! Joins traces into one. The result has the recorder's own format, so it can be merged again.
 
-mod clocks;
+mod arrows;
+pub(crate) mod clocks;
 mod copy;
 mod identities;

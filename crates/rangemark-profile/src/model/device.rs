@@ -13,8 +13,12 @@ pub struct Device {
     pub time: u64,
     /// How many kernels it ran.
     pub kernels: u64,
-    /// The time in which it did any work.
+    /// The time in which it did any work but communication.
     pub busy: u64,
+    /// The time in which it ran a collective's kernel, such as NCCL's.
+    pub communication: u64,
+    /// The part of `communication` in which it did nothing else. The rest overlaps `busy`.
+    pub exposed: u64,
     /// The time in which it did no work.
     pub idle: u64,
     /// How much of `idle` may have been busy, since records are missing or far out of order.
@@ -30,7 +34,12 @@ pub struct Device {
 impl Device {
     /// The share of the time in which it was busy, from 0 to 1.
     pub fn busy_share(&self) -> f64 {
-        self.busy as f64 / (self.busy as f64 + self.idle as f64).max(1.0)
+        self.busy as f64 / self.watched().max(1) as f64
+    }
+
+    /// All the time that its figures are of.
+    pub fn watched(&self) -> u64 {
+        self.busy.saturating_add(self.exposed).saturating_add(self.idle)
     }
 }
 

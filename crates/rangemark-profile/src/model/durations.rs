@@ -37,7 +37,8 @@ impl Durations {
         let &Node { finished, sum, min, max, .. } = node;
         self.include(finished, sum, min, max);
         if finished <= FEW_CALLS && matches!(node.kind, Kind::Range | Kind::Poll) {
-            let all = [min, max, sum.saturating_sub(min).saturating_sub(max).clamp(min.min(max), max)];
+            let all =
+                [min, max, sum.saturating_sub(min).saturating_sub(max).clamp(min.min(max), max)];
             all.into_iter().take(finished as usize).for_each(|ns| self.fill(ns, 1));
         }
         add(&mut self.slack, (!node.details.buckets.is_empty()).into());
@@ -93,7 +94,10 @@ impl Durations {
     /// The standard deviation.
     pub(crate) fn deviation(&self) -> Option<f64> {
         let (count, mean) = (self.known()? as f64, self.mean()? as f64);
-        let squares = self.buckets.iter().map(|&(ns, count)| (self.middle(ns) as f64 - mean).powi(2) * count as f64);
+        let squares = self
+            .buckets
+            .iter()
+            .map(|&(ns, count)| (self.middle(ns) as f64 - mean).powi(2) * count as f64);
         Some((squares.sum::<f64>() / (count - 1.0).max(1.0)).sqrt())
     }
 

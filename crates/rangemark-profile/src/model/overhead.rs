@@ -56,14 +56,28 @@ impl Overhead {
             + if is_span { SPAN_NS } else { 0 };
         let module = event.location().map(|location| &*location.module).filter(|_| is_span);
         let target = module.and_then(|module| module.split("::").next());
-        self.add(event.thread, (event.name.unwrap_or_default(), event.domain, target), STRIDE * time);
+        self.add(
+            event.thread,
+            (event.name.unwrap_or_default(), event.domain, target),
+            STRIDE * time,
+        );
     }
 
-    pub(crate) fn add(&mut self, thread: usize, (name, domain, target): (&str, &str, Option<&str>), time: u64) {
+    pub(crate) fn add(
+        &mut self,
+        thread: usize,
+        (name, domain, target): (&str, &str, Option<&str>),
+        time: u64,
+    ) {
         super::stats::add(self.by_thread.entry(thread).or_default(), time);
         let key = family(name, domain);
         if self.by_family.len() < MOST_NAMES || self.by_family.contains_key(&key) {
-            let new = || Noisy { name: name.into(), domain: domain.into(), target: target.map(Into::into), time: 0 };
+            let new = || Noisy {
+                name: name.into(),
+                domain: domain.into(),
+                target: target.map(Into::into),
+                time: 0,
+            };
             let known = self.by_family.entry(key).or_insert_with(new);
             super::stats::add(&mut known.time, time);
             if known.name != name {

@@ -7,7 +7,7 @@ use rangemark_format::keys;
 use super::wall::scaled;
 use super::{
     Label, Labels, NodeId, Pair, ProcessSummary, Query, Single, Spread, ThreadSummary, Tree,
-    Values, span_of,
+    Values, Waits, span_of,
 };
 
 /// The sums of a trace. All times are in nanoseconds.
@@ -30,6 +30,8 @@ pub struct Profile {
     pub pairs: Vec<Pair>,
     /// How many pairs there are in all.
     pub pair_count: usize,
+    /// What the ranks wait for, if there are several of one run and the query is not brief.
+    pub waits: Option<Waits>,
     /// The slowest ranges that the query asked for, slowest first.
     pub slowest: Vec<Single>,
     /// The processes, in the order of their files.

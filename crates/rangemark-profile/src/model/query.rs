@@ -106,7 +106,8 @@ impl Query {
 pub(crate) fn is_called(named: Named, wanted: &str) -> bool {
     let Some(name) = named.name else { return false };
     // As a table shows it, the name is followed by its domain.
-    let without_domain = || wanted.strip_suffix(']')?.strip_suffix(named.domain)?.strip_suffix(" [");
+    let without_domain =
+        || wanted.strip_suffix(']')?.strip_suffix(named.domain)?.strip_suffix(" [");
     let is_only_numbers = |rest: &str| match rest.strip_prefix(", ") {
         Some(arguments) => arguments.contains(" = "),
         None => {
@@ -115,7 +116,8 @@ pub(crate) fn is_called(named: Named, wanted: &str) -> bool {
         }
     };
     let is_match = |wanted: &str| {
-        name.strip_prefix(wanted).is_some_and(is_only_numbers) || (wanted.contains('#') && matches(wanted, name))
+        name.strip_prefix(wanted).is_some_and(is_only_numbers)
+            || (wanted.contains('#') && matches(wanted, name))
     };
     is_match(wanted) || without_domain().is_some_and(is_match)
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::stats::{add, add_bytes};
-use super::{Label, Labels, Times};
+use super::{Label, Labels, Profile, Times, is_file_call};
 
 /// Time in some ranges, and the part of it that is in no inner range.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,15 +37,19 @@ pub struct RankTime {
     pub finalize: u64,
     /// In all other calls.
     pub mpi: u64,
-    /// In loops of polls, which may have work between them.
+    /// In loops that do nothing but poll.
     pub polling: u64,
+    /// The part of `mpi` in calls on files.
+    pub files: u64,
+    /// The part of `mpi` and `polling` in which a partner had not yet come, if that is known.
+    pub waiting: Option<u64>,
 }
 
 impl RankTime {
     pub(crate) fn new(wall: u64, threads: &Threads, labels: &Labels) -> Self {
         let mut time = Self { wall, ..Self::default() };
         for shares in threads {
-            let (mut mpi, mut polling) = (0_u64, 0);
+            let (mut mpi, mut polling, mut files) = (0_u64, 0, 0);
             for (&label, share) in shares.iter().filter(|(label, _)| labels.is_mpi(**label)) {
                 let part = match labels.name(label) {
                     "MPI_Init" | "MPI_Init_thread" => &mut time.init,
@@ -54,9 +58,10 @@ impl RankTime {
                     _ => &mut mpi,
                 };
                 add(part, share.total);
+                add(&mut files, if is_file_call(labels.name(label)) { share.total } else { 0 });
             }
             if mpi.saturating_add(polling) > time.mpi.saturating_add(time.polling) {
-                (time.mpi, time.polling) = (mpi, polling);
+                (time.mpi, time.polling, time.files) = (mpi, polling, files);
             }
         }
         time
@@ -74,6 +79,11 @@ impl RankTime {
             finalize: mean(|time| time.finalize),
             mpi: mean(|time| time.mpi),
             polling: mean(|time| time.polling),
+            files: mean(|time| time.files),
+            waiting: ranks
+                .iter()
+                .all(|it| it.waiting.is_some())
+                .then(|| mean(|it| it.waiting.unwrap_or(0))),
         }
     }
 
@@ -92,9 +102,57 @@ impl RankTime {
         (self.active() - self.outside()) as f64 / self.active().max(1) as f64
     }
 
-    /// The time in which it may be waiting for another rank. Most wait in `MPI_Finalize` too.
-    pub(crate) fn waiting(&self) -> u64 {
-        self.mpi.saturating_add(self.polling).saturating_add(self.finalize)
+    /// The time in MPI that is not for files.
+    pub(crate) fn in_messages(&self) -> u64 {
+        self.mpi.saturating_add(self.polling).saturating_sub(self.files)
+    }
+
+    /// The time in MPI that is neither waiting nor for files, if that is known.
+    pub fn transfer(&self) -> Option<u64> {
+        Some(self.in_messages().saturating_sub(self.waiting?))
+    }
+}
+
+/// How well an MPI job uses its ranks, as the POP Centre of Excellence defines it. Each is from 0 to 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Efficiency {
+    /// The ranks' mean time outside MPI, as a share of the most that any has.
+    pub load_balance: f64,
+    /// That most, as a share of the run's time.
+    pub communication: f64,
+}
+
+impl Efficiency {
+    /// The product of the two.
+    pub fn parallel(&self) -> f64 {
+        self.load_balance * self.communication
+    }
+}
+
+impl Profile {
+    /// That of the steady steps, where there are any. It takes the whole traces of all MPI ranks of one run.
+    pub fn efficiency(&self) -> Option<Efficiency> {
+        let ranks = || self.judged().rank_times().map(|(_, process)| process);
+        let is_usable = |it: &super::ProcessSummary| {
+            it.is_mpi_rank()
+                && it.has_whole_totals
+                && !it.has_breaks()
+                && !it.metadata.contains_key(rangemark_format::keys::MPI_PAUSED)
+        };
+        let has_calls = ranks().any(|it| it.time.outside() < it.time.wall);
+        (ranks().count() > 1
+            && has_calls
+            && ranks().all(is_usable)
+            && self.is_one_run()
+            && self.missing_ranks().is_none())
+        .then_some(())?;
+        let useful = || ranks().map(|it| it.time.outside());
+        let (most, length) = (
+            useful().max()?.max(1) as f64,
+            ranks().map(|it| it.time.active()).max()?.max(1) as f64,
+        );
+        let mean = useful().map(|time| time as f64).sum::<f64>() / ranks().count() as f64;
+        Some(Efficiency { load_balance: mean / most, communication: (most / length).min(1.0) })
     }
 }
 
@@ -124,7 +182,6 @@ pub struct Spread {
     pub total: PerRank,
     /// The time of a rank's busiest thread, which is what the rank takes.
     pub thread_total: PerRank,
-    pub(crate) thread_self: PerRank,
     /// The time of the work that it launched on a GPU.
     pub gpu: PerRank,
 }
@@ -136,10 +193,10 @@ impl Spread {
         by_name: BTreeMap<Label, Times>,
         threads: &Threads,
     ) -> BTreeMap<Label, Self> {
-        let mut busiest = FxHashMap::<Label, Share>::default();
+        let mut busiest = FxHashMap::<Label, u64>::default();
         for (&label, share) in threads.iter().copied().flatten() {
             let most = busiest.entry(label).or_default();
-            *most = Share { total: most.total.max(share.total), own: most.own.max(share.own) };
+            *most = share.total.max(*most);
         }
         let one = |time| PerRank { sum: time, min: time, max: time, slowest: rank, count: 1 };
         let spreads = by_name.into_iter().map(|(label, times)| {
@@ -150,8 +207,7 @@ impl Spread {
                 bytes: times.bytes,
                 total: one(times.total),
                 // Names that were folded late may lie inside each other, and then count twice.
-                thread_total: one(busiest.total.min(times.total)),
-                thread_self: one(busiest.own),
+                thread_total: one(busiest.min(times.total)),
                 gpu: one(times.gpu.map_or(0, |gpu| gpu.total)),
             };
             (label, spread)
@@ -167,7 +223,6 @@ impl Spread {
         add_bytes(&mut self.bytes, other.bytes);
         self.total.merge(&other.total);
         self.thread_total.merge(&other.thread_total);
-        self.thread_self.merge(&other.thread_self);
         self.gpu.merge(&other.gpu);
     }
 }
@@ -223,6 +278,11 @@ impl RankSet {
             (first, last) = (first.min(start), last.max(end));
         }
         self.0.insert(first, last);
+    }
+
+    /// Its ranks, in order.
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().flat_map(|(&first, &last)| first..=last)
     }
 
     /// How many ranks it has.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Durations, MOST_NAMES};
 use super::wall::Wall;
+use super::{Durations, MOST_NAMES};
 
 /// Stands for the kernels past the limits.
 pub(crate) const OTHER_KERNELS: &str = "(other kernels)";

@@ -83,7 +83,8 @@ impl Profile {
 
     /// How many of the leader's steps this profile holds.
     pub(crate) fn steps_held(&self) -> Option<u64> {
-        let steps = self.steps().filter(|_| self.query.from.is_none() && self.query.to.is_none())?;
+        let steps =
+            self.steps().filter(|_| self.query.from.is_none() && self.query.to.is_none())?;
         let numbers = self.query.steps.clone().unwrap_or(1..=u64::MAX);
         let first = (*numbers.start()).max(if self.query.steady { steps.warm_up + 1 } else { 1 });
         Some((steps.count.min(*numbers.end()) + 1).saturating_sub(first).max(1))
@@ -95,13 +96,17 @@ impl Profile {
         let (tree, count) = (&profile.tree, profile.steps_held()?);
         let family = |node: NodeId| profile.labels.family(tree[node].label);
         let is_member = |&node: &NodeId| {
-            members.contains(&family(node)) && !tree.ancestors(node).skip(1).any(|it| members.contains(&family(it)))
+            members.contains(&family(node))
+                && !tree.ancestors(node).skip(1).any(|it| members.contains(&family(it)))
         };
-        let mut rows: Vec<_> = tree.all().filter(|&node| tree[node].parent.is_some()).filter(is_member).collect();
+        let mut rows: Vec<_> =
+            tree.all().filter(|&node| tree[node].parent.is_some()).filter(is_member).collect();
         // The same name may also be used elsewhere, as in a test after the training.
         let mut by_parent = BTreeMap::<_, u64>::new();
         let parent = |row: NodeId| tree[row].parent.map(family);
-        rows.iter().for_each(|&row| super::stats::add(by_parent.entry(parent(row)).or_default(), tree[row].times.size()));
+        rows.iter().for_each(|&row| {
+            super::stats::add(by_parent.entry(parent(row)).or_default(), tree[row].times.size())
+        });
         let home = by_parent.into_iter().max_by_key(|&(_, time)| time).map(|(parent, _)| parent);
         rows.retain(|&row| Some(parent(row)) == home);
         if members.len() == 1 {
@@ -112,12 +117,17 @@ impl Profile {
         let mut parts = BTreeMap::<u64, StepPart>::new();
         for row in rows {
             let (name, times) = (profile.labels.name(tree[row].label), &tree[row].times);
-            let part = parts.entry(family(row)).or_insert(StepPart { name: name.into(), host: 0, gpu: 0 });
+            let part =
+                parts.entry(family(row)).or_insert(StepPart { name: name.into(), host: 0, gpu: 0 });
             part.name = if part.name == name { name.into() } else { folded(name) };
             super::stats::add(&mut part.host, times.size());
             super::stats::add(&mut part.gpu, times.gpu.map_or(0, |gpu| gpu.total));
         }
-        let mean = |it: StepPart| StepPart { host: it.host / count, gpu: it.gpu / count / processes, ..it };
+        let mean = |it: StepPart| StepPart {
+            host: it.host / count,
+            gpu: it.gpu / count / processes,
+            ..it
+        };
         let mut parts: Vec<_> = parts.into_values().map(mean).collect();
         parts.sort_by_key(|part| Reverse(part.host));
         Some(TypicalStep { gpu: profile.gpu_time() / count / processes, parts })

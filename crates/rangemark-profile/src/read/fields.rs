@@ -34,7 +34,10 @@ impl Values {
             let (event, is_gained) = match step {
                 Step::Event(event) => (event, false),
                 Step::Fields(event) => (event, true),
-                Step::Link(link) if link.ends_call() => return _ = first_polls.remove(&link.handle.serial()),
+                Step::Link(link) if link.ends_call() => {
+                    first_polls.remove(&link.handle.serial());
+                    return;
+                }
                 _ => return,
             };
             let (Kind::Begin(place) | Kind::End(place)) = event.kind else { return };
@@ -47,7 +50,9 @@ impl Values {
                 _ if is_gained => stack.iter().rfind(|open| open.0 == event.time).copied(),
                 Kind::End(_) => stack.pop(),
                 _ => {
-                    let first = event.is_poll.then(|| *first_polls.entry(event.handle.serial()).or_insert(begins));
+                    let first = event
+                        .is_poll
+                        .then(|| *first_polls.entry(event.handle.serial()).or_insert(begins));
                     stack.push((event.time, first.unwrap_or(begins)));
                     begins += 1;
                     stack.last().copied()
@@ -56,24 +61,34 @@ impl Values {
             if stack.is_empty() && key.0.is_some() {
                 stacks.remove(&key);
             }
-            if let Some(((_, place), value)) = range.filter(|it| it.1 < MOST_RANGES).zip(event.field(field)) {
+            if let Some(((_, place), value)) =
+                range.filter(|it| it.1 < MOST_RANGES).zip(event.field(field))
+            {
                 let is_full = numbers.len() >= usize::from(u16::MAX) - 1;
-                let text = Some(value.to_string()).filter(|text| !is_full || numbers.contains_key(text));
-                let number = *numbers.entry(text.unwrap_or(OTHER_VALUES.into())).or_insert_with_key(|text| {
-                    this.texts.push(text.clone());
-                    this.texts.len() as u16
-                });
+                let text =
+                    Some(value.to_string()).filter(|text| !is_full || numbers.contains_key(text));
+                let number = *numbers
+                    .entry(text.unwrap_or(OTHER_VALUES.into()))
+                    .or_insert_with_key(|text| {
+                        this.texts.push(text.clone());
+                        this.texts.len() as u16
+                    });
                 *super::calls::grown(&mut this.of_begins, place) = number;
             }
         })?;
-        ensure!(begins <= MOST_RANGES, "a process has {begins} ranges, and rows by a field take at most {MOST_RANGES}");
+        ensure!(
+            begins <= MOST_RANGES,
+            "a process has {begins} ranges, and rows by a field take at most {MOST_RANGES}"
+        );
         Ok(this)
     }
 
     /// Hands `step` to `visit`, with the value of `field` in its name. It must be given all steps in turn.
     pub(super) fn rename(&mut self, step: Step, field: &str, visit: impl FnOnce(Step)) {
         let value = match &step {
-            Step::Link(link) if link.ends_call() => self.of_calls.remove(&link.handle.serial()).and(None),
+            Step::Link(link) if link.ends_call() => {
+                self.of_calls.remove(&link.handle.serial()).and(None)
+            }
             Step::Event(event @ Event { kind: Kind::Begin(_), .. }) => {
                 let mut number = self.of_begins.get(self.asked).copied().unwrap_or(0);
                 self.asked += 1;
@@ -82,7 +97,9 @@ impl Values {
                 }
                 self.texts.get(usize::from(number).wrapping_sub(1)).cloned()
             }
-            Step::Event(event @ Event { kind: Kind::Mark, .. }) => event.field(field).map(|it| it.to_string()),
+            Step::Event(event @ Event { kind: Kind::Mark, .. }) => {
+                event.field(field).map(|it| it.to_string())
+            }
             _ => None,
         };
         match (&step, value) {

@@ -5,12 +5,11 @@
 
 use std::cmp::Reverse;
 
-use rangemark_format::keys;
 use rustc_hash::FxHashMap;
 
 use crate::model::stats::{add, add_bytes};
 use crate::model::{Ending, Pair};
-use crate::trace::{Event, Value};
+use crate::trace::{Envelope, Event, Value};
 
 /// The most pairs that are kept. Ten thousand ranks can have a hundred million.
 pub(crate) const MOST_PAIRS: usize = 10_000;
@@ -42,14 +41,9 @@ impl Call {
     }
 
     fn with(mut self, event: &Event) -> Self {
-        for (key, value) in event.fields() {
-            match key {
-                keys::PEER => self.peer = value.whole().and_then(|peer| peer.try_into().ok()),
-                keys::BYTES => self.bytes = value.whole(),
-                keys::SENT => self.is_sent = value == Value::Flag(true),
-                _ => {}
-            }
-        }
+        let Self { peer, bytes, is_sent, .. } = self;
+        let all = Envelope { peer, bytes, is_sent, ..Envelope::default() }.with(event.fields());
+        (self.peer, self.bytes, self.is_sent) = (all.peer, all.bytes, all.is_sent);
         self
     }
 }

@@ -4,7 +4,7 @@
 //! range, and [`calls`] hands those that have ended to [`sums`]. Then [`reading`] adds those profiles together,
 //! and [`passes`] decides how many readings a query takes.
 
-mod calls;
+pub(crate) mod calls;
 mod ends;
 mod fields;
 mod gpu;

@@ -18,7 +18,12 @@ impl Profile {
         ensure!(is_in_order, "the stretch of the run must end later than it begins");
         // Where the run begins, and what its steps are, is known only once all of it has been read.
         let is_plain = !query.has_window() && query.by.is_none();
-        let first = Query { slowest: 0, step: query.step.clone(), steps: query.steps.clone(), ..Query::default() };
+        let first = Query {
+            slowest: 0,
+            step: query.step.clone(),
+            steps: query.steps.clone(),
+            ..Query::default()
+        };
         let mut reading = Reading::new(trace);
         let mut profile = reading.settled(trace, if is_plain { query } else { &first })?;
         let origin = span_of(&profile.processes).map_or(reading.origin, |span| span.0);
@@ -32,6 +37,9 @@ impl Profile {
         (profile.query, profile.origin) = (query.clone(), origin);
         profile.check_selection()?;
         if !query.is_brief {
+            let windows =
+                Vec::from_iter(trace.processes.iter().map(|process| query.window(process, origin)));
+            crate::waits::explain(trace, &mut profile, &windows)?;
             reading.explain(trace, &mut profile)?;
         }
         Ok(profile)
@@ -41,12 +49,18 @@ impl Profile {
     fn agree_on_steps(&mut self, query: &Query) -> Result<()> {
         let leader = self.steps().cloned();
         for process in &mut self.processes {
-            process.steps.take_if(|own| leader.as_ref().is_none_or(|it| !it.members.contains(&own.members[0])));
+            process.steps.take_if(|own| {
+                leader.as_ref().is_none_or(|it| !it.members.contains(&own.members[0]))
+            });
         }
         match (&query.step, leader, &query.steps) {
-            (Some(name), None, _) => bail!("no range or mark is called \"{name}\", so there are no steps"),
+            (Some(name), None, _) => {
+                bail!("no range or mark is called \"{name}\", so there are no steps")
+            }
             (_, None, _) if query.has_steps() => {
-                bail!("no range repeats at a steady pace, so there are no steps; name one with --step")
+                bail!(
+                    "no range repeats at a steady pace, so there are no steps; name one with --step"
+                )
             }
             (_, Some(steps), Some(numbers)) if *numbers.start() > steps.count => {
                 bail!("\"{}\" has only {}", steps.name, counted(steps.count, "step"))
@@ -75,11 +89,18 @@ impl Profile {
         }
         if let Some(field) = &self.query.by {
             let has_field = |label| self.labels.name(label).contains(&format!("{{{field}="));
-            ensure!(self.labels.all().any(has_field), "no range or mark has a field called \"{field}\"");
+            ensure!(
+                self.labels.all().any(has_field),
+                "no range or mark has a field called \"{field}\""
+            );
         }
         for (place, field) in self.query.sums.iter().enumerate() {
-            let has_field = |node| self.tree[node].times.sums.get(place).is_some_and(Option::is_some);
-            ensure!(self.tree.all().any(has_field), "no range has a number in a field called \"{field}\"");
+            let has_field =
+                |node| self.tree[node].times.sums.get(place).is_some_and(Option::is_some);
+            ensure!(
+                self.tree.all().any(has_field),
+                "no range has a number in a field called \"{field}\""
+            );
         }
         Ok(())
     }

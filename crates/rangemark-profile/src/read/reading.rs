@@ -66,11 +66,18 @@ impl Reading {
     }
 
     /// The part that `query` asks for, of a run whose steps `known` has.
-    pub(super) fn part(&self, trace: &mut Trace, known: &Profile, query: &Query) -> Result<Profile> {
+    pub(super) fn part(
+        &self,
+        trace: &mut Trace,
+        known: &Profile,
+        query: &Query,
+    ) -> Result<Profile> {
         self.in_steps(trace, known, query, |steps| {
             let all = steps.start..steps.steady.end;
             let numbered = if query.steps.is_some() { steps.numbered.clone()? } else { all };
-            Some(numbered.start.max(if query.steady { steps.steady.start } else { 0 })..numbered.end)
+            Some(
+                numbered.start.max(if query.steady { steps.steady.start } else { 0 })..numbered.end,
+            )
         })
     }
 
@@ -86,22 +93,30 @@ impl Reading {
         for (process, summary) in trace.processes.iter_mut().zip(&known.processes) {
             process.steps = summary.steps.as_ref().and_then(&times);
             if let Some(own) = &process.steps {
-                let [start, end] = [own.start, own.end].map(|it| i128::from(it) + process.system_offset());
-                hull = Some(hull.map_or((start, end), |(first, last)| (first.min(start), last.max(end))));
+                let [start, end] =
+                    [own.start, own.end].map(|it| i128::from(it) + process.system_offset());
+                hull = Some(
+                    hull.map_or((start, end), |(first, last)| (first.min(start), last.max(end))),
+                );
             }
         }
         for process in trace.processes.iter_mut().filter(|process| process.steps.is_none()) {
             process.steps = hull.map(|(start, end)| process.own_time(start)..process.own_time(end));
         }
         let mut part = self.settled(trace, query)?;
-        part.processes.iter_mut().zip(&known.processes).for_each(|(it, known)| it.steps.clone_from(&known.steps));
+        part.processes
+            .iter_mut()
+            .zip(&known.processes)
+            .for_each(|(it, known)| it.steps.clone_from(&known.steps));
         Ok(part)
     }
 
     /// Reads the steady steps and the slowest of them, as far as findings need those.
     pub(super) fn explain(&self, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
         let has_timeline = profile.processes.iter().all(|process| process.has_whole_timeline);
-        let Some(steps) = profile.steps().filter(|_| has_timeline && profile.steps_held().is_some()) else {
+        let Some(steps) =
+            profile.steps().filter(|_| has_timeline && profile.steps_held().is_some())
+        else {
             return Ok(());
         };
         let Query { under, by, step, .. } = profile.query.clone();
@@ -114,18 +129,23 @@ impl Reading {
         if let Some(&slowest) = profile.slow_steps().first() {
             let leader = profile.steps().map(std::ptr::from_ref);
             let times = |steps: &Steps| {
-                (leader == Some(steps)).then(|| slowest.start..slowest.start.saturating_add(slowest.time))
+                (leader == Some(steps))
+                    .then(|| slowest.start..slowest.start.saturating_add(slowest.time))
             };
             profile.slowest_step = Some(self.in_steps(trace, profile, &query, times)?.into());
         }
         Ok(())
     }
 
-    fn once(&self, trace: &mut Trace, query: &Query, empty: impl Fn() -> Profile + Sync) -> Result<Profile> {
+    fn once(
+        &self,
+        trace: &mut Trace,
+        query: &Query,
+        empty: impl Fn() -> Profile + Sync,
+    ) -> Result<Profile> {
         let progress = trace.meter(Task::Reading);
         let (mut profile, mut skipped) = (empty(), Skipped::default());
-        let read =
-            |process: &Process| self.process(process, &empty, query, &progress);
+        let read = |process: &Process| self.process(process, &empty, query, &progress);
         for batch in trace.processes.chunks_mut(PROCESSES_A_CORE * rayon::current_num_threads()) {
             let batch = batch.par_iter_mut().with_max_len(1);
             let parts: Vec<_> = batch.map(|process| process.read_what_is_good(read)).collect();
@@ -148,19 +168,27 @@ impl Reading {
     }
 
     /// Fills an `empty` profile from one process.
-    fn process(&self, process: &Process, empty: impl Fn() -> Profile, query: &Query, progress: &Meter) -> Result<Profile> {
+    fn process(
+        &self,
+        process: &Process,
+        empty: impl Fn() -> Profile,
+        query: &Query,
+        progress: &Meter,
+    ) -> Result<Profile> {
         let window = query.window(process, self.origin);
-        let has_totals = process.keep() != Keep::Timeline && (self.is_whole && query.sums.is_empty() || !query.needs_timeline());
+        let has_totals = process.keep() != Keep::Timeline
+            && (self.is_whole && query.sums.is_empty() || !query.needs_timeline());
         let mut needs_totals = !process.has_whole_timeline() && has_totals;
         let lock = || self.inferred.lock().expect("no holder panics");
         let known = lock().get(&process.header().key()).cloned().unwrap_or_default();
         // The timeline is read in any case, for the names, the slowest ranges and the pairs of ranks.
         let mut tally = Tally::new(Sums::new(empty(), query, process), window.clone(), &known);
         let mut by = query.by.as_ref().map(|it| Values::find(process, it, progress)).transpose()?;
-        let mut details = process.read(progress, |step| match by.as_mut().zip(query.by.as_ref()) {
-            Some((values, field)) => values.rename(step, field, |step| tally.step_aside(step)),
-            None => tally.step(step),
-        })?;
+        let mut details =
+            process.read(progress, |step| match by.as_mut().zip(query.by.as_ref()) {
+                Some((values, field)) => values.rename(step, field, |step| tally.step_aside(step)),
+                None => tally.step(step),
+            })?;
         let (mut sums, causes) = tally.finish(process, &details);
         let nodes = if needs_totals { process.totals()? } else { Vec::new() };
         // Damage may have taken more of the totals than of the timeline.

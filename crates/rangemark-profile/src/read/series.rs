@@ -78,7 +78,8 @@ impl Series {
             self.keep_last(query);
         }
         self.total = self.total.saturating_add(time);
-        self.last = Call { number: self.count().saturating_add(calls), start, duration, period: None };
+        self.last =
+            Call { number: self.count().saturating_add(calls), start, duration, period: None };
     }
 
     #[inline]
@@ -88,13 +89,17 @@ impl Series {
             self.calls.push(call);
             if self.calls.len() > FIRST as usize + SPREAD {
                 self.thinned += 1;
-                self.calls.retain(|it| it.number <= FIRST || it.number.trailing_zeros() >= self.thinned);
+                self.calls
+                    .retain(|it| it.number <= FIRST || it.number.trailing_zeros() >= self.thinned);
             }
         }
         let measures = [|it: &Call| it.duration, |it: &Call| it.period.unwrap_or(0)];
         for (slowest, time) in self.slowest.iter_mut().zip(measures) {
             if slowest.get(SLOWEST - 1).is_none_or(|least| time(&call) > time(least)) {
-                slowest.insert(slowest.partition_point(|it| Reverse(time(it)) <= Reverse(time(&call))), call);
+                slowest.insert(
+                    slowest.partition_point(|it| Reverse(time(it)) <= Reverse(time(&call))),
+                    call,
+                );
                 slowest.truncate(SLOWEST);
             }
         }
@@ -138,10 +143,13 @@ impl Repeats {
             (Some(_), Some(Followed::In(_) | Followed::InsideStep)) => return Followed::InsideStep,
             (Some(step), _) if is_called(named, step) => None,
             (None, None) => None,
-            (None, Some(Followed::In(parent))) if self.may_hold_steps(parent as usize) => Some(parent),
+            (None, Some(Followed::In(parent))) if self.may_hold_steps(parent as usize) => {
+                Some(parent)
+            }
             _ => return Followed::No,
         };
-        self.find((thread, parent, family), named, query.step.is_some()).map_or(Followed::No, Followed::In)
+        self.find((thread, parent, family), named, query.step.is_some())
+            .map_or(Followed::No, Followed::In)
     }
 
     #[inline]
@@ -150,7 +158,12 @@ impl Repeats {
     }
 
     #[inline]
-    fn find(&mut self, key: (usize, Option<u32>, u64), named: Named, is_chosen: bool) -> Option<u32> {
+    fn find(
+        &mut self,
+        key: (usize, Option<u32>, u64),
+        named: Named,
+        is_chosen: bool,
+    ) -> Option<u32> {
         let name = named.name?;
         if let Some(&place) = self.places.get(&key) {
             let series = &mut self.series[place as usize];
@@ -161,7 +174,8 @@ impl Repeats {
         }
         (self.series.len() < MOST_SERIES).then_some(())?;
         let ((thread, parent, family), place) = (key, self.series.len() as u32);
-        let (parent, name, role) = (parent.map(|parent| parent as usize), name.to_owned(), named.role);
+        let (parent, name, role) =
+            (parent.map(|parent| parent as usize), name.to_owned(), named.role);
         let series = Series { thread, parent, name, family, role, is_chosen, ..Series::default() };
         self.holds_steps.push(series.is_epoch());
         self.series.push(series);
@@ -171,7 +185,13 @@ impl Repeats {
 
     /// Takes in `calls` of a range, as [`Series::add`] does.
     #[inline]
-    pub(super) fn end(&mut self, followed: Followed, calls: u64, (end, time): (u64, u64), query: &Query) {
+    pub(super) fn end(
+        &mut self,
+        followed: Followed,
+        calls: u64,
+        (end, time): (u64, u64),
+        query: &Query,
+    ) {
         if let Followed::In(place) = followed {
             self.series[place as usize].add(calls, end, time, query);
         }
@@ -179,9 +199,21 @@ impl Repeats {
 
     /// Takes in a mark at `time`, of a thread whose first event was at `first`.
     #[inline]
-    pub(super) fn mark(&mut self, thread: usize, named: Named, (first, time): (u64, u64), query: &Query) {
-        let ends_step = query.step.as_ref().map_or(named.role == Some(Role::StepEnd), |it| is_called(named, it));
-        let Some(place) = ends_step.then(|| self.find((thread, None, 0), named, true)).flatten() else { return };
+    pub(super) fn mark(
+        &mut self,
+        thread: usize,
+        named: Named,
+        (first, time): (u64, u64),
+        query: &Query,
+    ) {
+        let ends_step = query
+            .step
+            .as_ref()
+            .map_or(named.role == Some(Role::StepEnd), |it| is_called(named, it));
+        let Some(place) = ends_step.then(|| self.find((thread, None, 0), named, true)).flatten()
+        else {
+            return;
+        };
         let series = &mut self.series[place as usize];
         let start = if series.count() == 0 { first } else { series.end() };
         if time > start {
@@ -193,8 +225,13 @@ impl Repeats {
     pub(super) fn finish(mut self, query: &Query) -> Vec<Series> {
         let mut is_whole = Vec::with_capacity(self.series.len());
         for (place, series) in self.series.iter().enumerate() {
-            let has_all = |parent: usize| self.series[parent].count() < REPEATS || self.holds_steps[parent];
-            is_whole.push(series.parent.is_none_or(|parent| parent < place && is_whole[parent] && has_all(parent)));
+            let has_all =
+                |parent: usize| self.series[parent].count() < REPEATS || self.holds_steps[parent];
+            is_whole.push(
+                series
+                    .parent
+                    .is_none_or(|parent| parent < place && is_whole[parent] && has_all(parent)),
+            );
         }
         for (series, is_whole) in self.series.iter_mut().zip(is_whole) {
             match is_whole && series.count() > 0 {

@@ -15,7 +15,10 @@ impl Single {
     }
 
     /// A field that is given again has the later value.
-    pub(crate) fn set_fields<'a>(&mut self, fields: impl Iterator<Item = (&'a str, trace::Value<'a>)>) {
+    pub(crate) fn set_fields<'a>(
+        &mut self,
+        fields: impl Iterator<Item = (&'a str, trace::Value<'a>)>,
+    ) {
         for (key, value) in fields {
             match self.fields.iter_mut().find(|(known, _)| known == key) {
                 Some((_, known)) => *known = value.into(),

@@ -13,7 +13,8 @@ use crate::model::{Sample, Steps};
 
 /// A range whose name has one of these words needs less evidence, and one with those of a service is no step.
 const STEP_WORDS: [&str; 6] = ["step", "iter", "batch", "frame", "epoch", "cycle"];
-const SERVICE_WORDS: [&str; 7] = ["request", "handle", "serve", "query", "connection", "rpc", "respon"];
+const SERVICE_WORDS: [&str; 7] =
+    ["request", "handle", "serve", "query", "connection", "rpc", "respon"];
 /// At a steady pace, one period mostly differs from the next by less than this share.
 const UNSTEADY: f64 = 0.35;
 /// A step of the warm-up takes this many times as long as a steady one.
@@ -29,7 +30,9 @@ fn has_any(name: &str, words: &[&str]) -> bool {
     let name = name.to_ascii_lowercase();
     let starts_word = |at: usize| !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
     // "iter" is also in "writer".
-    words.iter().any(|word| name.match_indices(word).any(|(at, _)| *word != "iter" || starts_word(at)))
+    words
+        .iter()
+        .any(|word| name.match_indices(word).any(|(at, _)| *word != "iter" || starts_word(at)))
 }
 
 /// Ranges that take turns under one parent, equally often, in the order of their first calls.
@@ -38,7 +41,9 @@ struct Sequence<'a>(Vec<&'a Series>);
 /// The steps among the `series` of a process whose events have this `span`.
 pub(super) fn find(series: &[Series], span: (u64, u64), uses_gpu: bool) -> Option<Steps> {
     let length = span.1 - span.0;
-    if let Some(chosen) = series.iter().filter(|it| it.is_chosen && it.count() > 0).max_by_key(|it| it.total) {
+    if let Some(chosen) =
+        series.iter().filter(|it| it.is_chosen && it.count() > 0).max_by_key(|it| it.total)
+    {
         return Some(Sequence(vec![chosen]).steps(span.0));
     }
     let least = |it: &Series| if has_any(&it.name, &STEP_WORDS) { 3 } else { REPEATS };
@@ -64,7 +69,9 @@ impl<'a> Sequence<'a> {
         };
         let mut members: Vec<_> = all.iter().copied().filter(takes_turns).collect();
         members.sort_by_key(|it| it.start());
-        let is_alone = members.len() < 2 || (has_any(&main.name, &STEP_WORDS) && main.total / 4 >= Self(members.clone()).total() / 5);
+        let is_alone = members.len() < 2
+            || (has_any(&main.name, &STEP_WORDS)
+                && main.total / 4 >= Self(members.clone()).total() / 5);
         Self(if is_alone { vec![main] } else { members })
     }
 
@@ -86,13 +93,17 @@ impl<'a> Sequence<'a> {
         let is_wait = |it: &&Series| it.role == Some(Role::DeviceWait);
         // Threads that work in step each have as many calls. Those of a pool do not.
         let is_shared_out = all.iter().any(|it| {
-            it.family == first.family && it.thread != first.thread && it.count().abs_diff(first.count()) > 1 && it.total > first.total / 10
+            it.family == first.family
+                && it.thread != first.thread
+                && it.count().abs_diff(first.count()) > 1
+                && it.total > first.total / 10
         });
         if is_shared_out || self.0.iter().any(|it| is_of_service(&it.name) && !is_named) {
             return false;
         }
         // The program's work may lie between the ranges.
-        let has_work_between = uses_gpu || first.role == Some(Role::Communication) || self.0.iter().any(is_wait);
+        let has_work_between =
+            uses_gpu || first.role == Some(Role::Communication) || self.0.iter().any(is_wait);
         let fills_time = self.total() >= self.length() / 2 || has_work_between;
         let matters = self.length() >= length / if is_named || uses_gpu { 1000 } else { 10 };
         matters && (is_named || (fills_time && self.has_steady_pace()))
@@ -101,7 +112,9 @@ impl<'a> Sequence<'a> {
     fn has_steady_pace(&self) -> bool {
         let periods = self.0[0].calls.iter().take(FIRST as usize).filter_map(|call| call.period);
         let periods: Vec<_> = periods.map(|period| period as f64).collect();
-        let changes = periods.windows(2).map(|pair| (pair[1] - pair[0]).abs() / pair[0].max(pair[1]).max(1.0));
+        let changes = periods
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).abs() / pair[0].max(pair[1]).max(1.0));
         median(changes).is_some_and(|change| change <= UNSTEADY)
     }
 
@@ -109,7 +122,8 @@ impl<'a> Sequence<'a> {
         let (first, is_sequence) = (self.0[0], self.0.len() > 1);
         // A loader is asked once more than there are steps.
         let count = self.0.iter().map(|it| it.count()).min().unwrap_or(0);
-        let last_end = self.0.iter().filter(|it| it.count() == count).map(|it| it.end()).max().unwrap_or(0);
+        let last_end =
+            self.0.iter().filter(|it| it.count() == count).map(|it| it.end()).max().unwrap_or(0);
         let sample = |&Call { number, start, duration, period }: &Call| {
             let time = match period.filter(|_| number < count) {
                 _ if !is_sequence => duration,
@@ -155,7 +169,15 @@ fn warm_up(samples: &[Sample], times: &[f64]) -> usize {
     let bar = (usual * FAR_SLOWER).max(usual + 4.0 * spread(later));
     let is_slow = |sample: &Sample| sample.time as f64 > bar;
     let early = &samples[..EARLY.min(samples.len() / 3)];
-    let start = early.iter().rposition(is_slow).filter(|_| samples.first().is_some_and(is_slow)).unwrap_or(0);
-    let slow = samples[start..].iter().take(FIRST as usize - start - 1).take_while(|it| is_slow(it)).count();
+    let start = early
+        .iter()
+        .rposition(is_slow)
+        .filter(|_| samples.first().is_some_and(is_slow))
+        .unwrap_or(0);
+    let slow = samples[start..]
+        .iter()
+        .take(FIRST as usize - start - 1)
+        .take_while(|it| is_slow(it))
+        .count();
     (start + slow).min(samples.len() - 1)
 }

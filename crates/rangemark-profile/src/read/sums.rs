@@ -12,8 +12,8 @@ use super::{slowest, steps};
 use crate::model::numbers::hash;
 use crate::model::stats::add;
 use crate::model::{
-    Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, Overhead, ProcessSummary, Profile, Query,
-    RankTime, Share, Spread, ThreadSummary, Timeline, Times, Values,
+    Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, Overhead, ProcessSummary, Profile,
+    Query, RankTime, Share, Spread, ThreadSummary, Timeline, Times, Values,
 };
 use crate::trace::{Cause, Details, Named, Process};
 
@@ -255,7 +255,11 @@ impl<'a> Sums<'a> {
         let system_time = |time| i128::from(time) + process.system_offset();
         slowest::keep(&mut profile.slowest, query.slowest);
         slowest::place(&mut profile.slowest, &details, process.system_offset() - origin);
-        let steps = steps::find(&self.repeats.finish(query), span.unwrap_or_default(), profile.has_gpu_work());
+        let steps = steps::find(
+            &self.repeats.finish(query),
+            span.unwrap_or_default(),
+            profile.has_gpu_work(),
+        );
         let timeline = Timeline::of(process, &details);
         let is_overfull = header.excerpt.is_some() && process.dropped_events() > 0;
         profile.processes.push(ProcessSummary {

@@ -96,9 +96,7 @@ impl<'a> Tally<'a> {
             None => {
                 self.evidence.launch(made.thread, made.time, &self.stacks);
                 match self.causes.parent(made.thread, &self.stacks) {
-                    Some((thread, frame)) => {
-                        Owner::new(frame.own.node, thread, true)
-                    }
+                    Some((thread, frame)) => Owner::new(frame.own.node, thread, true),
                     None => Owner::in_no_range(made.thread, &mut self.calls.sums),
                 }
             }
@@ -221,7 +219,12 @@ impl<'a> Tally<'a> {
 
         let followed = match event.is_poll || stated.is_some() {
             true => Followed::No,
-            false => sums.repeats.begin(thread, around.map(|it| it.followed), (named, family), sums.query),
+            false => sums.repeats.begin(
+                thread,
+                around.map(|it| it.followed),
+                (named, family),
+                sums.query,
+            ),
         };
         let is_repeat = node.is_some() && node == parent.node;
         let is_inferred = inferred.is_some() && parent.node.is_some();
@@ -338,11 +341,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Closes what is still open.
-    pub(crate) fn finish(
-        mut self,
-        process: &Process,
-        details: &Details,
-    ) -> (Sums<'a>, Causes) {
+    pub(crate) fn finish(mut self, process: &Process, details: &Details) -> (Sums<'a>, Causes) {
         let is_whole = self.calls.sums.has_whole_timeline;
         let last_work = self.gpu.as_ref().and_then(|gpu| gpu.last_work);
         let threads = std::mem::take(&mut self.threads);

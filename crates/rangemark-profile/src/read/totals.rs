@@ -312,23 +312,37 @@ impl<'a> Walk<'a, '_> {
 
     /// Adds the slowest call of `node` to those of the timeline, which may have it already.
     fn add_slowest(&mut self, node: &Node, row: NodeId, thread: usize) {
-        let Some((start, duration, event)) = node.details.slowest.as_ref().filter(|_| self.sums.query.slowest > 0) else {
+        let Some((start, duration, event)) =
+            node.details.slowest.as_ref().filter(|_| self.sums.query.slowest > 0)
+        else {
             return;
         };
         let profile = &mut self.sums.profile;
-        let known = profile.slowest.iter().position(|it| (it.start, it.duration) == (*start, *duration));
+        let known =
+            profile.slowest.iter().position(|it| (it.start, it.duration) == (*start, *duration));
         let place = known.unwrap_or_else(|| {
             let name = event.name.clone().unwrap_or_else(|| node.name.clone());
             let mut path: Vec<_> = profile.path(row).into_iter().map(String::from).collect();
             path.last_mut().into_iter().for_each(|last| last.clone_from(&name));
             let (start, duration, domain) = (*start, *duration, node.domain.clone());
             let payload = event.payload().and_then(Value::of).map(Into::into);
-            profile.slowest.push(Single { name, domain, path, start, duration, payload, thread, ..Single::default() });
+            profile.slowest.push(Single {
+                name,
+                domain,
+                path,
+                start,
+                duration,
+                payload,
+                thread,
+                ..Single::default()
+            });
             profile.slowest.len() - 1
         });
         let single = &mut profile.slowest[place];
         let timeline = std::mem::take(&mut single.fields);
-        single.set_fields(event.annotations.iter().filter_map(|it| it.key.as_deref().zip(Value::of(it))));
+        single.set_fields(
+            event.annotations.iter().filter_map(|it| it.key.as_deref().zip(Value::of(it))),
+        );
         // The timeline has the longer texts.
         single.fields.retain(|(key, _)| timeline.iter().all(|(known, _)| known != key));
         single.fields.extend(timeline);
@@ -336,24 +350,39 @@ impl<'a> Walk<'a, '_> {
 
     /// Tells the series what is known of the calls of the ranges that may be steps.
     fn follow_steps(&mut self, nodes: &[Node]) {
-        let is_call = |it: &&Node| matches!(it.kind, Kind::Range | Kind::Poll) && !self.details.is_async(it.origin);
-        let mut ranges: Vec<_> = nodes.iter().filter(is_call).filter(|it| it.finished > 0 && !it.is_repeat()).collect();
+        let is_call = |it: &&Node| {
+            matches!(it.kind, Kind::Range | Kind::Poll) && !self.details.is_async(it.origin)
+        };
+        let mut ranges: Vec<_> =
+            nodes.iter().filter(is_call).filter(|it| it.finished > 0 && !it.is_repeat()).collect();
         // Parents come first, and then the names of one family in the order of their calls.
         let first_end = |node: &Node| node.details.series.first().map_or(node.time, |call| call[1]);
         ranges.sort_by_cached_key(|node| (self.lineage(node.parent).len(), first_end(node)));
         for node in ranges {
-            let (thread, path, query) = (self.threads[&node.tid], self.lineage(node.parent), self.sums.query);
+            let (thread, path, query) =
+                (self.threads[&node.tid], self.lineage(node.parent), self.sums.query);
             let repeats = &mut self.sums.repeats;
             let begin = |around, node: &Node| {
-                Some(repeats.begin(thread, around, (node.named(), family(&node.name, &node.domain)), query))
+                Some(repeats.begin(
+                    thread,
+                    around,
+                    (node.named(), family(&node.name, &node.domain)),
+                    query,
+                ))
             };
             let followed = path.into_iter().chain([node]).fold(None, begin).unwrap_or_default();
             // While a range is open, the time of its node is that of its start, which is near enough.
-            let calls = node.details.series.iter().copied().chain([[node.finished, node.time, node.sum]]);
+            let calls =
+                node.details.series.iter().copied().chain([[node.finished, node.time, node.sum]]);
             let mut before = (0, 0);
             for [number, end, sum] in calls {
                 if number > before.0 && sum >= before.1 {
-                    self.sums.repeats.end(followed, number - before.0, (end, sum - before.1), query);
+                    self.sums.repeats.end(
+                        followed,
+                        number - before.0,
+                        (end, sum - before.1),
+                        query,
+                    );
                     before = (number, sum);
                 }
             }

@@ -228,6 +228,10 @@ impl<'a> Sequence<'a> {
                 }
                 continue;
             }
+            // The arrows between messages are only for Perfetto.
+            if self.packet.role == Role::Communication as u32 && is_threads {
+                self.packet.event.iter_mut().for_each(|event| event.flows.clear());
+            }
             match &mut self.packet.event {
                 Some(event) if !is_threads => {
                     details.uses_gpu |= self.ahead.earliest().is_none();
@@ -243,7 +247,8 @@ impl<'a> Sequence<'a> {
                     let captured = [self.packet.handle, self.packet.parent].map(Handle);
                     let is_pageable = event.annotations.iter().any(|it| {
                         let interned = || self.field_names.get(&it.name).map(|name| &**name);
-                        it.flag == Some(true) && it.key.as_deref().or_else(interned) == Some(keys::PAGEABLE)
+                        it.flag == Some(true)
+                            && it.key.as_deref().or_else(interned) == Some(keys::PAGEABLE)
                     });
                     let writer = self.thread.unwrap_or(0);
                     self.ahead.add(event, time, (name, role, is_pageable), (writer, captured));

@@ -63,21 +63,28 @@ pub(crate) struct Details {
 
 impl Details {
     fn add(&mut self, node: &Node) {
-        let words: Vec<_> = node.body.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let words: Vec<_> =
+            node.body.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         match node.kind {
             Kind::Histogram => {
                 let page = node.amount.unwrap_or(0) as usize;
                 let counts = (0..layout::BUCKETS).zip(words).filter(|&(_, count)| count > 0);
-                self.buckets.extend(counts.map(|(at, count)| (*layout::durations((page, at)).start(), count)));
+                self.buckets.extend(
+                    counts.map(|(at, count)| (*layout::durations((page, at)).start(), count)),
+                );
             }
             Kind::Slowest if self.slowest.as_ref().map_or(0, |known| known.1) < node.max => {
-                let event = TrackEvent::decode(node.body.get(..node.sum as usize).unwrap_or_default());
+                let event =
+                    TrackEvent::decode(node.body.get(..node.sum as usize).unwrap_or_default());
                 self.slowest = Some((node.time, node.max, event.unwrap_or_default()));
             }
             // Such a node has no time of its own, so that is only how far its clock was moved.
             Kind::Series if self.series.is_empty() => {
-                let calls = words.as_chunks().0.iter().filter(|[number, ..]: &&[u64; 3]| *number > 0);
-                self.series.extend(calls.map(|&[number, end, sum]| [number, end.wrapping_add(node.time), sum]));
+                let calls =
+                    words.as_chunks().0.iter().filter(|[number, ..]: &&[u64; 3]| *number > 0);
+                self.series.extend(
+                    calls.map(|&[number, end, sum]| [number, end.wrapping_add(node.time), sum]),
+                );
                 self.series.sort_unstable();
                 self.series.dedup();
             }
@@ -211,6 +218,10 @@ impl Process {
         }
         for node in nodes.iter_mut().filter(|node| node.begun > 0) {
             node.details = details.remove(&key(node, node.kind as u64)).unwrap_or_default();
+            if (node.kind, node.begun, node.finished) == (Kind::Range, 1, 1) {
+                let only = (node.time.saturating_sub(node.max), node.max, TrackEvent::default());
+                node.details.slowest.get_or_insert(only);
+            }
         }
         let is_fact = |kind| matches!(kind, Kind::Thread | Kind::Captured | Kind::Entered);
         nodes.retain(|node| node.begun > 0 || is_fact(node.kind));

@@ -149,7 +149,21 @@ impl Store {
         may_be_step: bool,
     ) {
         let ((number, sum), duration) = (node.finished(), call.end - call.start);
-        self.note_if_slowest(recording, (node, details), call);
+        // Many names are used once, and the node itself tells all of such a call but its fields.
+        let is_plain =
+            call.description.is_some_and(|(begun, late)| begun.len == 0 && late.is_empty());
+        if number == 2 && details.longest.get() == 0 {
+            let ((end, duration), description) =
+                (details.early[0].get(), Some((&Description::EMPTY, &[][..])));
+            self.note_if_slowest(
+                recording,
+                (node, details),
+                &Ended { start: end - duration, end, description },
+            );
+        }
+        if number > 1 || !is_plain {
+            self.note_if_slowest(recording, (node, details), call);
+        }
         if let Some(early) = details.early.get(number.wrapping_sub(1) as usize) {
             return early.set((call.end, duration));
         }

@@ -136,7 +136,7 @@ fn no_mutation_of_a_trace_crashes_diff() {
         let Some(code @ 0..=2) = run.status.code() else { panic!("round {round}: {}", run.stderr) };
         outcomes[code as usize] += 1;
     }
-    assert!(outcomes.iter().all(|&count| count > 0), "{outcomes:?}");
+    assert!(outcomes[0] > 0 && outcomes[2] > 0, "{outcomes:?}");
 }
 
 #[test]

@@ -1,11 +1,17 @@
 //! What `report`, `diff` and `flame` conclude, mostly from traces whose every time is known.
 
 mod diff;
+mod fields;
 mod files;
+mod findings;
+mod gate;
+mod job;
 mod names;
 mod ranks;
 mod script;
 mod selection;
+mod steps;
+mod waits;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -38,7 +38,7 @@ fn many_fold_in_a_table_and_in_data_only_on_request() {
     assert_says(&table, &["step # 100 100 µs", "layer 11 1", "# is any number"]);
     assert_says(
         &desk.table("rangemark report t --no-fold"),
-        &["step 1 1", "!step #", "!any number"],
+        &["step 1 1", "!step # 100", "!any number"],
     );
     assert_eq!(desk.rows("rangemark report t", "ranges", "name").len(), 113);
     let folded = ["step # 100", "layer # 12", "checkpoint 1"];

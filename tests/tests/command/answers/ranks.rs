@@ -1,4 +1,4 @@
-//! The table of ranks, the pairs, and the verdict.
+//! The table of ranks and the pairs, from traces whose calls have no fields to match them by.
 
 use super::script::Script;
 use super::{Desk, MS, assert_says};
@@ -29,7 +29,7 @@ fn each_rank_has_its_time_in_mpi_and_outside_and_the_slow_one_is_named() {
     let parts = [
         "(outside these ranges) 150 ms 50.0 ms 150 ms 11.1%",
         "rank 0 450 ms 350 ms 20.0 ms 80.0 ms 80.0%",
-        "The others wait for rank 1: 100 ms outside MPI, against a mean of 50.0 ms.",
+        "always for rank 1, which spends 100 ms outside any range",
     ];
     assert_says(&desk.table("rangemark report t"), &parts);
     desk.table("rangemark flame t -o out.svg");
@@ -39,24 +39,21 @@ fn each_rank_has_its_time_in_mpi_and_outside_and_the_slow_one_is_named() {
 #[test]
 fn nobody_is_blamed_whom_nobody_waits_for() {
     let verdict = |ranks| Desk::with(ranks).table("rangemark report t");
-    assert_says(&verdict(job(&[100, 104, 98])), &["No rank stands out."]);
+    assert_says(&verdict(job(&[100, 104, 98])), &["!wait for", "!uneven"]);
     let mut ranks = job(&[100, 100]);
     ranks[0].wait(500 * MS).mark("results written");
-    assert_says(&verdict(ranks), &["No rank stands out."]);
+    assert_says(&verdict(ranks), &["!wait for", "!uneven"]);
     let mut ranks = job(&[50, 100]);
     ranks[0].wait(500 * MS).mark("results written");
-    assert_says(&verdict(ranks), &["!wait for rank 0"]);
+    assert_says(&verdict(ranks), &["!for rank 0"]);
 }
 
 #[test]
-fn waiting_by_polls_is_waiting() {
+fn a_loop_of_polls_is_time_in_mpi() {
     let mut ranks = [0, 1].map(|rank| Script::rank(rank, 2));
     ranks[0].range("MPI_Irecv", 0).wait(10 * MS).interval("polling", 90 * MS);
     ranks[1].range("MPI_Irecv", 0).wait(100 * MS).range("MPI_Send", 0);
-    assert_says(
-        &Desk::with(ranks).table("rangemark report t"),
-        &["wait for rank 1", "90.0 ms 90.0%"],
-    );
+    assert_says(&Desk::with(ranks).table("rangemark report t"), &["90.0 ms 90.0%"]);
 }
 
 #[test]
@@ -68,7 +65,7 @@ fn a_rank_is_as_slow_as_its_busiest_thread() {
         ranks[rank].thread().range("kernel", time * MS);
     }
     let desk = Desk::with(ranks);
-    let parts = ["wait for rank 1", "rank 1 spends 40.0 ms in \"kernel\"", "40.0 ms rank 1 33%"];
+    let parts = ["40.0 ms rank 1 33%"];
     assert_says(&desk.table("rangemark report t"), &parts);
     let keys = "name max_ns slowest_rank thread_max_ns thread_slowest_rank";
     assert_eq!(desk.rows("rangemark report t", "ranks", keys)[0], "kernel 80000000 0 40000000 1");
@@ -92,10 +89,7 @@ fn of_many_ranks_the_table_has_both_ends() {
     let desk = Desk::with(job(&work));
     let table = desk.table("rangemark report t");
     assert!(table.lines().count() < 40, "{table}");
-    assert_says(
-        &table,
-        &["wait for rank 1234", "rank 1234 440 ms", "… 1,990 more", "rank 77 440 ms"],
-    );
+    assert_says(&table, &["for rank 1234", "rank 1234 440 ms", "… 1,990 more", "rank 77 440 ms"]);
     assert_eq!(desk.rows("rangemark report t", "rank_times", "rank").len(), 2000);
 }
 
@@ -126,7 +120,7 @@ fn a_rank_that_hangs_waits_for_as_long_as_the_others_go_on() {
     // This one is no part of the job, and may have ended long ago.
     let other = Script::new(9).push("left open").clone();
     let desk = Desk::with(ranks.into_iter().chain([other]));
-    assert_says(&desk.table("rangemark report t"), &["wait for rank 0", "never left MPI: 0-1."]);
+    assert_says(&desk.table("rangemark report t"), &["The job hung for 4.00 s", "ranks 0-1"]);
     desk.table("rangemark merge t -o merged");
     for line in ["rangemark report t", "rangemark report merged"] {
         let rows = desk.rows(line, "ranges", "name unfinished unfinished_ns");
@@ -147,6 +141,6 @@ fn workers_with_no_mpi_are_compared_and_their_helpers_are_no_ranks() {
     let desk =
         Desk::with([worker(0, 0, "load", 5), worker(1, 0, "step", 50), worker(2, 1, "step", 90)]);
     assert_eq!(desk.rows("rangemark report t", "processes", "rank"), ["null", "0", "1"]);
-    let parts = ["rank 1 spends 90.0 ms in \"step\"", "!several runs", "!in MPI"];
+    let parts = ["rank 1, which spends 90.0 ms in \"step\"", "!several runs", "!in MPI"];
     assert_says(&desk.table("rangemark report t"), &parts);
 }

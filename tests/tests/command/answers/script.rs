@@ -33,6 +33,8 @@ pub(crate) struct Script {
     pid: u64,
     start: u64,
     dropped: u64,
+    /// The name of its host, and how far the system time there is ahead.
+    pub(crate) host: (&'static str, u64),
     /// The packets of each thread.
     threads: Vec<Message>,
     /// How long it is since the last thread's last event.
@@ -49,7 +51,8 @@ impl Script {
 
     pub(crate) fn starting_at(number: u64, start: u64) -> Self {
         let pid = FIRST_PID + number;
-        let mut script = Self { pid, start, dropped: 0, threads: Vec::new(), pause: 0 };
+        let mut script =
+            Self { pid, start, dropped: 0, host: ("host", 0), threads: Vec::new(), pause: 0 };
         let process = message().number(1, pid).text(6, "app");
         script.thread().packet(message().part(60, message().number(1, pid << 20).part(3, process)));
         script
@@ -122,7 +125,9 @@ impl Script {
     fn event(&mut self, event: Message, fields: &[(&str, u64)]) -> &mut Self {
         let event = fields.iter().fold(event, |event, &(key, value)| {
             let kind_of_value = if key == "sent" { 2 } else { 3 };
-            event.part(4, message().text(10, key).number(kind_of_value, value))
+            let field =
+                if key == "payload" { message().number(1, 1) } else { message().text(10, key) };
+            event.part(4, field.number(kind_of_value, value))
         });
         let pause = std::mem::take(&mut self.pause);
         self.packet(message().number(8, pause).part(11, event))
@@ -139,8 +144,8 @@ impl Script {
         fixed32::encode(2, &2, &mut header.0);
         fixed64::encode(3, &self.dropped, &mut header.0);
         fixed64::encode(4, &(self.pid ^ self.start << 24), &mut header.0);
-        let header = header.number(7, self.pid).text(8, "host").text(12, "app");
-        let header = header.number(10, self.start).number(11, self.start);
+        let header = header.number(7, self.pid).text(8, self.host.0).text(12, "app");
+        let header = header.number(10, self.start).number(11, self.start + self.host.1);
         let mut file = message().part(1, message().number(10, 1)).part(13, header);
         for (sequence, packets) in (1..).zip(&self.threads) {
             let mut chunk = message().number(1, sequence);

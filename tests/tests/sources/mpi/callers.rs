@@ -88,18 +88,18 @@ fn a_program_with_only_sessions_gets_its_rank_from_the_launcher() {
 #[ignore = "needs openmpi, mpich"]
 fn a_polling_loop_leaves_few_events() {
     let range = |name: &str| vec![format!("push {name}"), "pop".into()];
-    let streak = |waits, left_out| {
+    let streak = |left_out| {
         let mut events = vec![range("MPI_Test"); 8].concat();
-        events.extend(vec![["start polling".into(), "end polling".into()]; waits].concat());
+        events.extend(["start polling".into(), "end polling".into()]);
         events.push(format!("mark polls left out payload=u64:{left_out}"));
         events
     };
     let expected = [
         range("MPI_Init"),
         range("MPI_Irecv payload=u64:4"),
-        streak(1, 9993),
+        streak(9993),
         range("MPI_Barrier payload=u64:0"),
-        streak(16, 9992),
+        streak(9992),
         range("MPI_Send payload=u64:4"),
         range("MPI_Wait"),
         range("MPI_Finalize"),
@@ -110,6 +110,15 @@ fn a_polling_loop_leaves_few_events() {
             noise.iter().fold(event.replace("pop MPI", "pop"), |text, part| text.replace(part, ""))
         };
         let events = mpi.scene(watched(), 1, &["polling"]).events("nvtx");
-        assert_eq!(events.iter().map(shorten).collect::<Vec<_>>(), expected.concat(), "{mpi:?}");
+        assert!(events.len() < 1000, "{}", events.len());
+        // A thread that is held up between two polls seems to have worked there, and begins a new range.
+        let shown = events.iter().map(shorten).collect::<Vec<_>>().join(",");
+        let mut pieces = Vec::from_iter(shown.split(",start polling,end polling"));
+        pieces.retain(|piece| !piece.is_empty());
+        assert_eq!(
+            pieces.join(",start polling,end polling"),
+            expected.concat().join(","),
+            "{mpi:?}"
+        );
     }
 }

@@ -57,8 +57,13 @@ fn the_example_nests_its_calls_and_the_report_finds_its_slow_rank() {
         assert!(rows.contains(&row.to_owned()), "{rows:?}");
     }
     // It has eight times the work of the others.
-    let verdict = run.stderr.lines().find(|line| line.starts_with("Most uneven")).unwrap();
-    assert!(verdict.contains("rank 1 spends") && verdict.contains("\"relax\""), "{}", run.stderr);
+    let verdict =
+        run.stderr.lines().find(|line| line.starts_with("- The ranks wait")).expect(&run.stderr);
+    assert!(
+        verdict.contains("always for rank 1") && verdict.contains("\"relax\""),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]

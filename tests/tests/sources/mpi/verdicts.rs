@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use rangemark_tests::{Run, Scenario, build, cli, prefix};
+use rangemark_tests::perfetto::select;
+use rangemark_tests::{Run, Scenario, assert_says, build, cli, prefix};
 use serde_json::Value;
 
-use super::launch::{OPEN_MPI, alone};
+use super::launch::{BOTH, Mpi, OPEN_MPI, alone};
 
 fn report(run: &Run) -> Value {
     cli::report(&run.directory.path().join("trace.pftrace"), &[])
@@ -44,9 +45,7 @@ fn lammps(cut: &str) -> String {
 #[ignore = "needs openmpi, lammps"]
 fn lammps_agrees_on_its_time_in_mpi_and_the_rank_with_the_most_atoms_is_named() {
     lammps("0.5");
-    for (cut, verdict) in
-        [("0.1", "The others wait for rank 1"), ("0.9", "The others wait for rank 0")]
-    {
+    for (cut, verdict) in [("0.1", "always for rank 1"), ("0.9", "always for rank 0")] {
         let summary = lammps(cut);
         assert!(summary.contains(verdict), "{summary}");
     }
@@ -76,4 +75,72 @@ fn a_deadlock_lasts_until_the_job_is_ended_and_its_messages_are_counted() {
     assert_eq!(bytes, [80, 80, 50_000, 50_000].map(Value::from).each_ref());
     let pairs = cli::rows(&report, "pairs", &["rank", "peer", "count", "bytes"]);
     assert_eq!(pairs, ["1 0 10 50000", "0 1 10 80"]);
+    let who =
+        "rank 1 waiting in MPI_Recv for rank 0 (tag 3); rank 0 waiting in MPI_Barrier for rank 1";
+    assert_says(report["findings"][0]["text"].as_str().unwrap(), &[who, "deadlock"]);
+}
+
+/// Runs a case of `causes.c` on three ranks.
+fn planted(mpi: Mpi, case: &str) -> Run {
+    let mut launcher = mpi.launcher(3);
+    launcher
+        .arg(mpi.compile("causes.c", &["-ldl"]))
+        .args([case.as_ref(), prefix::library().as_os_str()]);
+    alone(Scenario::new(), &mut prefix::run("--mpi", &launcher))
+}
+
+#[test]
+#[ignore = "needs openmpi, mpich"]
+fn each_way_to_wait_leads_to_the_rank_and_the_range_that_were_late() {
+    let cases = [
+        "wildcard",
+        "persistent",
+        "probe",
+        "polling",
+        "large send",
+        "communicator",
+        "non-blocking collective",
+    ];
+    for (mpi, case) in BOTH.into_iter().flat_map(|mpi| cases.map(|case| (mpi, case))) {
+        let report = report(&planted(mpi, case));
+        let causes = cli::rows(&report, "waits", &["rank", "name"]);
+        assert_eq!(
+            causes.first().map(String::as_str),
+            Some("2 late"),
+            "{mpi:?}, {case}: {}",
+            report["findings"]
+        );
+        // Rank 1 has no part in the case's own call, and waits only for rank 0.
+        let [waiting, mpi_ns, polling] = ["waiting_ns", "mpi_ns", "polling_ns"]
+            .map(|key| report["rank_times"][0][key].as_u64().unwrap());
+        assert!(waiting > (mpi_ns + polling) / 2, "{mpi:?}, {case}: {}", report["rank_times"]);
+    }
+}
+
+#[test]
+#[ignore = "needs mpich"]
+fn work_between_probes_is_not_time_in_mpi() {
+    let report = report(&planted(BOTH[1], "probing"));
+    assert_eq!(cli::rows(&report, "rank_times", &["polling_ns"]), ["0"; 3]);
+}
+
+#[test]
+#[ignore = "needs openmpi, mpich, perfetto"]
+fn perfetto_has_an_arrow_from_each_send_to_its_receive() {
+    let bytes = |slice| format!("extract_arg({slice}.arg_set_id, 'debug.bytes')");
+    let columns = ["send.name", &bytes("send"), "receive.name", &bytes("receive")];
+    let flows = "flow join slice send on send.id = slice_out join slice receive on receive.id = slice_in order by 2";
+    for mpi in BOTH {
+        let trace = planted(mpi, "arrows").directory;
+        let [rows] = select(&trace.path().join("trace.pftrace"), [(&columns, flows)]);
+        let expected = [
+            "MPI_Send 1 MPI_Wait 1",
+            "MPI_Send 2 MPI_Wait 2",
+            "MPI_Isend 3 MPI_Recv 3",
+            "MPI_Isend 4 MPI_Recv 4",
+            "MPI_Start 5 message received 5",
+            "MPI_Send 6 message received 6",
+        ];
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row.join(" "))), expected, "{mpi:?}");
+    }
 }

@@ -12,6 +12,7 @@ use rangemark_format::keys;
 use rustc_hash::FxHashMap;
 
 use super::owners::{Owner, Owners};
+use crate::kernel_names::is_collective;
 use crate::model::stats::add;
 use crate::model::{Device, Idle, NodeId, Profile, WorkSum};
 use crate::trace::{Details, Work};
@@ -37,6 +38,8 @@ struct Account {
     /// The idle time since its last work, and the count and the sum of the long ones of those.
     gap: u64,
     long_gaps: (u64, u64),
+    /// The parts of `busy` with computation and with communication, each with the end of its last work.
+    by_kind: [(u64, u64); 2],
 }
 
 #[derive(Debug)]
@@ -91,7 +94,19 @@ impl Devices {
                 let busy = overlap(time..account.until, &self.window).min(account.busy);
                 let until = account.until.max(time);
                 let idle = FxHashMap::default();
-                *account = Account { host: thread, until, busy, idle, doubtful: 0, gap: 0, long_gaps: (0, 0), ..*account };
+                *account = Account {
+                    host: thread,
+                    until,
+                    busy,
+                    idle,
+                    doubtful: 0,
+                    gap: 0,
+                    long_gaps: (0, 0),
+                    by_kind: account
+                        .by_kind
+                        .map(|(sum, end)| (overlap(time..end, &self.window).min(sum), end)),
+                    ..*account
+                };
             } else if account.host == thread {
                 account.idle_until(time, &self.window, owners);
             }
@@ -111,6 +126,9 @@ impl Devices {
         add(&mut account.doubtful, late);
         if !self.is_selective || owner.is_some_and(|owner| owner.node.is_some()) {
             add(&mut account.busy, overlap(account.until..work.end, &self.window));
+            let (sum, end) = &mut account.by_kind[usize::from(is_collective(&work.name))];
+            add(sum, overlap(work.start.max(*end)..work.end, &self.window));
+            *end = work.end.max(*end);
         }
         account.until = account.until.max(work.end);
         account.work_end = account.work_end.max(work.end);
@@ -181,13 +199,18 @@ impl Devices {
             let said =
                 |key| details.metadata.get(&format!("{}{number}{key}", keys::CUDA_DEVICE)).cloned();
             let all_idle = idle.iter().map(|(_, time)| *time).fold(0, u64::saturating_add);
+            let [computation, communication] =
+                account.by_kind.map(|(sum, _)| sum.min(account.busy));
+            let exposed = (account.busy - computation).min(communication);
             Some(Device {
                 number,
                 model: said(""),
                 uuid: said(keys::UUID),
                 time,
                 kernels,
-                busy: account.busy,
+                busy: account.busy - exposed,
+                communication,
+                exposed,
                 idle: all_idle,
                 doubtful: account.doubtful.min(all_idle),
                 long_gaps: account.long_gaps,

@@ -104,7 +104,8 @@ impl Tracker {
         let window = if by_launch { &(0..u64::MAX) } else { &self.window };
         let time = overlap(work.start..work.end, window);
         owner.node = self.graphs.row(work.captured, owner.thread, owner.node, sums);
-        if owner.node.is_none() || owner.is_left_out || (time == 0 && !window.contains(&work.start)) {
+        if owner.node.is_none() || owner.is_left_out || (time == 0 && !window.contains(&work.start))
+        {
             return;
         }
         let pageable = if work.is_pageable { time } else { 0 };

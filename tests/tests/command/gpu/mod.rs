@@ -1,10 +1,12 @@
 //! What the command makes of launches and GPU work.
 
+mod device;
+mod findings;
+
 use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use rangemark::range;
@@ -12,68 +14,7 @@ use rangemark::source::{self, Annotation, DeviceWork, Role};
 use rangemark_tests::{Run, build, cli, perfetto, recording};
 use serde_json::Value;
 
-const SECOND: u64 = 1_000_000_000;
-
-fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    #[allow(unsafe_code)]
-    // SAFETY: the place is writable.
-    unsafe {
-        libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time)
-    };
-    time.tv_sec as u64 * SECOND + time.tv_nsec as u64
-}
-
-/// Reports work from a thread of its own, as librangemark does.
-struct Gpu {
-    works: Option<mpsc::SyncSender<(&'static str, Option<u64>, DeviceWork)>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Gpu {
-    fn new() -> Self {
-        let (works, received) = mpsc::sync_channel::<(&str, Option<u64>, _)>(1024);
-        let (tell, is_ready) = mpsc::channel();
-        let thread = thread::spawn(move || {
-            rangemark::name_thread("gpu");
-            tell.send(()).unwrap();
-            for (name, bytes, work) in received {
-                let annotation =
-                    Annotation::at(source::site(source::domain("CUDA"), name).unwrap());
-                let as_copy = |bytes| annotation.payload(bytes).role(Role::Copy);
-                bytes.map_or(annotation, as_copy).device_work(work);
-            }
-        });
-        is_ready.recv().unwrap();
-        Self { works: Some(works), thread: Some(thread) }
-    }
-
-    fn report(&self, name: &'static str, bytes: Option<u64>, work: DeviceWork) {
-        self.works.as_ref().unwrap().send((name, bytes, work)).unwrap();
-    }
-
-    fn kernel(&self, name: &'static str, launch: u64, times: Range<u64>) {
-        self.report(name, None, DeviceWork::new(0, 7, times, launch));
-    }
-
-    /// Launches a kernel that runs a second from now.
-    fn run(&self, name: &'static str, id: u64, duration: u64) {
-        launch(id);
-        let start = now() + SECOND;
-        self.kernel(name, id, start..start + duration);
-    }
-}
-
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        self.works = None;
-        self.thread.take().unwrap().join().unwrap();
-    }
-}
-
-fn launch(id: u64) {
-    Annotation::new("cuLaunchKernel").launch(id);
-}
+use self::device::{Gpu, SECOND, launch, now};
 
 fn traces(run: &Run) -> PathBuf {
     run.directory.path().join("traces")
@@ -209,8 +150,8 @@ fn idle_time_goes_to_the_range_that_the_host_was_in() {
     assert_eq!(cli::rows(&report, "idle", &["path", "idle_ns"])[0], load);
     assert_eq!(cli::rows(&report, "devices", &["busy_ns", "doubtful_ns"]), ["30 0"]);
     let line = closing_line(&traces(&run), &[]);
-    assert!(line.starts_with("Bound by the host: the GPU is busy 0% of the time. "), "{line}");
-    assert!(line.ends_with(" of its idle time is in \"load\"."), "{line}");
+    assert!(line.starts_with("- Bound by the host: the GPU is busy 0% of the time. "), "{line}");
+    assert!(line.contains(" of its idle time is in \"load\". It idles in "), "{line}");
 }
 
 #[test]
@@ -234,7 +175,8 @@ fn work_that_overlaps_or_comes_out_of_order_makes_the_gpu_busy_once() {
     assert_eq!(figures(&["--from=3000s", "--to=6000s"]), ([2.0, 2.0, 1.0], "both".into()));
     assert_eq!(
         closing_line(&traces(&run), &[]),
-        "Bound by the GPU, which is busy 89% of the time. 100% of GPU time is in \"solve\"."
+        "- Bound by the GPU, which is busy 89% of the time. 100% of GPU time is in \"solve\", and 100% in \
+         \"long\" there. Only less or faster work on the GPU helps."
     );
 }
 
@@ -253,7 +195,7 @@ fn launches_whose_work_never_came_are_owned_up_to() {
     });
     let report = cli::report(&traces(&run), &[]);
     assert_eq!(report["gaps"][0], "The GPU's work is missing for the last 2 launches.");
-    assert!(closing_line(&traces(&run), &[]).starts_with("There is no verdict on the GPU"));
+    assert!(closing_line(&traces(&run), &[]).starts_with("- There is no verdict on the GPU"));
 }
 
 #[test]
