@@ -1,6 +1,7 @@
 //! How MPI's events look in a profiler.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use rangemark::source::{self, Annotation, Role, Site};
 use rangemark::{Category, Color, Domain};
@@ -8,6 +9,9 @@ use rangemark::{Category, Color, Domain};
 pub(crate) static DOMAIN: Domain = Domain::new("MPI");
 static CATEGORY: Category = Category::new(999, "MPI");
 const COLOR: Color = Color::argb(0xFFFF_AA00);
+
+/// Whether anyone is to get the messages' fields, now or after a pause or standby.
+pub(crate) static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
 /// The name of an event, which backends register at its first use.
 pub(crate) struct Name {

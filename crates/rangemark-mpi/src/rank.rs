@@ -7,9 +7,9 @@ use rangemark::source;
 use rangemark_format::{keys, launcher};
 use rangemark_os::variables;
 
+use crate::domain::FOLLOWS_MESSAGES;
 use crate::gpu;
 use crate::mpi::Mpi;
-use crate::scope::FOLLOWS_MESSAGES;
 
 /// Tells a program's own copy of rangemark not to call its main thread `main`, over the rank's name.
 #[allow(unsafe_code)]

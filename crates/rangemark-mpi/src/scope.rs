@@ -4,23 +4,20 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark::{Interest, Range, source};
 
 use crate::arguments::Arguments;
 use crate::binding::{self, Binding};
 use crate::call::{Call, Role};
-use crate::domain::{DOMAIN, Name};
+use crate::domain::{DOMAIN, FOLLOWS_MESSAGES, Name};
 use crate::mpi::Mpi;
 use crate::polling::Polls;
 use crate::rank::{self, Moment};
 use crate::status::Status;
 use crate::traffic::{Action, Parts, Traffic, Transfer};
 use crate::{Word, control, range};
-
-/// Whether anyone is to get the messages' fields, now or after a pause or standby.
-pub(crate) static FOLLOWS_MESSAGES: AtomicBool = AtomicBool::new(false);
 
 /// It has no destructor, since programs finalize MPI from exit handlers.
 struct Thread {
@@ -112,8 +109,10 @@ pub(crate) unsafe fn around<const N: usize>(
         && FOLLOWS_MESSAGES.load(Relaxed);
     let is_sized = matches!(call.role, Role::Payload(_))
         && (is_shown || is_followed && traffic.is_some_and(|traffic| traffic.keeps_payload()));
-    let collective =
-        call.collective.as_ref().filter(|_| traffic.is_none() && FOLLOWS_MESSAGES.load(Relaxed));
+    // In Nsight, fields would take the place of the payload, and only a trace's reader has a use for these.
+    let collective = call.collective.as_ref().filter(|_| {
+        traffic.is_none() && FOLLOWS_MESSAGES.load(Relaxed) && source::Polls::are_followed()
+    });
     let mpi = if is_followed || is_sized || collective.is_some() { Mpi::get() } else { None };
     // SAFETY: the caller vouches for the arguments.
     let arguments = |mpi| unsafe { Arguments::new(mpi, call.name, binding, words) };

@@ -40,6 +40,7 @@
 //! wherever you show them.
 
 mod capture;
+mod clocks;
 pub mod comparison;
 mod judge;
 mod kernel_names;
@@ -49,6 +50,8 @@ mod observer;
 mod os;
 mod read;
 mod recent;
+mod small;
+mod statistics;
 pub mod text;
 mod trace;
 mod waits;
@@ -56,11 +59,11 @@ mod waits;
 pub use rangemark_format::{Loss, Role, keys};
 
 pub use self::capture::Capture;
-pub use self::judge::{Caveat, Finding, FindingKind, Gap, OpenUntil, ShortTimeline};
+pub use self::judge::{Caveat, Efficiency, Finding, FindingKind, Gap, OpenUntil, ShortTimeline};
 pub use self::model::{
-    Device, Durations, Efficiency, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle,
-    Label, Labels, Location, MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank,
-    Polls, ProcessSummary, Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps,
+    Device, Durations, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels,
+    Location, MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls,
+    ProcessSummary, Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps,
     Strips, ThreadSummary, Threads, Timeline, Times, Tree, TypicalStep, Values, WaitCause, Waits,
     WorkSum, Works,
 };

@@ -1,7 +1,6 @@
 //! The trace file: it grows without a lock, and is valid protobuf while it does.
 #![allow(unsafe_code)]
 
-use std::fmt;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -18,48 +17,14 @@ use rangemark_os::{errno::SyscallGuard, faults, process};
 use crate::encoder::delimited;
 use crate::growth::{Growth, Purpose};
 use crate::path_buffer::PathBuffer;
+use crate::room::{Failure, LARGEST_CHUNK};
 use crate::schema::trace;
-
-/// Every region starts and ends on a multiple of this, so threads share no cache line.
-pub(crate) const ALIGNMENT: usize = 64;
-
-/// A thread keeps its chunk mapped, and with one should take no more than 1 MiB of address space.
-pub(crate) const LARGEST_CHUNK: usize = 512 << 10;
 
 /// The most bytes of totals.
 pub(crate) const MOST_TOTALS: u64 = 64 << 20;
 
 /// Past this many views, new regions share one mapping. The program needs the others for its threads.
 const MANY_VIEWS: usize = 512;
-
-/// Why the file cannot take more.
-#[derive(Debug)]
-pub(crate) struct Failure {
-    pub(crate) loss: Loss,
-    /// What the system said, if it refused a call.
-    pub(crate) error: Option<io::Error>,
-}
-
-impl From<Loss> for Failure {
-    fn from(loss: Loss) -> Self {
-        Self { loss, error: None }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self { loss: Loss::WriteFailed, error: Some(error) }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.error {
-            Some(error) => write!(f, "{}", process::explain(error)),
-            None => self.loss.fmt(f),
-        }
-    }
-}
 
 pub(crate) struct TraceFile {
     pub(crate) path: &'static PathBuffer,

@@ -14,7 +14,7 @@ use rangemark_os::shared_file::{self, no_space};
 use rangemark_os::{process, thread};
 
 use crate::encoder::delimited;
-use crate::file::{ALIGNMENT, Failure, LARGEST_CHUNK};
+use crate::room::{ALIGNMENT, Failure, LARGEST_CHUNK};
 use crate::schema::trace;
 
 /// The most of the disk that the timeline leaves to the program. It is half of what was free at

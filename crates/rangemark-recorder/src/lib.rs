@@ -31,6 +31,7 @@ mod record;
 mod recording;
 mod recycle;
 mod ring;
+mod room;
 mod schema;
 mod sequence;
 mod settings;

@@ -16,10 +16,11 @@ use crate::chunk::{Chunk, OVERHEAD};
 use crate::clock::Clock;
 use crate::copies::Common;
 use crate::encoder::Encoder;
-use crate::file::{ALIGNMENT, Failure, LARGEST_CHUNK, MOST_TOTALS, Region, TraceFile};
+use crate::file::{MOST_TOTALS, Region, TraceFile};
 use crate::growth::Purpose;
 use crate::header::{self, Created, Header};
 use crate::ring::Ring;
+use crate::room::{ALIGNMENT, Failure, LARGEST_CHUNK};
 use crate::schema::{event, kind, packet, snapshot};
 use crate::settings::Settings;
 use crate::standby;
@@ -48,6 +49,8 @@ pub(crate) struct Recording {
     /// How many bytes the totals have.
     pub(crate) totals_size: AtomicU64,
     pub(crate) ring: Ring,
+    /// What a thread calls on finding the file lost.
+    pub(crate) on_lost: fn(),
     header: Header,
     /// Kept for saying that events were dropped, when there is no room elsewhere.
     own_chunk: Mutex<Chunk>,
@@ -68,10 +71,10 @@ pub(crate) struct Recording {
 
 impl Recording {
     /// Creates the file. The process has lost `restarts` files before it. If that fails, it says why.
-    pub(crate) fn start(generation: u8, restarts: u8) -> Option<Self> {
+    pub(crate) fn start(generation: u8, restarts: u8, on_lost: fn()) -> Option<Self> {
         let settings = Settings::get()?;
-        let started =
-            header::create(settings, generation, restarts).and_then(|it| Self::new(it, settings));
+        let started = header::create(settings, generation, restarts)
+            .and_then(|it| Self::new(it, settings, on_lost));
         let directory = text::lossy(settings.directory());
         let complain = |failure| {
             warn_once(format_args!(
@@ -89,7 +92,7 @@ impl Recording {
         Some(this)
     }
 
-    fn new(created: Created, settings: &'static Settings) -> Result<Self, Failure> {
+    fn new(created: Created, settings: &'static Settings, on_lost: fn()) -> Result<Self, Failure> {
         let Created { identity, file, header, clock, common, start } = created;
         let region = file.grow(OWN_CHUNK, OWN_CHUNK, Purpose::Totals).inspect_err(|_| {
             header.add_dropped(1, file);
@@ -124,6 +127,7 @@ impl Recording {
             )),
         }
         Ok(Self {
+            on_lost,
             identity,
             settings,
             clock: Clock::new(clock),

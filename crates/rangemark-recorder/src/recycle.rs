@@ -5,9 +5,10 @@ use std::sync::atomic::{Ordering::Release, fence};
 
 use crate::chunk::Switch;
 use crate::encoder::filler;
-use crate::file::{ALIGNMENT, Region};
+use crate::file::Region;
 use crate::recording::Recording;
 use crate::ring::{Place, SMALLEST_CHUNK};
+use crate::room::ALIGNMENT;
 
 /// The last two chunks of a writer. Nobody else overwrites them, so a thread that falls silent
 /// keeps its final stretch. All zeroes is none.

@@ -13,7 +13,7 @@ use rangemark_os::memory;
 use rangemark_os::once::OnceRef;
 
 use crate::chunk::Switch;
-use crate::file::LARGEST_CHUNK;
+use crate::room::LARGEST_CHUNK;
 
 /// A prologue may take a quarter of a chunk and an event half, so this is not much.
 pub(crate) const SMALLEST_CHUNK: usize = 8 << 10;

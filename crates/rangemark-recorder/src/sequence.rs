@@ -10,11 +10,12 @@ use rangemark_os::text;
 use crate::chunk::{Chunk, OVERHEAD};
 use crate::clock::Line;
 use crate::encoder::Encoder;
-use crate::file::{ALIGNMENT, LARGEST_CHUNK, Region};
+use crate::file::Region;
 use crate::record::Location;
 use crate::recording::Recording;
+use crate::room::{ALIGNMENT, LARGEST_CHUNK};
 use crate::schema::{interned, packet, snapshot};
-use crate::{standby, threads};
+use crate::standby;
 
 /// Thousands of threads that record little should make a small file.
 const SMALLEST_CHUNK: usize = 2 << 10;
@@ -167,7 +168,7 @@ impl Sequence {
         let now = recording.clock.renew(&mut self.line);
         recording.check_file_if_due(now);
         if recording.is_lost() {
-            threads::retire_writer();
+            (recording.on_lost)();
         }
         now
     }

@@ -174,7 +174,7 @@ fn take_writer() -> Option<NonNull<WriterPages>> {
 }
 
 /// Has this thread's next event take a new writer, since the present one has lost its file.
-pub(crate) fn retire_writer() {
+fn retire_writer() {
     if let Some(pages) = NonNull::new(PAGES.with(|own| own.replace(ptr::null_mut()))) {
         RETIRED.with(|retired| retired.set(pages.as_ptr()));
         // On standby, there may be no next event until `capture` has found the new file.
@@ -224,7 +224,8 @@ fn start(restarts: u8) -> Option<&'static Shared> {
     let generation = previous % 127 + 1;
     GENERATION.store(generation, Relaxed);
     let shared = map()?;
-    let recording = (restarts <= MOST_RESTARTS).then(|| Recording::start(generation, restarts));
+    let recording =
+        (restarts <= MOST_RESTARTS).then(|| Recording::start(generation, restarts, retire_writer));
     let (recording, free) = (recording.flatten(), FreeList::new());
     // SAFETY: the pages are fresh.
     unsafe { shared.write(Shared { is_set: AtomicBool::new(true), recording, restarts, free }) };

@@ -6,7 +6,7 @@ use std::ptr;
 
 use rangemark::Range;
 use rangemark::source::Annotation;
-use tracing_core::span::Id;
+use tracing_core::span::{Id, Record};
 
 use crate::course::Way;
 use crate::memory;
@@ -172,8 +172,13 @@ fn exit_any(key: Key) {
     free_if_unused();
 }
 
-/// Gives this thread's innermost range of `span` the fields that were recorded since it opened.
-pub(crate) fn update(span: Span) {
+/// Adds or replaces values of `span`. If it is followed, this thread's innermost range of it gets
+/// them at once, so that they outlast a kill.
+pub(crate) fn record(span: Span, values: &Record<'_>) {
+    span.keep(values);
+    if !span.is_followed() {
+        return;
+    }
     let take = |stack: &mut Vec<Entry>| {
         let place = stack.iter().rposition(|entry| entry.span.0 == span.0)?;
         let Entry { range, shown, .. } = &mut stack[place];

@@ -242,11 +242,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RangeLayer {
             return;
         }
         if let Some(span) = cache::get(self.key(id)) {
-            return span.record(values);
+            return entered::record(span, values);
         }
         let Some(registered) = context.span(id) else { return };
         match self.stored(&registered, |stored| Some(stored.span)) {
-            Some(span) => span.record(values),
+            Some(span) => entered::record(span, values),
             // It was made before anyone listened, so these are its first values.
             None => {
                 let read = |visitor: &mut dyn Visit| values.record(visitor);

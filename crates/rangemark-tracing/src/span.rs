@@ -16,7 +16,7 @@ use crate::callsite::{Callsite, Style};
 use crate::course::Course;
 use crate::slots::{Slot, Ticket};
 use crate::values::Look;
-use crate::{entered, kept, memory};
+use crate::{kept, memory};
 
 /// From the lowest bit: the call site's number, `HAS_SLOT`, `IS_FOLLOWED`, and then a slot's ticket or else a
 /// serial number. Any word is safe to use, since every part is looked up.
@@ -163,17 +163,13 @@ impl Span {
     }
 
     /// Adds or replaces values.
-    pub(crate) fn record(self, record: &Record<'_>) {
+    pub(crate) fn keep(self, record: &Record<'_>) {
         memory::unless_busy(|| {
             let (callsite, slot) = (self.callsite()?, self.slot()?);
             let spare = Slot::take()?;
             slot.kept.record(callsite, record, &spare.kept);
             Some(spare.remove_owner(|| ()))
         });
-        // The recorder writes them at once, so that they outlast a kill.
-        if self.is_followed() {
-            entered::update(self);
-        }
     }
 
     /// Calls `record` for each field that was recorded after those that are `shown`.

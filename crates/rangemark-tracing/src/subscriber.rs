@@ -67,7 +67,7 @@ impl Subscriber for Ranges {
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
-        to_span(id).record(values);
+        entered::record(to_span(id), values);
     }
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}

@@ -22,7 +22,10 @@ fn graph_of(name: &str) -> Graph {
 fn imports_point_down() {
     for (name, layers) in [
         ("rangemark", &["api/", "engine/", "backend/", "model/"][..]),
-        ("rangemark-profile", &["comparison/", "merge/", "read/", "judge/", "model/", "trace/"]),
+        (
+            "rangemark-profile",
+            &["comparison/", "merge/", "read/", "waits/", "judge/", "model/", "trace/"],
+        ),
     ] {
         let graph = graph_of(name);
         for (index, layer) in layers.iter().enumerate() {

@@ -6,10 +6,10 @@ use std::fmt;
 use super::changes::{Changes, Presence};
 use super::growth::Sides;
 use super::run::Run;
-use super::verdict::{Judge, Verdict};
+use super::verdict::{Judge, Measure, Verdict};
 use crate::judge::Gap;
-use crate::judge::statistics::median;
 use crate::model::Profile;
+use crate::statistics::median;
 use crate::text::quoted_name;
 
 /// With this many times as many threads, a program's calls are no longer alike.
@@ -57,23 +57,6 @@ pub struct Failure {
     pub measure: Measure,
     /// That time, before and after. Of several runs, it is the median.
     pub times: [u64; 2],
-}
-
-/// One of a row's times.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measure {
-    /// Its wall time.
-    Wall,
-    /// The median duration of its calls.
-    TypicalCall,
-    /// This percentile of their durations.
-    Tail(u8),
-    /// Its wall time for each call, however many run at once.
-    Throughput,
-    /// Its time on a GPU.
-    Gpu,
-    /// That for each call.
-    GpuPerCall,
 }
 
 /// The runs from before, or those from after. It displays as its name.

@@ -1,8 +1,8 @@
 //! How much a figure grew between two sides, and how much of that may be noise.
 
 use super::run::Figures;
-use crate::judge::statistics::{median, spread};
 use crate::model::Durations;
+use crate::statistics::{median, spread};
 
 /// A change must be this many standard errors to be more than noise.
 const ERRORS: f64 = 3.0;

@@ -7,4 +7,5 @@ mod run;
 mod verdict;
 
 pub use self::changes::{Change, Changes, Presence, growth};
-pub use self::gate::{Doubt, Failure, Gate, Measure, Outcome, Side, Tolerance};
+pub use self::gate::{Doubt, Failure, Gate, Outcome, Side, Tolerance};
+pub use self::verdict::Measure;

@@ -4,7 +4,6 @@
 //! The typical call therefore decides first. Wall time and the tail count where they stand out from
 //! their noise.
 
-use super::gate::Measure;
 use super::growth::{Growth, Sides};
 
 /// Runs whose lengths differ by less than this share may have been given a fixed time.
@@ -143,4 +142,21 @@ impl Judge<'_> {
             per_call.is_past(bound) && per_call.extra() * count.values[1] >= self.floors[1];
         (is_alike && is_past).then_some(Verdict::Slower(Measure::GpuPerCall, per_call))
     }
+}
+
+/// One of a row's times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Measure {
+    /// Its wall time.
+    Wall,
+    /// The median duration of its calls.
+    TypicalCall,
+    /// This percentile of their durations.
+    Tail(u8),
+    /// Its wall time for each call, however many run at once.
+    Throughput,
+    /// Its time on a GPU.
+    Gpu,
+    /// That for each call.
+    GpuPerCall,
 }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::findings::{Finding, FindingKind};
 use super::gaps::Evidence;
-use crate::model::stats::add;
-use crate::model::{Noisy, Profile};
-use crate::read::steps::is_of_service;
+use crate::model::{Noisy, Profile, is_of_service};
+use crate::small::add;
 use crate::text::{duration, percent, quoted_name};
 
 /// The annotations' cost matters from one part in this many of the run.

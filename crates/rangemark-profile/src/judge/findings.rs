@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use crate::model::Profile;
+use crate::model::{Diagnosis, Pattern, Profile};
 
 /// A reader acts on the first few.
 const MOST_FINDINGS: usize = 5;
@@ -120,7 +120,12 @@ impl Profile {
         let judged = self.judged();
         let mut findings = self.findings_on_ranks();
         findings.extend(judged.findings_on_gpu());
-        findings.extend([self.start_up(), self.drift(), self.outliers()].into_iter().flatten());
+        // One rank's stall makes a slow step on all, and that finding says why.
+        let is_stall = |it: &Diagnosis| matches!(it.pattern, Pattern::Stall { .. });
+        let has_stall = findings.iter().any(|it| it.kind == FindingKind::Waiting)
+            && self.waits.iter().flat_map(|waits| &waits.diagnosis).any(is_stall);
+        let outliers = self.outliers().filter(|_| !has_stall);
+        findings.extend([self.start_up(), self.drift(), outliers].into_iter().flatten());
         findings.extend([judged.serial_phase(), judged.uneven_threads()].into_iter().flatten());
         findings.extend([self.overhead(), judged.time_outside()].into_iter().flatten());
         findings.sort_by_key(|finding| Reverse(finding.cost));

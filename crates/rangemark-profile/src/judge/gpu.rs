@@ -7,8 +7,8 @@ use rangemark_format::{Role, keys};
 
 use super::findings::{Finding, FindingKind};
 use super::gaps::Evidence;
-use crate::model::stats::add;
 use crate::model::{Device, NodeId, Profile};
+use crate::small::add;
 use crate::text::{count, counted, duration, percent, place, quoted_name, short_name};
 
 /// With the GPU busy for this share of the time, a faster host could gain little.

@@ -2,16 +2,17 @@
 
 mod caveats;
 mod coverage;
+mod efficiency;
 mod findings;
 mod gaps;
 mod gpu;
 mod hang;
 mod ranks;
 mod runs;
-pub(crate) mod statistics;
 mod steps;
 mod threads;
 
 pub use self::caveats::{Caveat, OpenUntil};
+pub use self::efficiency::Efficiency;
 pub use self::findings::{Finding, FindingKind};
 pub use self::gaps::{Gap, ShortTimeline};

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::findings::{Finding, FindingKind};
-use super::statistics::{median, spread};
-use crate::model::numbers::hash;
 use crate::model::{NodeId, Profile, Sample, Steps};
+use crate::small::hash;
+use crate::statistics::{median, spread};
 use crate::text::{count, counted, duration, percent, place};
 
 /// Less time than this is not worth a reader's while, whatever its share.
@@ -174,7 +174,7 @@ impl Profile {
         };
         let (all, mut times) = (self.judged(), FxHashMap::<u64, u64>::default());
         for node in all.tree.all() {
-            crate::model::stats::add(
+            crate::small::add(
                 times.entry(key(all, node)).or_default(),
                 all.tree[node].times.size(),
             );

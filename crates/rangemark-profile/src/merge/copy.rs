@@ -7,8 +7,8 @@ use prost::encoding::message::encode;
 use rustc_hash::FxHashMap;
 
 use super::arrows::Arrows;
-use super::clocks::{Clocks, Shift};
 use super::identities::Identities;
+use crate::clocks::{Clocks, Shift};
 use crate::observer::{Meter, Task};
 use crate::trace::proto::{self, Clock, Header, OPENING, Packet, clock, field};
 use crate::trace::{Records, Source, Trace};

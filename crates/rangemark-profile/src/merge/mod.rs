@@ -1,6 +1,5 @@
 //! Joins traces into one. The result has the recorder's own format, so it can be merged again.
 
 mod arrows;
-pub(crate) mod clocks;
 mod copy;
 mod identities;

@@ -2,7 +2,7 @@
 
 use rangemark_format::totals::{FEW_CALLS, Kind, bucket, durations};
 
-use super::stats::add;
+use crate::small::add;
 use crate::trace::Node;
 
 /// A histogram with exact extremes and mean.

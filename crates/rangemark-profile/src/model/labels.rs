@@ -6,7 +6,8 @@ use rangemark_format::Role;
 use rangemark_format::totals::{DEEPER_RANGES, OTHER_NAMES};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::numbers::{Folds, family, hash};
+use super::numbers::{Folds, family};
+use crate::small::hash;
 use crate::trace::{Named, Sort};
 
 /// The most names that get rows of their own, for each of: literals, other ranges, other marks, and

@@ -7,8 +7,8 @@ use std::mem::take;
 
 use rustc_hash::FxHashSet;
 
-use super::stats::add;
 use super::{Label, NodeId, Profile};
+use crate::small::add;
 
 /// What becomes of a name or a call path.
 #[derive(Clone, Copy, Debug, PartialEq)]

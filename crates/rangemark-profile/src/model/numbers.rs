@@ -7,11 +7,12 @@
 //!   even in the name of an operator that ran once.
 //! - With those folded, many names are still alike, and it is one of the numbers that they differ in.
 
-use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use rangemark_format::names::numbers;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::small::hash;
 
 /// Up to this many names of a kind are taken to mean something, like the layers of a model.
 pub(crate) const FEW: usize = 16;
@@ -21,10 +22,6 @@ pub(crate) const FEW: usize = 16;
 pub(crate) struct Folds {
     by_lead: FxHashSet<u64>,
     by_place: FxHashSet<u64>,
-}
-
-pub(crate) fn hash(value: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(value)
 }
 
 impl Folds {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::numbers::family;
+use crate::small::add;
 use crate::trace::Event;
 
 /// In nanoseconds, on the machines that were measured: a range or a mark, each of its fields, a name
@@ -69,7 +70,7 @@ impl Overhead {
         (name, domain, target): (&str, &str, Option<&str>),
         time: u64,
     ) {
-        super::stats::add(self.by_thread.entry(thread).or_default(), time);
+        add(self.by_thread.entry(thread).or_default(), time);
         let key = family(name, domain);
         if self.by_family.len() < MOST_NAMES || self.by_family.contains_key(&key) {
             let new = || Noisy {
@@ -79,7 +80,7 @@ impl Overhead {
                 time: 0,
             };
             let known = self.by_family.entry(key).or_insert_with(new);
-            super::stats::add(&mut known.time, time);
+            add(&mut known.time, time);
             if known.name != name {
                 known.name = super::numbers::folded(name);
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::wall::Wall;
 use super::{Durations, MOST_NAMES};
+use crate::small::{add, add_bytes};
 
 /// Stands for the kernels past the limits.
 pub(crate) const OTHER_KERNELS: &str = "(other kernels)";
@@ -227,17 +228,6 @@ impl Times {
     /// When not all rows can keep their names, those with the most of this do.
     pub fn weight(&self) -> u64 {
         self.size().saturating_add(self.gpu.map_or(0, |gpu| gpu.total))
-    }
-}
-
-/// Sums saturate: a damaged file can hold any number.
-pub(crate) fn add(sum: &mut u64, amount: u64) {
-    *sum = sum.saturating_add(amount);
-}
-
-pub(crate) fn add_bytes(sum: &mut Option<u64>, bytes: Option<u64>) {
-    if let Some(bytes) = bytes {
-        add(sum.get_or_insert(0), bytes);
     }
 }
 

@@ -1,11 +1,6 @@
-//! The range that a program repeats, and what one of its calls is made of.
+//! The range that a program repeats, and the words that its name may have.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
-
-use super::numbers::folded;
-use super::{NodeId, ProcessSummary, Profile};
 
 /// The steps of one process.
 #[derive(Clone, Debug)]
@@ -41,95 +36,24 @@ pub(crate) struct Sample {
     pub(crate) time: u64,
 }
 
-/// What a steady step is made of.
-#[derive(Clone, Debug)]
-pub struct TypicalStep {
-    /// The mean time of all the work that it gives a GPU.
-    pub gpu: u64,
-    /// The ranges directly inside it, or those of its sequence. The longest on the host come first.
-    pub parts: Vec<StepPart>,
+/// A range whose name has one of these words needs less evidence, and one with those of a service is no step.
+const STEP_WORDS: [&str; 6] = ["step", "iter", "batch", "frame", "epoch", "cycle"];
+const SERVICE_WORDS: [&str; 7] =
+    ["request", "handle", "serve", "query", "connection", "rpc", "respon"];
+
+pub(crate) fn is_of_step(name: &str) -> bool {
+    has_any(name, &STEP_WORDS)
 }
 
-/// The ranges of one name in a step.
-#[derive(Clone, Debug)]
-pub struct StepPart {
-    /// Their name.
-    pub name: String,
-    /// Their mean wall time in a step.
-    pub host: u64,
-    /// The mean time of the work that they launch.
-    pub gpu: u64,
+pub(crate) fn is_of_service(name: &str) -> bool {
+    has_any(name, &SERVICE_WORDS)
 }
 
-impl Profile {
-    /// The steps of the process that repeats a range longest, or of the first such rank.
-    pub fn steps(&self) -> Option<&Steps> {
-        self.leader().and_then(|leader| self.processes[leader].steps.as_ref())
-    }
-
-    /// The index of that process.
-    pub(crate) fn leader(&self) -> Option<usize> {
-        let standing = |(place, process): (usize, &ProcessSummary)| {
-            let length = process.steps.as_ref().map(|steps| steps.steady.end - steps.start)?;
-            Some((process.rank.map(Reverse), length, place))
-        };
-        self.processes.iter().enumerate().filter_map(standing).max().map(|(.., place)| place)
-    }
-
-    /// The profile that verdicts are about: that of the steady steps, or else this one.
-    pub(crate) fn judged(&self) -> &Self {
-        self.steady.as_deref().unwrap_or(self)
-    }
-
-    /// How many of the leader's steps this profile holds.
-    pub(crate) fn steps_held(&self) -> Option<u64> {
-        let steps =
-            self.steps().filter(|_| self.query.from.is_none() && self.query.to.is_none())?;
-        let numbers = self.query.steps.clone().unwrap_or(1..=u64::MAX);
-        let first = (*numbers.start()).max(if self.query.steady { steps.warm_up + 1 } else { 1 });
-        Some((steps.count.min(*numbers.end()) + 1).saturating_sub(first).max(1))
-    }
-
-    /// The mean of the steady steps, or of those that the query asks for.
-    pub fn typical_step(&self) -> Option<TypicalStep> {
-        let (profile, members) = (self.judged(), &self.steps()?.members);
-        let (tree, count) = (&profile.tree, profile.steps_held()?);
-        let family = |node: NodeId| profile.labels.family(tree[node].label);
-        let is_member = |&node: &NodeId| {
-            members.contains(&family(node))
-                && !tree.ancestors(node).skip(1).any(|it| members.contains(&family(it)))
-        };
-        let mut rows: Vec<_> =
-            tree.all().filter(|&node| tree[node].parent.is_some()).filter(is_member).collect();
-        // The same name may also be used elsewhere, as in a test after the training.
-        let mut by_parent = BTreeMap::<_, u64>::new();
-        let parent = |row: NodeId| tree[row].parent.map(family);
-        rows.iter().for_each(|&row| {
-            super::stats::add(by_parent.entry(parent(row)).or_default(), tree[row].times.size())
-        });
-        let home = by_parent.into_iter().max_by_key(|&(_, time)| time).map(|(parent, _)| parent);
-        rows.retain(|&row| Some(parent(row)) == home);
-        if members.len() == 1 {
-            rows = rows.into_iter().flat_map(|row| tree[row].children.iter().copied()).collect();
-        }
-
-        let processes = profile.sum(|process| process.steps.is_some().into()).max(1);
-        let mut parts = BTreeMap::<u64, StepPart>::new();
-        for row in rows {
-            let (name, times) = (profile.labels.name(tree[row].label), &tree[row].times);
-            let part =
-                parts.entry(family(row)).or_insert(StepPart { name: name.into(), host: 0, gpu: 0 });
-            part.name = if part.name == name { name.into() } else { folded(name) };
-            super::stats::add(&mut part.host, times.size());
-            super::stats::add(&mut part.gpu, times.gpu.map_or(0, |gpu| gpu.total));
-        }
-        let mean = |it: StepPart| StepPart {
-            host: it.host / count,
-            gpu: it.gpu / count / processes,
-            ..it
-        };
-        let mut parts: Vec<_> = parts.into_values().map(mean).collect();
-        parts.sort_by_key(|part| Reverse(part.host));
-        Some(TypicalStep { gpu: profile.gpu_time() / count / processes, parts })
-    }
+fn has_any(name: &str, words: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    let starts_word = |at: usize| !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
+    // "iter" is also in "writer".
+    words
+        .iter()
+        .any(|word| name.match_indices(word).any(|(at, _)| *word != "iter" || starts_word(at)))
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::numbers::hash;
 use super::{Label, Labels, Times};
+use crate::small::hash;
 
 pub use rangemark_format::totals::MOST_LEVELS;
 

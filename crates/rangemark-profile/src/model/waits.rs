@@ -127,8 +127,3 @@ impl Strips {
         }
     }
 }
-
-/// Whether an MPI call with this `name` works on a file.
-pub(crate) fn is_file_call(name: &str) -> bool {
-    name.starts_with("MPI_File_")
-}

@@ -1,6 +1,6 @@
 //! Wall time: the time in which at least one call of a row was open.
 
-use super::stats::add;
+use crate::small::add;
 
 /// The wall time of a row. Of processes that run at once, as ranks do, it is the mean.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,8 +10,8 @@ use super::messages::{self, Traffic};
 use super::slowest::Slowest;
 use super::sums::Sums;
 use super::union::Union;
-use crate::model::stats::{add, add_bytes};
 use crate::model::{MOST_LEVELS, Moves, NodeId, Share, Single};
+use crate::small::{add, add_bytes, grown};
 use crate::trace::Event;
 
 /// Finds a call while it is open, and nothing afterwards.
@@ -360,13 +360,4 @@ impl<'a> Calls<'a> {
                 .for_each(|(node, wall)| grown(&mut self.walls, node.index()).merge(wall));
         }
     }
-}
-
-/// The item at `index`, for which the list is lengthened if need be.
-#[inline]
-pub(crate) fn grown<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    if list.len() <= index {
-        list.resize_with(index + 1, T::default);
-    }
-    &mut list[index]
 }

@@ -73,7 +73,7 @@ impl Values {
                         this.texts.push(text.clone());
                         this.texts.len() as u16
                     });
-                *super::calls::grown(&mut this.of_begins, place) = number;
+                *crate::small::grown(&mut this.of_begins, place) = number;
             }
         })?;
         ensure!(
@@ -122,6 +122,6 @@ pub(super) fn update(sums: &mut Vec<Option<FieldSum>>, wanted: &[String], event:
             Some(Value::Float(value)) => (0, Some(value)),
             _ => continue,
         };
-        *super::calls::grown(sums, place) = Some(FieldSum { whole, float });
+        *crate::small::grown(sums, place) = Some(FieldSum { whole, float });
     }
 }

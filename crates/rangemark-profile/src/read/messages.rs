@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::stats::{add, add_bytes};
 use crate::model::{Ending, Pair};
+use crate::small::{add, add_bytes};
 use crate::trace::{Envelope, Event, Value};
 
 /// The most pairs that are kept. Ten thousand ranks can have a hundred million.

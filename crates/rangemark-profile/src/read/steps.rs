@@ -8,32 +8,15 @@ use std::cmp::Reverse;
 use rangemark_format::Role;
 
 use super::series::{Call, FIRST, REPEATS, Series};
-use crate::judge::statistics::{median, spread};
-use crate::model::{Sample, Steps};
+use crate::model::{Sample, Steps, is_of_service, is_of_step};
+use crate::statistics::{median, spread};
 
-/// A range whose name has one of these words needs less evidence, and one with those of a service is no step.
-const STEP_WORDS: [&str; 6] = ["step", "iter", "batch", "frame", "epoch", "cycle"];
-const SERVICE_WORDS: [&str; 7] =
-    ["request", "handle", "serve", "query", "connection", "rpc", "respon"];
 /// At a steady pace, one period mostly differs from the next by less than this share.
 const UNSTEADY: f64 = 0.35;
 /// A step of the warm-up takes this many times as long as a steady one.
 const FAR_SLOWER: f64 = 1.5;
 /// A compiler may come back in any of the first steps, so a quick one among them does not end the warm-up.
 const EARLY: usize = 5;
-
-pub(crate) fn is_of_service(name: &str) -> bool {
-    has_any(name, &SERVICE_WORDS)
-}
-
-fn has_any(name: &str, words: &[&str]) -> bool {
-    let name = name.to_ascii_lowercase();
-    let starts_word = |at: usize| !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
-    // "iter" is also in "writer".
-    words
-        .iter()
-        .any(|word| name.match_indices(word).any(|(at, _)| *word != "iter" || starts_word(at)))
-}
 
 /// Ranges that take turns under one parent, equally often, in the order of their first calls.
 struct Sequence<'a>(Vec<&'a Series>);
@@ -46,7 +29,7 @@ pub(super) fn find(series: &[Series], span: (u64, u64), uses_gpu: bool) -> Optio
     {
         return Some(Sequence(vec![chosen]).steps(span.0));
     }
-    let least = |it: &Series| if has_any(&it.name, &STEP_WORDS) { 3 } else { REPEATS };
+    let least = |it: &Series| if is_of_step(&it.name) { 3 } else { REPEATS };
     let mut candidates: Vec<_> = series.iter().filter(|it| it.count() >= least(it)).collect();
     // An epoch comes after the steps inside it.
     candidates.sort_by_key(|it| (it.is_epoch(), Reverse(it.total)));
@@ -70,8 +53,7 @@ impl<'a> Sequence<'a> {
         let mut members: Vec<_> = all.iter().copied().filter(takes_turns).collect();
         members.sort_by_key(|it| it.start());
         let is_alone = members.len() < 2
-            || (has_any(&main.name, &STEP_WORDS)
-                && main.total / 4 >= Self(members.clone()).total() / 5);
+            || (is_of_step(&main.name) && main.total / 4 >= Self(members.clone()).total() / 5);
         Self(if is_alone { vec![main] } else { members })
     }
 
@@ -89,7 +71,7 @@ impl<'a> Sequence<'a> {
 
     fn is_step(&self, all: &[Series], length: u64, uses_gpu: bool) -> bool {
         let first = self.0[0];
-        let is_named = self.0.iter().any(|it| has_any(&it.name, &STEP_WORDS));
+        let is_named = self.0.iter().any(|it| is_of_step(&it.name));
         let is_wait = |it: &&Series| it.role == Some(Role::DeviceWait);
         // Threads that work in step each have as many calls. Those of a pool do not.
         let is_shared_out = all.iter().any(|it| {

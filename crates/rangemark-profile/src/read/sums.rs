@@ -6,15 +6,13 @@
 use rangemark_format::Loss;
 use rustc_hash::FxHashMap;
 
-use super::calls::grown;
 use super::series::Repeats;
 use super::{slowest, steps};
-use crate::model::numbers::hash;
-use crate::model::stats::add;
 use crate::model::{
     Ending, GpuUse, Group, Grouping, Label, Moves, NodeId, Overhead, ProcessSummary, Profile,
     Query, RankTime, Share, Spread, ThreadSummary, Timeline, Times, Values,
 };
+use crate::small::{add, grown, hash};
 use crate::trace::{Cause, Details, Named, Process};
 
 /// Why a capture has lost events. The recorder gave no cause, since it only went round.

@@ -6,13 +6,14 @@ use rangemark_format::Role;
 use rangemark_format::calls::{self, Handle};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Beginning, CallId, Calls, End, grown};
+use super::calls::{Beginning, CallId, Calls, End};
 use super::gpu::{Owner, Tracker};
 use super::series::Followed;
 use super::stack::{Frame, Parent, Stack, What};
 use super::sums::Sums;
 use super::workers::{Causes, Evidence};
 use crate::model::{Grouping, Label, Values};
+use crate::small::grown;
 use crate::trace::{Details, Event, Kind, Launch, Link, Place, Process, Step};
 
 #[derive(Debug, Default)]

@@ -12,8 +12,8 @@ use super::gpu::{self, Owner};
 use super::sums::Sums;
 use super::workers::Causes;
 use crate::model::numbers::family;
-use crate::model::stats::{add, add_bytes};
 use crate::model::{NodeId, Overhead, Share, Single, Times, Values};
+use crate::small::{add, add_bytes};
 use crate::trace::{Details, Node, Process, Value};
 
 struct Walk<'a, 'b> {

@@ -8,8 +8,8 @@
 use rangemark_format::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::grown;
 use super::stack::{Frame, Stack, What};
+use crate::small::grown;
 
 /// How many threads are weighed as the master of one.
 const MOST_MASTERS: usize = 4;

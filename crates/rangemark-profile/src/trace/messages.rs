@@ -7,7 +7,7 @@ use rangemark_format::keys;
 use rustc_hash::FxHashMap;
 
 use super::Value;
-use crate::model::numbers::hash;
+use crate::small::hash;
 
 /// Tags that differ by this much share a count, which bounds the memory where each message has a new one.
 const TAGS: u64 = 1 << 15;

@@ -10,8 +10,8 @@ use super::journal::Journal;
 use super::names::Activity;
 use super::outcome::Outcome;
 use super::replay::Change;
-use crate::judge::statistics::median;
 use crate::model::{Diagnosis, Pattern, WaitCause, Waits, is_file_call};
+use crate::statistics::median;
 
 const MOST_CAUSES: usize = 100;
 /// One stretch is a stall if it has caused this share of its activity's waiting.

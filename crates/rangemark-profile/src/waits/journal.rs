@@ -6,19 +6,20 @@ use anyhow::Result;
 use rangemark_format::Role;
 use rustc_hash::FxHashMap;
 
-use super::Rank;
 use super::names::{Activity, Cache, Names};
+use super::rank::Rank;
 use super::spool::{Act, Entries, Entry, Spool, flag};
-use crate::merge::clocks::Shift;
-use crate::model::numbers::{family, hash};
-use crate::model::stats::add;
+use crate::clocks::Shift;
+use crate::model::numbers::family;
 use crate::model::{Query, Stand};
 use crate::observer::Meter;
-use crate::read::calls::grown;
+use crate::small::{add, grown, hash};
 use crate::trace::{Contact, Envelope, Event, Kind, Numbering, Place, Step};
 
 /// No MPI makes a send wait for its receiver below this size, unless it is asked to.
 const EAGER_BYTES: u64 = 256;
+const POLLING: &str = "polling";
+const LONGEST_BREAK_NS: u64 = 20_000_000;
 /// Threads past this many share the last place.
 const MOST_THREADS: usize = u16::MAX as usize;
 
@@ -66,6 +67,8 @@ struct Thread {
     call: Option<(u64, u8, Envelope)>,
     /// The name of that call, or of the last.
     call_name: String,
+    /// When that call paused, if it is a loop of polls that has found nothing yet.
+    polled: Option<u64>,
     /// That of its innermost range, kept only for the stand.
     range_names: Vec<String>,
 }
@@ -101,14 +104,21 @@ impl Journal {
 impl Writer<'_> {
     fn add(&mut self, event: &Event) {
         let (place, time) = (event.thread.min(MOST_THREADS), event.time);
-        let thread = grown(&mut self.threads, place);
+        let goes_on = event.name == Some(POLLING) && matches!(event.kind, Kind::Begin(_));
+        if let Some(polled) = grown(&mut self.threads, place).polled.take() {
+            // The scheduler may break a loop of polls in two, and it is still one wait.
+            if !goes_on || time.saturating_sub(polled) > LONGEST_BREAK_NS {
+                self.leave(place, polled);
+            }
+        }
+        let thread = &mut self.threads[place];
         let passed = time.saturating_sub(thread.since.replace(time).unwrap_or(time));
         match thread.open.last() {
             _ if thread.call.is_some() => {}
             Some(open) => add(thread.ran.entry(open.activity).or_default(), passed),
             None => add(&mut thread.outside, passed),
         }
-        let is_mpi = event.role == Some(Role::Communication) && self.plan.meetings.is_none();
+        let is_mpi = event.role == Some(Role::Communication);
         match event.kind {
             Kind::Begin(Place::Own(_)) if !is_mpi => {}
             Kind::Begin(track) => self.begin(place, track, event, is_mpi),
@@ -118,8 +128,12 @@ impl Writer<'_> {
                 };
                 thread.range_names.truncate(at);
                 if let Some((_, _, begun)) = thread.call.filter(|_| thread.open[at].is_call) {
-                    self.contact(place, time, &begun.for_end().with(event.fields()));
-                    self.leave(place, time);
+                    let envelope = begun.for_end().with(event.fields());
+                    self.contact(place, time, &envelope);
+                    match self.threads[place].call_name == POLLING && envelope.peer.is_none() {
+                        true => self.threads[place].polled = Some(time),
+                        false => self.leave(place, time),
+                    }
                 }
                 self.threads[place].open.remove(at);
             }
@@ -139,10 +153,11 @@ impl Writer<'_> {
         let (name, thread) = (event.name.unwrap_or_default(), &mut self.threads[place]);
         let key = family(name, event.domain);
         let is_meeting = self.plan.meetings.is_some_and(|meetings| meetings.contains(&key));
-        let is_call = (is_mpi || is_meeting) && thread.call.is_none();
+        let is_resumed = thread.call.is_some() && !thread.open.iter().any(|open| open.is_call);
+        let is_call = is_resumed || (is_mpi || is_meeting) && thread.call.is_none();
         let is_wanted = thread.open.last().is_some_and(|open| open.is_wanted)
             || self.plan.query.admits(event.named());
-        let count = if is_mpi {
+        let count = if is_mpi && !is_meeting {
             0
         } else {
             *self.counts.entry(key).and_modify(|count| *count += 1).or_insert(1)
@@ -157,7 +172,7 @@ impl Writer<'_> {
             thread.range_names.push(name.into());
         }
         thread.open.push(Open { place: track, activity, is_call, is_wanted });
-        if is_call {
+        if is_call && !is_resumed {
             let envelope =
                 if is_mpi { Envelope::default().with(event.fields()) } else { Envelope::default() };
             self.enter(place, event.time, name, envelope);
@@ -197,7 +212,7 @@ impl Writer<'_> {
     }
 
     fn contact(&mut self, place: usize, time: u64, envelope: &Envelope) {
-        match self.numbering.see(envelope) {
+        match self.plan.meetings.is_none().then(|| self.numbering.see(envelope)).flatten() {
             Some(Contact::Sent { id, to }) => {
                 let is_synchronous =
                     matches!(&*self.threads[place].call_name, "MPI_Ssend" | "MPI_Issend");
@@ -239,8 +254,11 @@ impl Writer<'_> {
 
     fn finish(mut self, own_span: Range<u64>) -> Result<Journal> {
         self.journal.stand = self.stand(own_span.end);
+        for place in 0..self.threads.len() {
+            self.threads[place].polled.take().inspect(|&time| self.leave(place, time));
+        }
         // Ranks that never meet still end together: the job is done when the last one is.
-        if self.plan.meetings.is_some_and(Vec::is_empty) {
+        if self.plan.meetings.is_some_and(Vec::is_empty) && !self.rank.summary.is_mpi_rank() {
             let busy = |place: &usize| {
                 self.threads[*place].ran.values().copied().fold(0, u64::saturating_add)
             };
@@ -271,7 +289,7 @@ impl Writer<'_> {
             };
         };
         let call = thread.call_name.clone();
-        let is_for_requests = call.starts_with("MPI_Wait") || call == "polling";
+        let is_for_requests = call.starts_with("MPI_Wait") || call == POLLING;
         let posted = self.numbering.awaited().flatten().filter(|_| is_for_requests);
         Stand {
             rank,

@@ -9,8 +9,8 @@ use rangemark_format::Role;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Rank;
-use crate::merge::clocks::Clocks;
+use super::rank::Rank;
+use crate::clocks::Clocks;
 use crate::model::numbers::family;
 use crate::observer::Task;
 use crate::trace::{Kind, Place, Step, Trace};

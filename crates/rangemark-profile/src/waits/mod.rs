@@ -11,6 +11,7 @@ mod journal;
 mod meetings;
 mod names;
 mod outcome;
+mod rank;
 mod replay;
 mod spool;
 
@@ -22,26 +23,17 @@ use rayon::prelude::*;
 
 use self::journal::{Journal, Plan};
 use self::names::Names;
+use self::rank::Rank;
 use self::spool::Spool;
-use crate::merge::clocks::Clocks;
-use crate::model::{Obstacle, ProcessSummary, Profile, Timeline, Waits};
+use crate::clocks::Clocks;
+use crate::model::{Obstacle, Profile, Timeline, Waits};
 use crate::observer::Task;
-use crate::trace::{Process, Trace};
+use crate::trace::Trace;
 
 /// The system times of hosts are taken to agree within this, where nothing tells better.
 const SYSTEM_TIME_DOUBT_NS: u64 = 2_500_000;
 /// Waits must be this many times as long as the clocks are uncertain.
 const CLEAR: u64 = 4;
-
-/// One rank of the job.
-struct Rank<'a> {
-    number: u32,
-    process: &'a Process,
-    summary: &'a ProcessSummary,
-    /// On its own clock: the stretch that the query asks for, and the part of it that verdicts are about.
-    asked: Range<u64>,
-    judged: Range<u64>,
-}
 
 /// Adds to the `profile` of `trace` what its ranks wait for. `windows` has each process's stretch.
 pub(crate) fn explain(trace: &Trace, profile: &mut Profile, windows: &[Range<u64>]) -> Result<()> {

@@ -8,8 +8,8 @@ use super::history::Blame;
 use super::journal::Journal;
 use super::names::Activity;
 use super::spool::flag;
-use crate::model::stats::add;
 use crate::model::{Strips, is_file_call};
+use crate::small::add;
 
 /// More than one message in this many without its send shows that the matching has gone wrong.
 const STRAY_PARTS: u64 = 100;

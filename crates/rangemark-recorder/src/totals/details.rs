@@ -237,19 +237,20 @@ impl Store {
         let Some((&(mut description), late)) = call.description else { return };
         description.add_fields(late);
         // Most ranges have no fields, and then need no room for them.
-        let words = if description.len == 0 { 0 } else { Description::ROOM / 8 };
-        let roomy = details.slowest.get().filter(|(_, room)| room.len() >= words);
+        // The others get some to spare, for a slower call with longer fields.
+        let words = (2 * description.len).min(Description::ROOM).div_ceil(8);
+        let roomy = details.slowest.get().filter(|(_, room)| 8 * room.len() >= description.len);
         let roomy = roomy.or_else(|| self.add_node(recording, owner, Kind::Slowest, (words, 0)));
         let Some((node, room)) = roomy else { return };
         details.slowest.set(roomy);
         // A kill in the middle of this leaves a call with no description, and not with a wrong one.
-        node.set_slowest(0, call);
+        node.set_slowest(0, call.start..call.end);
         compiler_fence(Release);
         for (word, bytes) in room.iter().zip(description.bytes.chunks_exact(8)) {
             word.store(u64::from_ne_bytes(bytes.try_into().unwrap_or_default()), Relaxed);
         }
         compiler_fence(Release);
-        node.set_slowest(description.len, call);
+        node.set_slowest(description.len, call.start..call.end);
     }
 
     /// Adds a node about `owner`, with this many `words` in place of a name, and with this `number`.

@@ -12,11 +12,11 @@ use rangemark_format::totals::{
 };
 use rangemark_os::errno::SyscallGuard;
 
-use super::details::Ended;
 use crate::encoder::{delimited, filler};
-use crate::file::{ALIGNMENT, Lasting};
+use crate::file::Lasting;
 use crate::growth::Purpose;
 use crate::recording::Recording;
+use crate::room::ALIGNMENT;
 use crate::schema::trace;
 
 /// What keeps the nodes of one path apart.
@@ -173,7 +173,7 @@ impl Node {
     }
 
     /// For a node of the kind [`Kind::Slowest`], whose description has `len` bytes.
-    pub(super) fn set_slowest(self, len: usize, call: &Ended<'_>) {
+    pub(super) fn set_slowest(self, len: usize, call: std::ops::Range<u64>) {
         self.set(SUM, len as u64);
         self.set(LAST, call.start);
         self.set(MAX, call.end - call.start);

@@ -10,11 +10,11 @@ use super::gate::Gate;
 use super::ranges::{self, Opened};
 use super::stack::Kind;
 use super::thread::Thread;
-use crate::backend::recorder::{with_fields, with_record};
+use crate::backend::recorder::with_record;
 use crate::backend::set::Set;
+use crate::model::Input;
 use crate::model::builtins::{Builtin, Recorder};
 use crate::model::domain::DEFAULT_DOMAIN;
-use crate::model::{Fields, Input};
 
 const RECORDER: Set = Set::only(Recorder::INDEX);
 
@@ -82,19 +82,6 @@ pub(crate) fn finish(input: Option<Input<'_>>, call: &Call, ended: Option<u64>, 
         })
     });
     drawn.unwrap_or_else(|| recorder::finish(None, call, ended, has_drop));
-}
-
-/// Has the trace hold the `late` fields of an open range, in which `inside` others are. The thread
-/// must be busy.
-pub(crate) fn note_fields(inside: usize, late: &Fields) {
-    with_fields(late, |late| recorder::note_fields(inside, late));
-}
-
-/// The same for the open start/end range that the recorder gave this `id`.
-#[allow(unsafe_code)]
-pub(crate) fn note_started_fields(id: u64, late: &Fields) {
-    // SAFETY: the caller holds the range open.
-    with_fields(late, |late| unsafe { recorder::note_started_fields(id, late) });
 }
 
 pub(crate) fn set_async(place: u16, is_async: bool) {

@@ -8,8 +8,8 @@ use rangemark_os::pool::{AtomicPooled, Pool, Pooled};
 
 use super::admit::{Admitted, for_each_input};
 use super::listeners::{self, SHOWING_FIELDS, backend};
+use super::naming;
 use super::thread::Thread;
-use super::{calls, naming};
 use crate::backend::set::{MAX_BACKENDS, Set};
 use crate::model::builtins::{Builtin, Recorder};
 use crate::model::{Annotator, Domain, Event, Fields, Input, Misuse, misuse};
@@ -144,7 +144,7 @@ pub(crate) fn record_started(started: &Started, add: &dyn Fn(&mut Fields)) {
         return Misuse::NoMemory.report(format_args!("a field is left out"));
     };
     misuse::contain(|| add(&mut fields));
-    started.sent.id(Recorder::INDEX).inspect(|&id| calls::note_started_fields(id, &fields));
+    started.sent.id(Recorder::INDEX).inspect(|&id| super::late::note_started_fields(id, &fields));
     // If another thread put its own in meanwhile, the two sets are joined.
     while let Some(mut theirs) = started.late.swap(Some(fields)) {
         started.late.swap(None).inspect(|ours| theirs.add_all(ours));

@@ -12,6 +12,7 @@ mod gate;
 mod instants;
 pub(crate) mod intern;
 mod intervals;
+mod late;
 mod listeners;
 mod naming;
 mod ranges;

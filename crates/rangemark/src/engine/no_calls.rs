@@ -1,6 +1,6 @@
 //! The names of `calls.rs`, for a build with no recorder. Its types have no size.
 
-use crate::model::{Fields, Input};
+use crate::model::Input;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Parent;
@@ -19,8 +19,6 @@ inert! {
     current() -> Parent = Parent;
     suspend(&mut Call);
     finish(Option<Input<'_>>, &Call, Option<u64>, bool);
-    note_fields(usize, &Fields);
-    note_started_fields(u64, &Fields);
     set_async(u16, bool);
     new(Origin) -> Call = Call;
     state(&Call) -> (Parent, u64, u64) = (Parent, 0, 0);

@@ -6,7 +6,7 @@ use super::admit::{Admitted, for_each_input};
 use super::listeners::{self, SHOWING_FIELDS, each};
 use super::stack::{Frame, Kind, MAX_DEPTH, Token, Wanted};
 use super::thread::{Busy, Thread};
-use super::{calls, startup, strays};
+use super::{startup, strays};
 use crate::backend::set::Set;
 use crate::model::builtins::{Builtin, Recorder};
 use crate::model::domain::DEFAULT_DOMAIN;
@@ -257,5 +257,5 @@ fn record_in(
         return Misuse::NoMemory.report(format_args!("a field is left out"));
     };
     misuse::contain(|| add(fields));
-    inside.inspect(|&inside| calls::note_fields(inside, fields));
+    inside.inspect(|&inside| super::late::note_fields(inside, fields));
 }

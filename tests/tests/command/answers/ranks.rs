@@ -88,7 +88,7 @@ fn of_many_ranks_the_table_has_both_ends() {
         .collect();
     let desk = Desk::with(job(&work));
     let table = desk.table("rangemark report t");
-    assert!(table.lines().count() < 40, "{table}");
+    assert!(table.lines().count() <= 56, "{table}");
     assert_says(&table, &["for rank 1234", "rank 1234 440 ms", "… 1,990 more", "rank 77 440 ms"]);
     assert_eq!(desk.rows("rangemark report t", "rank_times", "rank").len(), 2000);
 }

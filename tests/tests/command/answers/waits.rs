@@ -64,11 +64,11 @@ fn a_balanced_job_has_no_finding() {
 fn ranks_in_turn_one_stall_and_work_in_series_are_told_apart() {
     let rotating = computing(|rank, step| if step % 4 == rank { 50 } else { 10 });
     assert_first(&rotating.end(), "waiting null compute 800", &["take turns"]);
-    let stall = computing(|rank, step| if (rank, step) == (1, 9) { 29 } else { 10 });
+    let stall = computing(|rank, step| if (rank, step) == (1, 9) { 210 } else { 10 });
     assert_first(
         &stall.end(),
-        "waiting 1 compute 19",
-        &["one stall of rank 1: 29.0 ms in \"compute\", at 90.0 ms"],
+        "waiting 1 compute 200",
+        &["one stall of rank 1: 210 ms in \"compute\", at 90.0 ms"],
     );
     let series = Job::of_steps(4, |job, _| {
         for rank in 0..4 {

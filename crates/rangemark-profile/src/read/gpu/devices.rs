@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 
 use super::owners::{Owner, Owners};
 use crate::kernel_names::is_collective;
-use crate::model::stats::add;
 use crate::model::{Device, Idle, NodeId, Profile, WorkSum};
+use crate::small::add;
 use crate::trace::{Details, Work};
 
 /// No host has more GPUs than this. Higher numbers, from a damaged file, share the last account.

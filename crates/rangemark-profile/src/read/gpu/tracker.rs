@@ -12,9 +12,10 @@ use rustc_hash::FxHashMap;
 use super::devices::{Devices, overlap};
 use super::graphs::Graphs;
 use super::owners::{Owner, Owners};
-use crate::model::stats::{OTHER_KERNELS, add};
+use crate::model::stats::OTHER_KERNELS;
 use crate::model::{GpuUse, MOST_NAMES, MOST_PATHS, Moves, NodeId, Query, Times, Tree, WorkSum};
 use crate::read::sums::Sums;
+use crate::small::add;
 use crate::trace::{Details, Launch, Node, Work};
 
 /// The most work that waits for a launch which it seems to precede.

@@ -9,8 +9,8 @@ use anyhow::Result;
 use rangemark_format::{Role, keys};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::judge::statistics::median;
 use crate::observer::{Task, Warning};
+use crate::statistics::median;
 use crate::trace::{Event, Kind, Place, Process, Step, Trace, Value};
 
 /// Clocks drift apart, so each stretch of this length gets a correction of its own.
