@@ -63,7 +63,7 @@ def measure(directory: str) -> dict[str, float]:
         for way, worker in workers.items():
             worker.send(True)
             times[way].append(worker.recv() * 1000)
-    for worker, process in zip(workers.values(), processes):
+    for worker, process in zip(workers.values(), processes, strict=False):
         worker.send(False)
         process.wait()
     # The first round warms up.

@@ -88,6 +88,10 @@ static void serves(void) {
     while (poll(&input, 1, 1) == 0) launch("request", 100);
 }
 
+static void migrates(void) {
+    CALL("cuLaunchKernel", {KERNEL, "touch", 0, 7, 100, 0}, {MIGRATION, NULL, 0, 7, 900, 4096});
+}
+
 static void forks(void) {
     int status;
     launch("before", 100);
@@ -170,6 +174,7 @@ int main(int count, char **arguments) {
     SCENE(windows);
     SCENE(flickers);
     SCENE(serves);
+    SCENE(migrates);
     SCENE(forks);
     SCENE(loses);
     SCENE(killed);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* LOST is work that CUPTI had no room to record. */
-enum work_kind { KERNEL, TO_DEVICE, TO_HOST, TO_PEER, SET, LOST };
+enum work_kind { KERNEL, TO_DEVICE, TO_HOST, TO_PEER, SET, MIGRATION, LOST };
 
 /* A work is a node of a graph if its stream is NODE plus a number. It is captured by any launch but
  * cuGraphLaunch, and gets its executable copy from cuGraphInstantiate. */

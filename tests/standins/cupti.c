@@ -48,6 +48,7 @@ typedef union {
     COPY_RECORD copy;
     PEER_RECORD peer;
     SET_RECORD set;
+    CUpti_ActivityUnifiedMemoryCounter2 migration;
 } Record;
 
 static int fails(const char *way) {
@@ -90,6 +91,11 @@ static void record(const struct work *work, uint32_t id) {
         made.kernel.blockX = 32, made.kernel.blockY = 8, made.kernel.blockZ = 1;
     } else if (work->kind == SET) {
         FILL(made.set, MEMSET), made.set.bytes = work->bytes;
+    } else if (work->kind == MIGRATION) {
+        made.migration.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
+        made.migration.counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+        made.migration.start = start, made.migration.end = end;
+        made.migration.value = work->bytes, made.migration.dstId = work->device;
     } else if (work->kind == TO_PEER) {
         FILL(made.peer, MEMCPY2), made.peer.bytes = work->bytes;
         made.peer.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
@@ -115,6 +121,8 @@ static void record(const struct work *work, uint32_t id) {
 }
 
 static void trace(const char *function, const struct work *works, size_t count) {
+    static int has_started;
+    if (!__atomic_exchange_n(&has_started, 1, __ATOMIC_RELAXED)) tell_of_node(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, 0, 0);
     CUpti_CallbackId id = 0;
     while (!FUNCTIONS[id] || strcmp(FUNCTIONS[id], function) != 0) id++;
     uint64_t kept = UINT64_MAX;
@@ -239,3 +247,55 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *counters, uint32_t count) {
+    REQUIRE(count == 3 && counters[2].scope == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES);
+    REQUIRE(counters[2].kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD && counters[2].enable);
+    return CUPTI_SUCCESS;
+}
+
+#if CUPTI_API_VERSION >= 130400
+/* The functions for one of several subscribers. They are built on the others. */
+static CUpti_BuffersCallbackRequestFunc_v2 shared_request;
+static CUpti_BuffersCallbackCompleteFunc_v2 shared_complete;
+
+static void pass_request(uint8_t **at, size_t *room, size_t *most) { shared_request(at, room, most, NULL); }
+
+static void pass_complete(CUcontext context, uint32_t stream, uint8_t *at, size_t room, size_t valid) {
+    REQUIRE(!context && !stream);
+    shared_complete(at, room, valid, NULL);
+}
+
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data,
+                              CUpti_SubscriberParams *wish) {
+    REQUIRE(wish->structSize == sizeof *wish && wish->allowMultipleSubscribers == 1);
+    return cuptiSubscribe(handle, callback, data);
+}
+
+CUptiResult cuptiActivitySetAttribute_v2(CUpti_SubscriberHandle handle, CUpti_ActivityAttribute name, size_t *bytes, void *value) {
+    REQUIRE(handle && name == CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK && *bytes == sizeof now);
+    return cuptiActivityRegisterTimestampCallback(*(CUpti_TimestampCallbackFunc *)value);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks_v2(CUpti_SubscriberHandle handle, CUpti_BuffersCallbackRequestFunc_v2 on_request,
+                                              CUpti_BuffersCallbackCompleteFunc_v2 on_complete) {
+    REQUIRE(handle);
+    shared_request = on_request, shared_complete = on_complete;
+    return cuptiActivityRegisterCallbacks(pass_request, pass_complete);
+}
+
+CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind, CUpti_ActivityConfig *settings) {
+    REQUIRE(handle && !settings);
+    return cuptiActivityEnable(kind);
+}
+
+CUptiResult cuptiActivityGetNextRecord_v2(CUpti_SubscriberHandle handle, uint8_t *records, size_t valid, CUpti_Activity **next) {
+    REQUIRE(handle);
+    return cuptiActivityGetNextRecord(records, valid, next);
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords_v2(CUpti_SubscriberHandle handle, CUcontext context, uint32_t stream, size_t *count) {
+    REQUIRE(handle);
+    return cuptiActivityGetNumDroppedRecords(context, stream, count);
+}
+#endif

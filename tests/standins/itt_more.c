@@ -16,12 +16,34 @@ void __itt_marker(const __itt_domain *domain, __itt_id id, __itt_string_handle *
     LOG("mark %s@%s", domain->nameA, name->strA);
 }
 
+/* A task belongs to the thread that began it. A region may end on any, and its id must exist. */
+static _Thread_local int open_tasks;
+static char exists[16];
+
 void __itt_task_begin_overlapped(const __itt_domain *domain, __itt_id id, __itt_id parent, __itt_string_handle *name) {
     REQUIRE(id.d1 && !parent.d1);
-    LOG("start %s@%s %llu", domain->nameA, name->strA, id.d2);
+    open_tasks++;
+    LOG("start task %s@%s", domain->nameA, name->strA);
 }
 
 void __itt_task_end_overlapped(const __itt_domain *domain, __itt_id id) {
+    REQUIRE(id.d1 && open_tasks-- > 0);
+    LOG("end task %s", domain->nameA);
+}
+
+void __itt_id_create(const __itt_domain *domain, __itt_id id) { exists[id.d2 % 16] = domain != NULL; }
+
+void __itt_id_destroy(const __itt_domain *domain, __itt_id id) {
+    REQUIRE(domain && exists[id.d2 % 16]--);
+}
+
+void __itt_region_begin(const __itt_domain *domain, __itt_id id, __itt_id parent, __itt_string_handle *name) {
+    REQUIRE(id.d1 && !parent.d1 && exists[id.d2 % 16]);
+    LOG("start %s@%s %llu", domain->nameA, name->strA, id.d2);
+}
+
+void __itt_region_end(const __itt_domain *domain, __itt_id id) {
+    REQUIRE(exists[id.d2 % 16]);
     LOG("end %s %llu", domain->nameA, id.d2);
 }
 

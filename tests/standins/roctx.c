@@ -5,7 +5,7 @@
  * - at a mark under --kernel-rename;
  * - with rocprof-sys preloaded, at a stop that is not for the thread's latest start.
  *
- * Under --selected-regions it logs no range or mark until it is resumed. The SDK's real library
+ * Under --selected-regions it begins paused, and then skips pushes but obeys pops. The SDK's real library
  * changes the environment, so with STANDIN_NO_SDK this one refuses to be loaded.
  */
 #include <stdatomic.h>
@@ -17,7 +17,7 @@
 #define LOG(...) log_call(SDK ? "roctx" : "roctx-legacy", __VA_ARGS__)
 #define EVENT(...) (is_paused ? (void)0 : LOG(__VA_ARGS__))
 
-static _Thread_local int depth, started;
+static _Thread_local int depth, heard, started;
 static _Thread_local uint64_t starts[64];
 static atomic_int is_paused;
 static int is_under_rocprof_sys, renames_kernels;
@@ -36,12 +36,13 @@ __attribute__((constructor)) static void load(void) {
 int roctxRangePushA(const char *name) {
     REQUIRE(name);
     EVENT("push %s", name);
+    heard += !is_paused;
     return depth++;
 }
 
 int roctxRangePop(void) {
     REQUIRE(depth > 0);
-    EVENT("pop");
+    if (heard > 0) heard--, LOG("pop");
     return --depth;
 }
 

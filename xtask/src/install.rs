@@ -1,4 +1,5 @@
-//! `cargo xtask install`: the command, the libraries, and what C, C++ and Fortran builds need.
+//! `cargo xtask install`: the command, the libraries, the Python package, and what C, C++ and Fortran
+//! builds need.
 //!
 //! No installed file holds the prefix's path, so the prefix can be moved.
 
@@ -14,6 +15,9 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// As `crates/rangemark-c/build.rs` sets it.
 pub(crate) const SONAME: &str = "librangemark.so.0";
+
+/// The directory in the prefix that holds the Python package.
+pub(crate) const PYTHON: &str = "lib/rangemark/python";
 
 /// Each file of `crates/rangemark-c` that is installed as text, and its directory in the prefix.
 const TEXTS: [(&str, &str); 7] = [
@@ -51,8 +55,9 @@ pub(crate) fn fill(prefix: &Path, is_debug: bool) -> Result<()> {
             .with_context(|| format!("cannot create {}", directory.display()))?;
     }
 
-    let mut build =
-        cargo("build --package rangemark-c --package rangemark-cli --package rangemark-mpi");
+    let mut build = cargo(
+        "build -p rangemark-c -p rangemark-cli -p rangemark-mpi -p rangemark-python -p rangemark-roctx",
+    );
     build.args((!is_debug).then_some("--release")).run()?;
     let built = shell::target().join(if is_debug { "debug" } else { "release" });
 
@@ -60,10 +65,22 @@ pub(crate) fn fill(prefix: &Path, is_debug: bool) -> Result<()> {
     let copy = |name: &str, to: PathBuf| replace(to, |to| Ok(_ = fs::copy(built.join(name), to)?));
     copy("rangemark", prefix.join("bin/rangemark"))?;
     copy("librangemark_c.so", lib.join(&shared))?;
-    copy("librangemark_mpi.so", lib.join("librangemark_mpi.so"))?;
+    for preloaded in ["librangemark_mpi.so", "librangemark_roctx.so"] {
+        copy(preloaded, lib.join(preloaded))?;
+    }
     replace(lib.join(SONAME), |link| Ok(symlink(&shared, link)?))?;
     replace(lib.join("librangemark.so"), |link| Ok(symlink(SONAME, link)?))?;
     replace(lib.join("librangemark.a"), |archive| seal(&built, archive))?;
+    let package = prefix.join(PYTHON).join("rangemark");
+    for source in shell::sources(&["py", "pyi", "typed"])? {
+        if let Ok(inside) = source.strip_prefix("crates/rangemark-python/python/rangemark") {
+            let to = package.join(inside);
+            to.parent().map(fs::create_dir_all).transpose()?;
+            replace(to, |to| Ok(_ = fs::copy(shell::root().join(&source), to)?))?;
+        }
+    }
+    copy("librangemark_python.so", package.join("_native.abi3.so"))?;
+    replace(package.join(SONAME), |link| Ok(symlink(Path::new("../../..").join(SONAME), link)?))?;
     for (file, directory) in TEXTS {
         let source = shell::root().join("crates/rangemark-c").join(file);
         let text = fs::read_to_string(&source)?.replace("@VERSION@", VERSION);

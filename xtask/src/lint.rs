@@ -16,7 +16,7 @@ const TOOLS: &[&str] = &[
     "mypy",
     "node",
     "openmpi",
-    "pyflakes",
+    "ruff",
     "rust-1.85",
     "rust-1.93",
     "shellcheck",
@@ -39,10 +39,12 @@ pub(crate) fn run() -> Result<()> {
     for script in sources(&["js"])? {
         command("node").arg("--check").arg(script).run()?;
     }
-    command("pyflakes3").args(sources(&["py"])?).run()?;
-    let mut mypy = command("mypy");
+    for task in ["check --no-cache", "format --check --no-cache"] {
+        command("ruff").args(task.split(' ')).args(sources(&["py", "pyi"])?).run()?;
+    }
+    let mut mypy = command("mypy-1.18");
     mypy.args(["--strict", "--ignore-missing-imports", "--cache-dir=/dev/null"]);
-    mypy.args(["examples/pytorch", "examples/src/bin/cuda"]).run()?;
+    mypy.args(["crates/rangemark-python/python/rangemark", "benches/python", "examples"]).run()?;
     let mut fortitude = command("fortitude");
     // A C string is an array of assumed size.
     fortitude.args(["check", "--target-std=f2008", "--ignore=C071,C072"]);
@@ -64,7 +66,7 @@ fn other_compilers_and_platforms() -> Result<()> {
         format!("--features macros,{}", FEATURES.map(|it| format!("rangemark/{it}")).join(","));
     let facade = format!("-p rangemark -p rangemark-macros -p rangemark-tracing {features}");
     let with_command = format!("{facade} -p rangemark-cli");
-    let everything = format!("{with_command} -p rangemark-c -p rangemark-mpi");
+    let everything = format!("{with_command} -p rangemark-c -p rangemark-mpi -p rangemark-roctx");
     let older = |version, task: &str| {
         let mut cargo = command(format!("cargo-{version}"));
         cargo.env("CARGO_TARGET_DIR", shell::target().join("lint"));

@@ -1,7 +1,7 @@
 //! `cargo xtask wheel`: what `install` lays out, as a wheel for pip.
 //!
-//! It holds no Python. pip puts the command into the environment's `bin`, and the rest into the
-//! `lib` and `include` beside that, which is where the command looks.
+//! pip puts the command into the environment's `bin`, and the rest into the `lib` and `include` beside
+//! that, which is where the command looks. The Python package is there a second time, to be imported.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::install::{self, VERSION};
 use crate::shell::{self, Run, command};
 use crate::tools;
+
+/// CPython 3.10 and later, by the stable ABI.
+const INTERPRETERS: &str = "cp310-abi3";
 
 pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     let is_debug = match arguments {
@@ -31,8 +34,11 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     fs::rename(data.join("data/bin"), data.join("scripts"))?;
     let mut programs = files(&data.join("scripts"))?;
     programs.extend(files(&data.join("data/lib"))?);
+    let package = data.join("data").join(install::PYTHON).join("rangemark");
+    programs.push(package.join("_native.abi3.so"));
     programs.retain(|file| file.extension() != Some("a".as_ref()));
     command("strip").args(programs.iter().filter(|file| !file.is_symlink())).read()?;
+    command("cp").args(["--recursive", "--dereference"]).arg(package).arg(&tree).read()?;
     let mut describe = command("readelf");
     describe.env("LC_ALL", "C").args(["--dynamic", "--version-info"]).args(&programs);
     let tag = platform_tag(&describe.read()?)?;
@@ -40,7 +46,7 @@ pub(crate) fn run(arguments: &[&str]) -> Result<()> {
     describe_package(&tree.join(format!("rangemark-{VERSION}.dist-info")), &tag)?;
     command("wheel-tool").arg("pack").arg(&tree).arg("--dest-dir").arg(&wheels).read()?;
     fs::remove_dir_all(tree)?;
-    println!("{}", wheels.join(format!("rangemark-{VERSION}-py3-none-{tag}.whl")).display());
+    println!("{}", wheels.join(format!("rangemark-{VERSION}-{INTERPRETERS}-{tag}.whl")).display());
     Ok(())
 }
 
@@ -71,7 +77,8 @@ fn describe_package(directory: &Path, tag: &str) -> Result<()> {
     fs::create_dir_all(directory.join("licenses"))?;
     let mut metadata = format!(
         "Metadata-Version: 2.4\nName: rangemark\nVersion: {VERSION}\n\
-         Summary: The rangemark command, with its libraries for NVTX, CUDA, Kokkos and MPI programs\n\
+         Summary: Profiling annotations for Nsight, rocprof and Caliper, and the rangemark command\n\
+         Requires-Python: >=3.10\n\
          License-Expression: {}\nDescription-Content-Type: text/markdown\n",
         env!("CARGO_PKG_LICENSE")
     );
@@ -82,7 +89,7 @@ fn describe_package(directory: &Path, tag: &str) -> Result<()> {
     let readme = fs::read_to_string(shell::root().join("README.md"))?;
     fs::write(directory.join("METADATA"), format!("{metadata}\n{readme}"))?;
     let wheel = "Wheel-Version: 1.0\nGenerator: xtask\nRoot-Is-Purelib: false";
-    Ok(fs::write(directory.join("WHEEL"), format!("{wheel}\nTag: py3-none-{tag}\n"))?)
+    Ok(fs::write(directory.join("WHEEL"), format!("{wheel}\nTag: {INTERPRETERS}-{tag}\n"))?)
 }
 
 #[cfg(test)]

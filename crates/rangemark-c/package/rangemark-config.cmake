@@ -4,22 +4,24 @@
 #   rangemark::static     the static library, likewise
 #   rangemark::disabled   the headers alone, with RANGEMARK_DISABLE defined
 #   rangemark::fortran    the Fortran module and the shared library, if Fortran is enabled
+#
+# Under FetchContent, _rangemark_scope is GLOBAL, so that the parent project sees them.
 
 get_filename_component(_rangemark_prefix "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
 get_filename_component(_rangemark_prefix "${_rangemark_prefix}/../../.." ABSOLUTE)
 
 if(NOT TARGET rangemark::rangemark)
-  add_library(rangemark::rangemark SHARED IMPORTED)
+  add_library(rangemark::rangemark SHARED IMPORTED ${_rangemark_scope})
   set_target_properties(rangemark::rangemark PROPERTIES
     IMPORTED_LOCATION "${_rangemark_prefix}/lib/librangemark.so.@VERSION@"
     IMPORTED_SONAME "librangemark.so.0")
 
-  add_library(rangemark::static STATIC IMPORTED)
+  add_library(rangemark::static STATIC IMPORTED ${_rangemark_scope})
   set_target_properties(rangemark::static PROPERTIES
     IMPORTED_LOCATION "${_rangemark_prefix}/lib/librangemark.a"
     INTERFACE_LINK_LIBRARIES "pthread;dl;m")
 
-  add_library(rangemark::disabled INTERFACE IMPORTED)
+  add_library(rangemark::disabled INTERFACE IMPORTED ${_rangemark_scope})
   set_target_properties(rangemark::disabled PROPERTIES
     INTERFACE_COMPILE_DEFINITIONS RANGEMARK_DISABLE)
 

@@ -8,8 +8,7 @@ use std::fmt::{self, Write};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use rangemark::source::Misuse;
-use rangemark::source::{self, Annotation};
+use rangemark::source::{self, Annotation, Misuse, Role};
 use rangemark::{Claim, Parent, Range};
 use rangemark_os::text::Text;
 
@@ -75,6 +74,17 @@ gated! {
     fn rangemark_call_start(name: *const c_char, attributes: *const Attributes, parent: u64) -> u64 {
         // SAFETY: the header's rule.
         unsafe { described(name, attributes, |it| calls::start(it, Parent::from_raw(parent))) }
+    }
+
+    // These two are for the Python package, and are in no header.
+    fn rangemark_call_start_unwatched_(name: *const c_char, attributes: *const Attributes, parent: u64) -> u64 {
+        let start = |it: Annotation<'_>| calls::start(it.role(Role::Unwatched), Parent::from_raw(parent));
+        // SAFETY: the header's rule.
+        unsafe { described(name, attributes, start) }
+    }
+
+    fn rangemark_call_scope_(call: u64) -> u64 {
+        calls::scope(call)
     }
 
     fn rangemark_call_suspend(call: u64) {

@@ -50,6 +50,13 @@ pub(crate) fn resume(id: u64) {
     check(id, OPEN.update(id, Call::resume));
 }
 
+/// The scope in which the call runs now, or zero.
+pub(crate) fn scope(id: u64) -> u64 {
+    let mut running = 0;
+    OPEN.update(id, |call| running = call.running);
+    running
+}
+
 pub(crate) fn end(id: u64) {
     check(id, OPEN.remove(id).map(|mut call| call.suspend()));
 }

@@ -34,7 +34,7 @@ Examples:
   rangemark run -- ./app input.dat
   rangemark run -o tests.pftrace -- cargo test
   rangemark run --mpi -- mpirun -n 4 ./app
-  rangemark run --nvtx -- python train.py"
+  rangemark run --cuda --torch -- python train.py"
     )]
     Run(Run),
 

@@ -21,6 +21,10 @@ pub(crate) enum Library {
     /// The C API, which is also the tool for NVTX, Kokkos and CUDA.
     Main,
     Mpi,
+    /// It takes the place of AMD's ROCTX.
+    Roctx,
+    /// The directory of the script that has Python annotate PyTorch.
+    PythonStartUp,
 }
 
 impl Library {
@@ -28,6 +32,8 @@ impl Library {
         let name = match self {
             Self::Main => "rangemark",
             Self::Mpi => "rangemark_mpi",
+            Self::Roctx => "rangemark_roctx",
+            Self::PythonStartUp => return "rangemark/python/rangemark/_startup".to_owned(),
         };
         format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
     }
@@ -35,11 +41,11 @@ impl Library {
 
 /// The path of one of our libraries: beside this executable, or in the `lib` of its prefix.
 pub(crate) fn find(library: Library) -> Result<PathBuf> {
-    ensure!(crate::os::HAS_LIBRARIES, "--nvtx, --cuda, --kokkos and --mpi need Linux");
+    ensure!(crate::os::HAS_LIBRARIES, "the flags that record a program with no change need Linux");
     let executable = env::current_exe().context("cannot tell where this command is installed")?;
     let beside = executable.parent().unwrap_or(Path::new("/"));
     let (lib, name) = (beside.parent().unwrap_or(beside).join("lib"), library.file_name());
-    [beside.join(&name), lib.join(&name)].into_iter().find(|path| path.is_file()).with_context(
+    [beside.join(&name), lib.join(&name)].into_iter().find(|path| path.exists()).with_context(
         || {
             let (beside, lib) = (beside.display(), lib.display());
             format!("{name} is not in {beside} or {lib}; to get it, {HOW_TO_INSTALL}")

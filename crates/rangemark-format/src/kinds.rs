@@ -53,6 +53,8 @@ numbered! {
         Set = 5,
         /// A mark at the end of a step, such as a frame.
         StepEnd = 6,
+        /// An async call whose source is not told when it is suspended. Its polls are only estimates.
+        Unwatched = 7,
     }
 }
 

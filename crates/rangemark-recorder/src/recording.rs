@@ -81,7 +81,7 @@ impl Recording {
                 "cannot write a trace in {directory}, so nothing is recorded: {failure}"
             ));
             LATEST.get().inspect(|file| {
-                _ = Header::of(file).map(|it| it.note_missing(MISSING_CHILD, file))
+                _ = Header::of(file).map(|it| it.note_missing(MISSING_CHILD, file));
             });
         };
         let this = started.map_err(complain).ok()?;

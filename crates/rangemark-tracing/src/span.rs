@@ -54,7 +54,7 @@ impl Span {
                     let slot = (needs_values || followed != 0).then(Slot::take)??;
                     let record = |visitor: &mut dyn Visit| {
                         if needs_values {
-                            record(visitor)
+                            record(visitor);
                         }
                     };
                     if callsite.has_fields && slot.kept.fill(callsite, record).is_none() {

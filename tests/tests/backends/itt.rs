@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use rangemark::{Domain, counter, mark, range, start};
-use rangemark_tests::{Platform, Run, Scenario, itt, prefix};
+use rangemark_tests::{Platform, Run, Scenario, build, itt, prefix};
 
 static FFT: Domain = Domain::new("dtFFT");
 
@@ -55,7 +55,7 @@ fn ranges_are_tasks_and_each_name_is_registered_once() {
             "task_end domain=default".into(),
         ]
     };
-    let expected = [&["resume".into()][..], &turn(3), &turn(4), &["pause".into()]].concat();
+    let expected = [&["resume".into()][..], &turn(3), &turn(4)].concat();
     assert_eq!(events, Vec::from_iter(&expected));
     assert_eq!(
         created,
@@ -79,7 +79,7 @@ fn marks_intervals_text_and_thread_names_have_intels_signatures() {
         rangemark::name_thread("worker");
         let (a, b) = (start!(fields: [route = "/users"], "a"), start!(domain: FFT, "b"));
         mark!("m");
-        drop((a, b));
+        std::thread::spawn(|| drop((a, b))).join().unwrap();
     });
     assert_eq!(
         run.calls("itt"),
@@ -93,6 +93,19 @@ fn marks_intervals_text_and_thread_names_have_intels_signatures() {
             "end dtFFT 2"
         ]
     );
+}
+
+#[test]
+fn the_end_of_a_window_pauses_only_a_vtune_that_started_paused() {
+    let program = build::probe("regions", "itt");
+    for (flag, expected) in [("-start-paused", &["resume", "pause"][..]), ("-collect", &["resume"])]
+    {
+        let mut vtune = Command::new("sh");
+        vtune.args(["-c", "\"$0\" window; true"]).arg(&program).arg(flag);
+        let mut calls = calls(&scenario(false).command(&mut vtune));
+        calls.retain(|call| !call.contains(' '));
+        assert_eq!(calls, expected);
+    }
 }
 
 #[test]

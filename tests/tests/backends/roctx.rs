@@ -191,3 +191,22 @@ fn a_missing_or_incomplete_library_is_passed_over() {
     assert_eq!(chosen(&run), "neither");
     run.assert_warnings(&["which lacks \"roctxRangeStop\""]);
 }
+
+#[test]
+fn a_range_that_outlives_its_window_ends_where_it_ends() {
+    let run = rocprofv3().env("ROCPROF_SELECTED_REGIONS", "1").roctx().run(|| {
+        let window = rangemark::capture();
+        let outer = rangemark::range!("outer");
+        drop(window);
+        let skipped = rangemark::range!("skipped");
+        drop(rangemark::range!("skipped too"));
+        let _window = rangemark::capture();
+        drop((rangemark::range!("inner"), skipped));
+        rangemark::mark!("still in outer");
+        drop(outer);
+    });
+    assert_eq!(
+        run.events("roctx"),
+        ["push outer", "push inner", "pop", "mark still in outer", "pop"]
+    );
+}

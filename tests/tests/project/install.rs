@@ -57,6 +57,7 @@ fn a_prefix_has_every_file_and_a_soname() {
             "lib/librangemark.so.0",
             concat!("lib/librangemark.so.", env!("CARGO_PKG_VERSION")),
             "lib/librangemark_mpi.so",
+            "lib/librangemark_roctx.so",
             "lib/pkgconfig/rangemark.pc",
         ]
     );
@@ -162,4 +163,30 @@ fn cmake_has_static_and_disabled_targets_and_checks_the_version() {
         let run = Scenario::new().nvtx().command(&mut Command::new(program));
         assert_eq!((run.events("nvtx").len(), &*run.stdout), (events, "peak 312.5\n"));
     }
+}
+
+#[test]
+#[ignore = "needs cmake, g++"]
+fn fetch_content_builds_the_library_from_source() {
+    let (project, root) = (tempfile::tempdir().unwrap(), build::root().display());
+    let lists = format!(
+        "cmake_minimum_required(VERSION 3.16)
+        project(sort LANGUAGES CXX)
+        include(FetchContent)
+        FetchContent_Declare(rangemark SOURCE_DIR {root})
+        FetchContent_MakeAvailable(rangemark)
+        find_package(Threads REQUIRED)
+        add_executable(sort {root}/examples/cpp/sort.cpp)
+        target_link_libraries(sort PRIVATE rangemark::rangemark Threads::Threads)"
+    );
+    fs::write(project.path().join("CMakeLists.txt"), lists).unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "cmake -B build -DRANGEMARK_DEBUG=ON && cmake --build build"]);
+    // The build that other tests share saves minutes.
+    shell.envs(build::cargo().get_envs().map(|(name, value)| (name, value.unwrap())));
+    let lock = build::lock("cargo");
+    build::output(shell.current_dir(&project));
+    drop(lock);
+    let run = Scenario::new().nvtx().command(&mut Command::new(project.path().join("build/sort")));
+    assert_eq!(run.events("nvtx").iter().filter(|event| event.starts_with("push")).count(), 5);
 }

@@ -39,7 +39,17 @@ fn pip_install_is_all_that_it_takes() {
     let report = cli::report(&run.directory.path().join("a.pftrace"), &[]);
     assert_eq!(cli::rows(&report, "ranges", &["name", "count"]), ["step 3", "stencil 3"]);
 
+    // The wheel has copies of librangemark, and a process must still load only one.
+    let run = activated(
+        "rangemark run --nvtx -o a.pftrace -- python -c 'import nvtx, rangemark\n\
+         with rangemark.range(\"ours\"), nvtx.annotate(\"theirs\"): \
+         print(len({line.split()[4] for line in open(\"/proc/self/maps\") if \"librangemark\" in line}))' \
+         && python -c 'import rangemark; print(rangemark.read(\"a.pftrace\")[\"ranges\"][1][\"path\"])'",
+    );
+    assert_eq!(run.stdout, "1\n['ours', 'theirs']\n");
+
     assert!(home.join("lib/librangemark_mpi.so").is_file());
+    assert!(home.join("lib/librangemark_roctx.so").is_file());
     pip(&["uninstall", "--yes", "rangemark"]);
     assert_eq!(activated("find \"$0\" -iname '*rangemark*' -type f").stdout, "");
 }

@@ -123,6 +123,18 @@ fn each_capture_has_its_own_window_of_every_process() {
 }
 
 #[test]
+fn a_file_system_that_refuses_exclusive_locks_to_readers_hides_no_process() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut program = Program::start(&directory, "");
+    let output = directory.path().join("window.pftrace");
+    let mut capture = cli::command(&["capture", "--for=2s", "-o"]);
+    capture.env("LD_PRELOAD", build::standin("nfs_locks.c", "libnfs_locks.so", &[]));
+    let mut capture = capture.arg(&output).arg(traces(&directory)).spawn().unwrap();
+    program.wait_until_awake_is(true);
+    assert!(capture.wait().unwrap().success() && output.exists());
+}
+
+#[test]
 #[ignore = "needs perfetto"]
 fn captures_of_one_process_add_up_and_no_event_counts_twice() {
     let directory = tempfile::tempdir().unwrap();

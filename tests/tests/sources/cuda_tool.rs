@@ -179,6 +179,35 @@ fn each_capture_of_launches_alone_is_saved_and_gets_a_verdict() {
 }
 
 #[test]
+#[ignore = "needs cupti-11, cupti-12, cupti-13"]
+fn a_gpu_that_migrates_memory_is_not_idle() {
+    for release in &RELEASES {
+        let recorded = Recorded::by(release.scenario(), &mut program("migrates"));
+        let report = cli::report(&recorded.traces, &[]);
+        assert_eq!(cli::rows(&report, "devices", &["busy_ns"]), ["1000"]);
+    }
+}
+
+#[test]
+#[ignore = "needs cupti-12, cupti-13, torch"]
+fn torchs_profiler_is_told_when_cupti_has_no_room_for_it() {
+    let script = "import ctypes, sys, torch\n\
+        driver = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)\n\
+        driver.cuInit(0)\n\
+        def launch(): driver.standin_call(b'cuLaunchKernel', None, ctypes.c_size_t(0))\n\
+        launch(); print('profiling', file=sys.stderr)\n\
+        with torch.profiler.profile(): launch(); launch()";
+    for (release, warnings) in [(&RELEASES[1], 1), (NEWEST, 0)] {
+        let mut python = Command::new("torch-python");
+        python.args(["-c", script]).arg(build::standin("cuda_driver.c", "libcuda.so.1", &["-ldl"]));
+        let stderr = release.scenario().command(&mut python).stderr;
+        let (before, after) = stderr.split_once("profiling\n").unwrap();
+        let count = |text: &str| text.matches("torch.profiler gets no kernels").count();
+        assert_eq!((count(before), count(after)), (0, warnings), "{stderr}");
+    }
+}
+
+#[test]
 #[ignore = "needs cupti-13, perfetto"]
 fn a_forked_child_exits_without_touching_cupti() {
     let (recorded, timeline) = record(NEWEST.scenario(), "forks");
@@ -212,7 +241,7 @@ fn run_sums_up_a_training_loop() {
     let scenario = || Scenario::new().env("LD_LIBRARY_PATH", &directory);
     let run = scenario().command(&mut prefix::run("--cuda", &program("trains")));
     assert!(
-        run.stderr.contains("\nBound by ") && !run.stderr.contains("rangemark: "),
+        run.stderr.contains("\n- Bound by ") && !run.stderr.contains("rangemark: "),
         "{}",
         run.stderr
     );

@@ -9,4 +9,6 @@ mod mpi;
 mod nvtx_extensions;
 mod nvtx_tool;
 mod parents;
+mod python;
+mod roctx_tool;
 mod tracing;

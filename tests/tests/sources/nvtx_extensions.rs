@@ -145,3 +145,23 @@ fn the_fields_and_counters_of_the_nvtx_backend_come_back_as_they_were() {
     assert_eq!(direct.0[0], "handle hit=false id=-1 load=0.5 path=/ status=200");
     assert_eq!(through_nvtx, direct);
 }
+
+#[test]
+#[ignore = "needs nvtx-python"]
+fn the_lists_and_arrays_of_nvidias_python_package_keep_their_values() {
+    let mut python = std::process::Command::new("nvtx-python");
+    python.arg(rangemark_tests::build::root().join("tests/programs/nvtx_arrays.py"));
+    let run = prefix::injected(recording::scenario()).command(&mut python);
+    run.assert_warnings(&[]);
+    let slowest = rangemark_tests::cli::sorted_rows(
+        &recording::report(&run, &["--slowest=3"]),
+        "slowest",
+        &["name", "fields"],
+    );
+    let expected = [
+        r#"array {"data":"[0, 0.5]","size":2}"#,
+        r#"list {"data":"[1, 2, 3]","size":3}"#,
+        r#"tuple {"data":"[32, 128]","size":2}"#,
+    ];
+    assert_eq!(slowest, expected);
+}

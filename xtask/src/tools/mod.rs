@@ -157,7 +157,7 @@ impl Recipe {
                 let mut clients = ["micromamba", "mamba", "conda"].into_iter();
                 let client = clients.find(|client| succeeds(&format!("command -v {client}")));
                 let mut create = command(client.context("found no conda client")?);
-                create.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
+                create.args(["create", "--yes", "--quiet", "--override-channels"]);
                 create.args(["--channel", "conda-forge", "--prefix"]).arg(&home);
                 create.args(packages.split_whitespace()).run_aside()?;
             }

@@ -14,9 +14,9 @@ const fn pypi(packages: &'static str, commands: &'static [(&'static str, &'stati
 /// Python, with NVIDIA's `nvtx` package.
 pub(super) const NVTX: Tool = Tool {
     name: "nvtx-python",
-    probe: "nvtx-python -c 'import nvtx; nvtx.mark(\"probe\")'",
+    probe: "nvtx-python -c 'import numpy, nvtx; nvtx.mark(\"probe\")'",
     source: Source::Cached(pypi(
-        "nvtx==0.2.17",
+        "nvtx==0.2.17 numpy==2.2.6",
         &[("nvtx-python", r#"PYTHONPATH=$home exec python3 "$@""#)],
     )),
 };
@@ -82,5 +82,34 @@ pub(super) const WHEEL: Tool = Tool {
     source: Source::Cached(pypi(
         "wheel==0.45.1",
         &[("wheel-tool", r#"PYTHONPATH=$home exec python3 -m wheel "$@""#)],
+    )),
+};
+
+/// `torch-python`: the oldest Python that the wheel supports, with PyTorch for the CPU and pandas.
+/// PyPI's PyTorch would bring gigabytes of CUDA.
+pub(super) const TORCH: Tool = Tool {
+    name: "torch",
+    probe: "torch-python -c 'import pandas, torch'",
+    source: Source::Cached(Recipe {
+        packages: Packages::Conda("python=3.10 pytorch=2.10.0=cpu_generic* pandas"),
+        commands: &[("torch-python", r#"exec "$home/bin/python" "$@""#)],
+        ..Recipe::NOTHING
+    }),
+};
+
+/// Python's linter and formatter.
+pub(super) const RUFF: Tool = Tool {
+    name: "ruff",
+    probe: "ruff --version",
+    source: Source::Cached(pypi("ruff==0.14.0", &[("ruff", r#"exec "$home/bin/ruff" "$@""#)])),
+};
+
+/// Python's type checker.
+pub(super) const MYPY: Tool = Tool {
+    name: "mypy",
+    probe: "mypy-1.18 --version",
+    source: Source::Cached(pypi(
+        "mypy==1.18.2",
+        &[("mypy-1.18", r#"PYTHONPATH=$home exec python3 -m mypy "$@""#)],
     )),
 };

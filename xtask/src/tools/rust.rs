@@ -24,7 +24,7 @@ pub(super) const RUST_1_85: Tool = Tool {
     name: "rust-1.85",
     probe: checks!("cargo-1.85", ""),
     source: Source::Cached(Recipe {
-        packages: Packages::Conda("rust=1.85.0 rust-std-x86_64-unknown-linux-gnu=1.85.0"),
+        packages: Packages::Conda("--no-deps rust=1.85.0 rust-std-x86_64-unknown-linux-gnu=1.85.0"),
         commands: &[("cargo-1.85", CARGO)],
         ..Recipe::NOTHING
     }),
@@ -40,7 +40,7 @@ pub(super) const RUST_1_93: Tool = Tool {
     ),
     source: Source::Cached(Recipe {
         packages: Packages::Conda(
-            "rust=1.93.1 rust-src=1.93.1 rust-std-x86_64-unknown-linux-gnu=1.93.1 \
+            "--no-deps rust=1.93.1 rust-src=1.93.1 rust-std-x86_64-unknown-linux-gnu=1.93.1 \
              rust-std-aarch64-unknown-linux-gnu=1.93.1 rust-std-aarch64-apple-darwin=1.93.1 \
              rust-std-x86_64-pc-windows-msvc=1.93.1 rust-std-wasm32-unknown-unknown=1.93.1",
         ),

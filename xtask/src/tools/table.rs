@@ -77,7 +77,7 @@ pub(super) const TOOLS: &[Tool] = &[
     debian("mingw", links!("x86_64-w64-mingw32-gcc", "stdio.h"), "gcc-mingw-w64-x86-64-win32"),
     python::MPI4PY,
     debian("mpich", mpi!("mpich"), "mpich libmpich-dev gfortran g++"),
-    debian("mypy", "mypy --version", "mypy"),
+    python::MYPY,
     debian("node", "node -e 'require(\"crypto\").webcrypto.subtle'", "nodejs"),
     NSYS,
     python::NVTX,
@@ -85,12 +85,13 @@ pub(super) const TOOLS: &[Tool] = &[
     perfetto::TOOL,
     debian("pip", "python3 -m pip --version", "python3-pip"),
     debian("pkg-config", "pkg-config --list-all", "pkg-config"),
-    debian("pyflakes", "pyflakes3 < /dev/null", "pyflakes3"),
+    python::RUFF,
     rust::RUST_1_85,
     rust::RUST_1_93,
     debian("script", "script --quiet --return --command true /dev/null", "bsdutils"),
     debian("shellcheck", "echo '#!/bin/sh' | shellcheck -", "shellcheck"),
     debian("sqlite3", "sqlite3 a.sqlite 'select iif(1, 2, 3)'", "sqlite3"),
+    python::TORCH,
     debian("unshare", "unshare --map-root-user --mount true", "util-linux"),
     debian("valgrind", "valgrind --tool=callgrind true", "valgrind"),
     debian("venv", "python3 -c 'import ensurepip, venv'", "python3-venv"),
@@ -110,7 +111,7 @@ const NSYS: Tool = Tool {
     probe: "nsys profile --trace=nvtx --sample=none --cpuctxsw=none --output=a true && ls a.nsys-rep",
     source: Source::Cached(Recipe {
         // It holds a whole `nsys`, which needs no GPU.
-        packages: Packages::Conda("nsight-compute=2026.1.0.9"),
+        packages: Packages::Conda("--no-deps nsight-compute=2026.1.0.9"),
         commands: &[("nsys", r#"exec "$home"/*/host/target-linux-x64/nsys "$@""#)],
         ..Recipe::NOTHING
     }),

@@ -2,7 +2,6 @@
 //!
 //! CUPTI hands a buffer back on any thread, the program's included. So it is only queued there.
 
-use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -12,8 +11,9 @@ use std::{io, process, ptr, thread};
 use rangemark::source::{self, Misuse};
 use rangemark_os::errno::SyscallGuard;
 
-use super::cupti::{self, Cupti};
+use super::cupti;
 use super::records::Sender;
+use super::session::{Buffers, Session};
 
 const NAME: &str = "rangemark-cuda";
 /// How long a record may wait to be read, and so about what a kill loses.
@@ -63,40 +63,35 @@ fn shared() -> MutexGuard<'static, Shared> {
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) extern "C" fn on_request(
-    buffer: &mut *mut u8,
-    size: &mut usize,
-    most_records: &mut usize,
-) {
-    (*buffer, *size, *most_records) = (ptr::null_mut(), 0, 0);
-    if LENT.load(Relaxed) < MOST_BYTES {
+pub(super) struct Queue;
+
+impl Buffers for Queue {
+    fn lend() -> (*mut u8, usize) {
+        if LENT.load(Relaxed) >= MOST_BYTES {
+            return (ptr::null_mut(), 0);
+        }
         let wanted = RECENT.load(Relaxed).clamp(SIZES.0, SIZES.1).next_multiple_of(SIZES.0);
         // SAFETY: this call has no precondition. Its result is aligned as CUPTI needs.
-        *buffer = unsafe { libc::malloc(wanted) }.cast();
-        *size = if buffer.is_null() { 0 } else { wanted };
-        LENT.fetch_add(*size, Relaxed);
+        let buffer = unsafe { libc::malloc(wanted) };
+        let size = if buffer.is_null() { 0 } else { wanted };
+        LENT.fetch_add(size, Relaxed);
+        (buffer.cast(), size)
     }
-}
 
-pub(super) extern "C" fn on_complete(
-    _: *mut c_void,
-    _: u32,
-    buffer: *mut u8,
-    size: usize,
-    used: usize,
-) {
-    if !buffer.is_null() && OWNER.load(Relaxed) == process::id() {
-        RECENT.fetch_add(used, Relaxed);
-        shared().filled.push(Filled { buffer, size, used });
+    fn take_back(buffer: *mut u8, size: usize, used: usize) {
+        if !buffer.is_null() && OWNER.load(Relaxed) == process::id() {
+            RECENT.fetch_add(used, Relaxed);
+            shared().filled.push(Filled { buffer, size, used });
+        }
     }
 }
 
 /// Starts the thread, and has it read the last records at exit.
-pub(super) fn start_reading(cupti: Cupti) -> io::Result<()> {
+pub(super) fn start_reading(session: Session) -> io::Result<()> {
     OWNER.store(process::id(), Relaxed);
     let builder = thread::Builder::new().name(NAME.to_owned());
     // Demangling recurses, so the size is not left to `RUST_MIN_STACK`.
-    without_signals(|| builder.stack_size(8 << 20).spawn(move || read_until_exit(cupti)))?;
+    without_signals(|| builder.stack_size(8 << 20).spawn(move || read_until_exit(session)))?;
     // SAFETY: this library is never unloaded.
     unsafe { libc::atexit(finish) };
     Ok(())
@@ -115,7 +110,7 @@ fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-fn read_until_exit(cupti: Cupti) {
+fn read_until_exit(session: Session) {
     // With a first event now, it gets a part of the trace that holds nothing but the GPU's work.
     rangemark::name_thread(NAME);
     let mut sender = Sender::default();
@@ -124,13 +119,11 @@ fn read_until_exit(cupti: Cupti) {
         RECENT.fetch_sub(RECENT.load(Relaxed) / 2, Relaxed);
         // CUPTI's own timer hands back only the buffers that are full.
         // SAFETY: the buffers' callbacks are in place, and this is not one of them.
-        unsafe { (cupti.flush)(if is_last { cupti::FORCED } else { 0 }) };
+        unsafe { (session.cupti.flush)(if is_last { cupti::FORCED } else { 0 }) };
         let filled = std::mem::take(&mut shared().filled);
-        filled.into_iter().for_each(|buffer| read(&cupti, buffer, &mut sender));
+        filled.into_iter().for_each(|buffer| read(&session, buffer, &mut sender));
 
-        let mut dropped = 0;
-        // SAFETY: no context and no stream stand for the whole process.
-        if unsafe { (cupti.dropped)(ptr::null_mut(), 0, &mut dropped) } == 0 && dropped > 0 {
+        if let dropped @ 1.. = session.dropped() {
             source::report_dropped(Misuse::DeviceRecords, dropped);
         }
         if is_last {
@@ -139,10 +132,10 @@ fn read_until_exit(cupti: Cupti) {
     }
 }
 
-fn read(cupti: &Cupti, Filled { buffer, size, used }: Filled, sender: &mut Sender) {
+fn read(session: &Session, Filled { buffer, size, used }: Filled, sender: &mut Sender) {
     let mut record = ptr::null();
     // SAFETY: CUPTI filled the buffer, and `record` is null or the last one that it gave.
-    while unsafe { (cupti.next_record)(buffer, used, &mut record) } == 0 {
+    while unsafe { session.next_record(buffer, used, &mut record) } {
         // SAFETY: CUPTI has just given it.
         unsafe { sender.send(record) };
     }

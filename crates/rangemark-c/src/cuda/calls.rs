@@ -8,7 +8,7 @@ use rangemark::{Domain, Interest};
 use rangemark_format::keys;
 
 use super::cupti::{Call, Cupti};
-use super::graphs;
+use super::{graphs, rival};
 
 pub(super) static CUDA: Domain = Domain::new("CUDA");
 
@@ -76,6 +76,7 @@ pub(super) unsafe fn on_call(id: u32, call: *const Call) {
     function.captures.filter(|_| is_before).into_iter().for_each(graphs::set_capturing);
     if let Some(role) = function.launches.filter(|_| is_before) {
         launch(Annotation::at(function.site).role(role), call.correlation);
+        rival::look();
     }
     // SAFETY: the word is this call's own.
     match unsafe { call.kept.as_mut() }.filter(|_| function.waits) {

@@ -16,8 +16,9 @@ pub(super) const OTHER_SUBSCRIBER: Status = 39;
 pub(super) const OLDEST_VERSION: u32 = 18;
 /// The domain of callbacks for the driver's functions.
 pub(super) const DRIVER_API: u32 = 1;
-/// The domain of callbacks for what the driver makes, and two of its ids.
+/// The domain of callbacks for what the driver makes, and some of its ids.
 pub(super) const RESOURCE: u32 = 3;
+pub(super) const DRIVER_STARTED: u32 = 5;
 pub(super) const NODE_CREATED: u32 = 13;
 pub(super) const NODE_CLONED: u32 = 20;
 /// The flag of `cuptiActivityFlushAll` that also gives the records of unfinished work.
@@ -30,6 +31,8 @@ pub(super) mod kind {
     /// `CONCURRENT_KERNEL`. Asking for plain `KERNEL` would make kernels run one at a time.
     pub(crate) const KERNEL: u32 = 10;
     pub(crate) const PEER_COPY: u32 = 22;
+    /// `UNIFIED_MEMORY_COUNTER`
+    pub(crate) const MIGRATION: u32 = 25;
 }
 
 #[repr(C)]
@@ -73,6 +76,27 @@ pub(super) struct Transfer<const PEERS: usize, const RESERVED: usize> {
     pub(super) node: u64,
 }
 
+/// Pages of unified memory that the driver has moved.
+#[repr(C)]
+pub(super) struct Migration {
+    _kind: u32,
+    /// One of [`Self::WAYS`].
+    pub(super) way: u32,
+    pub(super) bytes: u64,
+    pub(super) start: u64,
+    pub(super) end: u64,
+    _address: u64,
+    /// The devices, where the end is one.
+    pub(super) from: u32,
+    pub(super) to: u32,
+}
+
+impl Migration {
+    pub(super) const TO_DEVICE: u32 = 1;
+    pub(super) const TO_HOST: u32 = 2;
+    pub(super) const WAYS: [u32; 3] = [Self::TO_DEVICE, Self::TO_HOST, 8];
+}
+
 /// `CUpti_ResourceData`, for a callback about a graph.
 #[repr(C)]
 pub(super) struct Resource {
@@ -101,30 +125,34 @@ pub(super) struct Call {
     pub(super) correlation: u32,
 }
 
-type Subscriber = *mut c_void;
-type OnCall = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
+pub(super) type Subscriber = *mut c_void;
+pub(super) type OnCall = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 type OnRequest = extern "C" fn(&mut *mut u8, &mut usize, &mut usize);
 type OnComplete = extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 macro_rules! functions {
-    ($($field:ident = $symbol:literal($($parameter:ty),*);)+) => {
-        /// CUPTI's functions.
+    ($(#[$doc:meta])* $name:ident: $($field:ident = $symbol:literal($($parameter:ty),*);)+) => {
+        $(#[$doc])*
         #[derive(Clone, Copy)]
-        pub(super) struct Cupti {
+        pub(super) struct $name {
+            #[allow(dead_code, reason = "only one of the two looks further")]
+            library: Library,
             $(pub(super) $field: unsafe extern "C" fn($($parameter),*) -> Status),+
         }
 
-        impl Cupti {
+        impl $name {
             /// Looks them up, or gives the name of one that is missing.
             pub(super) fn new(library: Library) -> Result<Self, &'static CStr> {
                 // SAFETY: these are the types in CUPTI's headers.
-                Ok(Self { $($field: unsafe { library.function($symbol) }.ok_or($symbol)?),+ })
+                Ok(Self { library, $($field: unsafe { library.function($symbol) }.ok_or($symbol)?),+ })
             }
         }
     };
 }
 
 functions! {
+    /// CUPTI's functions.
+    Cupti:
     version = c"cuptiGetVersion"(&mut u32);
     status_name = c"cuptiGetResultString"(Status, &mut *const c_char);
     subscribe = c"cuptiSubscribe"(&mut Subscriber, OnCall, *mut c_void);
@@ -139,9 +167,38 @@ functions! {
     next_record = c"cuptiActivityGetNextRecord"(*mut u8, usize, &mut *const u32);
     node_id = c"cuptiGetGraphNodeId"(*mut c_void, &mut u64);
     dropped = c"cuptiActivityGetNumDroppedRecords"(*mut c_void, u32, &mut usize);
+    choose_counters = c"cuptiActivityConfigureUnifiedMemoryCounter"(*const [u32; 4], u32);
+}
+
+/// `CUpti_SubscriberParams`
+#[repr(C)]
+pub(super) struct Subscription {
+    pub(super) size: usize,
+    pub(super) name: *const c_char,
+    pub(super) old_name: [usize; 2],
+    pub(super) allows_others: [u8; 8],
+}
+
+functions! {
+    /// Those for one of several subscribers, each of which gets its own records.
+    Shared:
+    subscribe = c"cuptiSubscribe_v2"(&mut Subscriber, OnCall, *mut c_void, &mut Subscription);
+    set = c"cuptiActivitySetAttribute_v2"(Subscriber, u32, &mut usize, &mut extern "C" fn() -> u64);
+    use_buffers = c"cuptiActivityRegisterCallbacks_v2"(
+        Subscriber,
+        extern "C" fn(&mut *mut u8, &mut usize, &mut usize, *mut c_void),
+        extern "C" fn(*mut u8, usize, usize, *mut c_void)
+    );
+    enable = c"cuptiActivityEnable_v2"(Subscriber, u32, *mut c_void);
+    next_record = c"cuptiActivityGetNextRecord_v2"(Subscriber, *mut u8, usize, &mut *const u32);
+    dropped = c"cuptiActivityGetNumDroppedRecords_v2"(Subscriber, *mut c_void, u32, &mut usize);
 }
 
 impl Cupti {
+    pub(super) fn shared(&self) -> Option<Shared> {
+        Shared::new(self.library).ok()
+    }
+
     /// The name of the driver's function that has this callback `id`, if any has.
     pub(super) fn function_name(&self, id: u32) -> Option<&'static str> {
         // SAFETY: any id may be asked about.

@@ -9,7 +9,7 @@ use rangemark::source::{self, Annotation, DeviceWork, Role, Site};
 use rangemark_format::keys;
 
 use super::calls::{self, CUDA};
-use super::cupti::{Kernel, Transfer, kind};
+use super::cupti::{Kernel, Migration, Transfer, kind};
 use super::{driver, graphs};
 use crate::text;
 
@@ -17,6 +17,8 @@ use crate::text;
 const MOST_NAMES: usize = 16384;
 /// `CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE`
 const PAGEABLE_MEMORY: u8 = 1;
+/// The stream that migrations show on. The driver's own streams have numbers from 1.
+const MIGRATIONS: u32 = 0;
 
 #[derive(Default)]
 pub(super) struct Sender {
@@ -40,6 +42,8 @@ impl Sender {
             kind::PEER_COPY => self.transfer::<4, 1>(unsafe { &*record.cast() }, Role::Copy),
             // SAFETY: this is the layout of that kind.
             kind::SET => self.transfer::<0, 2>(unsafe { &*record.cast() }, Role::Set),
+            // SAFETY: this is the layout of that kind.
+            kind::MIGRATION => self.migration(unsafe { &*record.cast() }),
             // The program may have asked CUPTI for other kinds.
             _ => {}
         }
@@ -93,6 +97,20 @@ impl Sender {
             }
         };
         annotation.fields(&add).device_work(work);
+    }
+
+    /// No call of the program launches this, so it belongs to no range.
+    fn migration(&mut self, &Migration { way, bytes, start, end, from, to, .. }: &Migration) {
+        let (name, device) = match way {
+            Migration::TO_DEVICE => ("migrate host to device", to),
+            Migration::TO_HOST => ("migrate device to host", from),
+            _ if Migration::WAYS.contains(&way) => ("migrate device to device", to),
+            _ => return,
+        };
+        let Some(work) = self.work(device, MIGRATIONS, start..end, (0, 0)) else { return };
+        let annotation = source::site(&CUDA, name).map_or(Annotation::new(name), Annotation::at);
+        let annotation = annotation.domain(&CUDA).role(Role::Copy).payload(bytes);
+        annotation.fields(&|fields| fields.add(keys::BYTES, bytes)).device_work(work);
     }
 
     /// The work of a record, unless it is to be left out.

@@ -90,6 +90,7 @@ impl Decoder<'_, '_> {
         path: &Path<'_>,
         counts: &[Option<u32>],
     ) -> Option<usize> {
+        let kind = if shape == Shape::One { kind } else { unwrapped(kind) };
         let (count, terminator) = match (kind, shape) {
             (Type::Struct(inner), Shape::One) => return self.structure(inner, bytes, Some(path)),
             (_, Shape::Pointer(most)) => {
@@ -124,7 +125,8 @@ impl Decoder<'_, '_> {
 
     /// Visits one value, or an array of them as a text.
     fn values(&mut self, kind: Type, bytes: &[u8], is_one: bool, path: &Path<'_>) {
-        if path.role == Role::Hidden {
+        // JAX leaves a name that it does not have null.
+        if path.role == Role::Hidden || (matches!(kind, Type::Registered) && is_zero(bytes)) {
             return;
         }
         let each = bytes.chunks_exact(kind.size().unwrap_or(1)).take(MAX_SHOWN);
@@ -159,6 +161,14 @@ impl Decoder<'_, '_> {
             None => self.is_whole = false,
         }
     }
+}
+
+/// The type of an array's elements. NVIDIA's Python package wraps each in a struct of one entry.
+fn unwrapped(kind: Type) -> Type {
+    let Type::Struct(wrapper) = kind else { return kind };
+    let only = wrapper.entries().next().filter(|_| wrapper.entries().count() == 1);
+    let only = only.filter(|it| it.shape == Shape::One && it.kind.size() == kind.size());
+    only.map_or(kind, |entry| entry.kind)
 }
 
 /// The value that `bytes` are, which have the size of `kind`.

@@ -57,7 +57,7 @@ pub(crate) fn command(options: &args::Report) -> Result<()> {
         Format::Table if options.top.is_some() => table::write(&report(limits), screen, &mut out)?,
         // Whoever asks for threads or for single ranges expects more than a screen.
         Format::Table if options.threads || slowest > 0 => {
-            table::write(&report(SUMMARIES[0]), screen, &mut out)?
+            table::write(&report(SUMMARIES[0]), screen, &mut out)?;
         }
         Format::Table => out.write_all(&summary(report, screen)?)?,
         Format::Csv => export::csv(&report(limits), &mut out)?,

@@ -1,5 +1,7 @@
 //! What to tell a user who did not get what they wanted.
 
+use std::path::PathBuf;
+
 use rangemark_profile::{Profile, keys};
 
 use super::options::Run;
@@ -7,7 +9,7 @@ use super::programs;
 use crate::output::warn;
 use crate::places;
 use crate::text::quoted;
-use crate::tools::{self, Library, OLD_KOKKOS_TOOL, setting};
+use crate::tools::{self, Library, NVTX_TOOL, OLD_KOKKOS_TOOL, setting};
 
 /// Why nothing was recorded. A process that `left_a_file` had its recorder on.
 pub(super) fn why_nothing(options: &Run, left_a_file: bool) -> String {
@@ -33,10 +35,16 @@ pub(super) fn why_nothing(options: &Run, left_a_file: bool) -> String {
         (options.mpi, "The program must call MPI, and link it as a shared library."),
         (options.kokkos, &kokkos),
         (options.nvtx, "The program must make NVTX calls."),
+        (
+            options.torch,
+            "The program must call PyTorch modules, in CPython 3.10 or later, with no -I, -E or -S.",
+        ),
+        (options.roctx, "The program must call ROCTX, and link it as a shared library."),
     ];
-    let asked: Vec<_> = reasons.iter().filter(|reason| reason.0).map(|reason| reason.1).collect();
-    if !asked.is_empty() {
-        return asked.join(" ");
+    let asked = reasons.iter().filter(|reason| reason.0).map(|reason| reason.1.to_owned());
+    let (asked, flags) = (Vec::from_iter(asked), missing_flags(options));
+    if !asked.is_empty() || (flags.is_some() && !left_a_file) {
+        return Vec::from_iter(flags.into_iter().chain(asked)).join(" ");
     }
     let has_recorder = || {
         let files = programs::named_by(&options.command, "rangemark");
@@ -55,8 +63,37 @@ pub(super) fn why_nothing(options: &Run, left_a_file: bool) -> String {
     };
     format!(
         "{cause} RANGEMARK_LOG=1 makes it say what it has. For a program that uses MPI, Kokkos, \
-         NVTX or CUDA, add --mpi, --kokkos, --nvtx or --cuda."
+         NVTX, ROCTX, CUDA or PyTorch, add --mpi, --kokkos, --nvtx, --roctx, --cuda or --torch."
     )
+}
+
+/// Names the flags that would record what the command's programs and Python scripts are seen to use.
+fn missing_flags(options: &Run) -> Option<String> {
+    let sources: [(_, _, _, &[&str]); _] = [
+        (options.mpi, "MPI", "--mpi", &["\0MPI_Init", "\0mpi_init_", "mpi4py"]),
+        (options.kokkos, "Kokkos", "--kokkos", &[OLD_KOKKOS_TOOL, "kokkoscore.so"]),
+        (options.nvtx, "NVTX", "--nvtx", &[NVTX_TOOL, "libnvToolsExt.so", "import nvtx"]),
+        (options.roctx, "ROCTX", "--roctx", &["roctxRangePushA"]),
+        (
+            options.cuda,
+            "CUDA",
+            "--cuda",
+            &["__cudaRegisterFatBinary", "libcudart.so", "import cupy"],
+        ),
+        (options.torch, "PyTorch", "--torch", &["import torch", "from torch"]),
+    ];
+    let mut files = programs::named_by(&options.command, "kokkos");
+    let words = options.command.iter().map(PathBuf::from);
+    files.extend(words.filter(|word| word.extension().is_some_and(|end| end == "py")));
+    // A program with the recorder needs no flag for its own ranges, whatever other backends it has.
+    files.retain(|file| !programs::holds(file, "RANGEMARK_TRACE_LIMIT"));
+    let is_used =
+        |signs: &[&str]| signs.iter().any(|sign| files.iter().any(|it| programs::holds(it, sign)));
+    let missing = sources.into_iter().filter(|(is_given, .., signs)| !is_given && is_used(signs));
+    let (names, flags): (Vec<_>, Vec<_>) = missing.map(|(_, name, flag, _)| (name, flag)).unzip();
+    (!names.is_empty()).then(|| {
+        format!("The program seems to use {}: add {}.", names.join(" and "), flags.join(" "))
+    })
 }
 
 /// Whether this value of `RANGEMARK` leaves the recorder off. A word that is not listed here turns

@@ -21,9 +21,15 @@ pub(crate) struct Run {
     /// Record the ranges of code that uses NVTX too
     #[arg(long)]
     pub(crate) nvtx: bool,
+    /// Record the ranges of code that uses ROCTX too
+    #[arg(long)]
+    pub(crate) roctx: bool,
     /// Record the GPU's kernels and copies too
     #[arg(long)]
     pub(crate) cuda: bool,
+    /// Record PyTorch's modules, loaders and optimizers too
+    #[arg(long)]
+    pub(crate) torch: bool,
     /// What to keep at the limit: first, last or totals
     #[arg(long, value_name = "PART", value_parser = ["first", "last", "totals"])]
     #[arg(hide_possible_values = true)]

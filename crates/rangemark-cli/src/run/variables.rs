@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::options::Run;
 use super::programs::{self, holds};
@@ -13,10 +13,13 @@ use crate::{os, places};
 
 pub(super) fn of(options: &Run) -> Result<Vec<(&'static str, OsString)>> {
     let mut variables = Vec::new();
-    if options.mpi {
-        let preload = os::PRELOAD.context("--mpi needs Linux")?;
-        // Ours goes first: it passes calls on to other MPI tools, which they may not do for it.
-        variables.push(put_first(preload, &loadable(Library::Mpi, &[' ', ':'])?));
+    let preloads = [(options.mpi, Library::Mpi), (options.roctx, Library::Roctx)];
+    let preloads = preloads.into_iter().filter(|(is_wanted, _)| *is_wanted);
+    let preloads = preloads.map(|(_, library)| loadable(library, &[' ', ':']));
+    let preloads = preloads.collect::<Result<Vec<_>>>()?;
+    if let Some(variable) = os::PRELOAD.filter(|_| !preloads.is_empty()) {
+        // Ours go first: we pass calls on to other MPI tools, which they may not do for us.
+        variables.push(put_first(variable, &preloads.join(":".as_ref())));
         // AddressSanitizer refuses to run behind another library, in case that replaces `malloc`.
         variables.push(put_first("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
     }
@@ -33,6 +36,9 @@ pub(super) fn of(options: &Run) -> Result<Vec<(&'static str, OsString)>> {
     }
     if options.cuda && is_free("CUDA", &[CUDA_TOOL]) {
         variables.push((CUDA_TOOL, loadable(Library::Main, &[])?));
+    }
+    if options.torch {
+        variables.push(put_first("PYTHONPATH", &loadable(Library::PythonStartUp, &[':'])?));
     }
     variables.extend(options.keep.as_ref().map(|part| ("RANGEMARK_TRACE_KEEP", part.into())));
     variables.extend(options.limit.as_ref().map(|size| ("RANGEMARK_TRACE_LIMIT", size.into())));

@@ -56,7 +56,7 @@ impl Transfer {
                 };
             }
             Action::Look => {
-                early = Some(Message { is_wish: true, ..parts.expected(&parts.peers()) })
+                early = Some(Message { is_wish: true, ..parts.expected(&parts.peers()) });
             }
             Action::Cancel => {
                 let of_receive = |_, pending: &Pending| match pending {

@@ -18,6 +18,11 @@ pub type Address = NonNull<c_void>;
 #[derive(Clone, Copy, Debug)]
 pub struct Library(Address);
 
+// SAFETY: the loader takes a handle on any thread.
+unsafe impl Send for Library {}
+// SAFETY: as for `Send`, and the handle never changes.
+unsafe impl Sync for Library {}
+
 impl Library {
     /// Loads a library, or gives the loader's message. Every symbol is bound at once, since a
     /// missing one would otherwise end the program at the first call that needs it.
@@ -138,6 +143,25 @@ pub fn file_of(address: *const c_void) -> Option<&'static CStr> {
     let is_known = unsafe { libc::dladdr(address, &mut info) } != 0 && !info.dli_fname.is_null();
     // SAFETY: the name is a C string that lives as long as its library.
     is_known.then(|| unsafe { CStr::from_ptr(info.dli_fname) })
+}
+
+/// librangemark, for our libraries that are written on its C API. All sources must share one engine, so
+/// it is the copy that the process has, or the one that a tool's variable will load later, or else the
+/// one beside the caller's file.
+pub fn librangemark() -> Option<Library> {
+    const NAME: &CStr = c"librangemark.so.0";
+    let as_tool = |variable| {
+        let path = super::environment::path_variable(variable)?.to_bytes();
+        let name = path.rsplit(|&byte| byte == b'/').next()?;
+        name.starts_with(b"librangemark.so").then(|| Library::open_parts(&[path]))?
+    };
+    let beside = || {
+        let own = own_file()?.to_bytes();
+        let directory = &own[..own.iter().rposition(|&byte| byte == b'/')? + 1];
+        Library::open_parts(&[directory, NAME.to_bytes()])
+    };
+    let tools = [c"CUDA_INJECTION64_PATH", c"NVTX_INJECTION64_PATH", c"KOKKOS_TOOLS_LIBS"];
+    Library::loaded(NAME).or_else(|| tools.into_iter().find_map(as_tool)).or_else(beside)
 }
 
 /// The file that holds this copy of rangemark.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rangemark_format::Role;
 use rustc_hash::FxHashMap;
 
 use super::findings::{Finding, FindingKind};
@@ -189,7 +190,7 @@ impl Profile {
         let members = &self.steps()?.members;
         let is_in_step = |&node: &NodeId| {
             let outer = slow.tree.lineage(node).skip(usize::from(members.len() == 1));
-            slow.labels.role(slow.tree[node].label).is_none()
+            matches!(slow.labels.role(slow.tree[node].label), None | Some(Role::Unwatched))
                 && outer
                     .map(|label| slow.labels.family(label))
                     .any(|family| members.contains(&family))

@@ -29,10 +29,10 @@ impl Arrows {
         for entry in packet.metadata.iter().flat_map(|metadata| &metadata.entries) {
             match &*entry.key {
                 keys::MPI_RANK => {
-                    self.rank = entry.value.as_ref().and_then(|rank| rank.parse().ok())
+                    self.rank = entry.value.as_ref().and_then(|rank| rank.parse().ok());
                 }
                 keys::MPI_MATCHED if self.has_start => {
-                    self.numbering = self.rank.map(Numbering::new)
+                    self.numbering = self.rank.map(Numbering::new);
                 }
                 keys::MPI_PAUSED => (self.has_start, self.numbering) = (false, None),
                 _ => {}

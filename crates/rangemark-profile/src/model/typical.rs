@@ -71,7 +71,7 @@ impl Profile {
         let mut by_parent = BTreeMap::<_, u64>::new();
         let parent = |row: NodeId| tree[row].parent.map(family);
         rows.iter().for_each(|&row| {
-            add(by_parent.entry(parent(row)).or_default(), tree[row].times.size())
+            add(by_parent.entry(parent(row)).or_default(), tree[row].times.size());
         });
         let home = by_parent.into_iter().max_by_key(|&(_, time)| time).map(|(parent, _)| parent);
         rows.retain(|&row| Some(parent(row)) == home);

@@ -32,8 +32,15 @@ pub(crate) fn may_be_local(boot_id: &str) -> bool {
     !HAS_PROC || boot_id == ours().trim()
 }
 
+/// NFS gives an exclusive lock only on a descriptor that is open for writing. If no answer can be
+/// had, the file may be in use.
 fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    let ask = |file: File| match file.try_lock() {
+        Err(TryLockError::Error(_)) => None,
+        answer => Some(answer.is_err()),
+    };
+    let for_writing = || ask(File::options().write(true).open(path).ok()?);
+    File::open(path).is_ok_and(|file| ask(file).or_else(for_writing).unwrap_or(true))
 }
 
 /// The traces that were deleted from `directory`, and that processes of this user still have open.

@@ -10,7 +10,7 @@ use super::messages::{self, Traffic};
 use super::slowest::Slowest;
 use super::sums::Sums;
 use super::union::Union;
-use crate::model::{MOST_LEVELS, Moves, NodeId, Share, Single};
+use crate::model::{MOST_LEVELS, Moves, NodeId, Profile, Share, Single};
 use crate::small::{add, add_bytes, grown};
 use crate::trace::Event;
 
@@ -319,8 +319,10 @@ impl<'a> Calls<'a> {
         times.add_sums(&single.sums);
         if self.slowest.wants(duration) {
             let path = self.path(&single.name, call.beginning);
-            let (busy, is_unfinished) =
-                (call.polls.map(|polls| polls.0), matches!(end, End::Never));
+            let Profile { tree, labels, .. } = &self.sums.profile;
+            let polls =
+                call.polls.filter(|_| labels.role(tree[node].label) != Some(Role::Unwatched));
+            let (busy, is_unfinished) = (polls.map(|polls| polls.0), matches!(end, End::Never));
             self.slowest.add(Single {
                 path,
                 start: span.0,

@@ -3,7 +3,7 @@
 //! Either way: say with [`Sums::saw`] that a thread was active, walk down its call paths with
 //! [`Sums::enter`], and [`Sums::add`] to them. Then [`Sums::finish`].
 
-use rangemark_format::Loss;
+use rangemark_format::{Loss, Role};
 use rustc_hash::FxHashMap;
 
 use super::series::Repeats;
@@ -198,6 +198,14 @@ impl<'a> Sums<'a> {
         moves
     }
 
+    fn forget_estimated_polls(&mut self) {
+        let Profile { tree, labels, .. } = &mut self.profile;
+        for node in tree.all() {
+            let is_estimate = labels.role(tree[node].label) == Some(Role::Unwatched);
+            tree[node].times.polls.take_if(|_| is_estimate);
+        }
+    }
+
     /// Tells each row how its time is spread over the threads, and gives each thread's part of each name.
     fn spread_over_threads(&mut self) -> Vec<FxHashMap<Label, Share>> {
         let by_name = |thread: &Thread| {
@@ -217,6 +225,7 @@ impl<'a> Sums<'a> {
     /// The profile, of a run whose times count from the system time `origin`.
     pub(crate) fn finish(mut self, process: &Process, details: Details, origin: i128) -> Profile {
         self.tidy(&mut []);
+        self.forget_estimated_polls();
         let (shares, events) = (self.spread_over_threads(), self.events());
         let Self { mut profile, threads, query, .. } = self;
         let span = threads.iter().filter_map(|thread| thread.span).reduce(join);

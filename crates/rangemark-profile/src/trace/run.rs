@@ -35,6 +35,12 @@ impl Trace {
         survivors
     }
 
+    /// Whether any process is known to have run on another machine than this.
+    pub fn has_other_machines(&self) -> bool {
+        let mut boots = self.processes.iter().map(|process| &process.header().boot_id);
+        boots.any(|boot| !boot.is_empty() && !os::may_be_local(boot))
+    }
+
     /// The worker of each process that has one.
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
         self.processes.iter().filter_map(|process| process.header().worker.as_ref())

@@ -13,6 +13,9 @@ use super::replay::Change;
 use crate::model::{Diagnosis, Pattern, WaitCause, Waits, is_file_call};
 use crate::statistics::median;
 
+/// The waiting that a group of activities has caused, and the time and the index of the largest of them.
+type Summed = (Caused, (u64, u32));
+
 const MOST_CAUSES: usize = 100;
 /// One stretch is a stall if it has caused this share of its activity's waiting.
 const STALL: f64 = 0.6;
@@ -50,20 +53,19 @@ pub(super) fn of(
             Caused { time: sum.time + caused.time, by_long: sum.by_long + caused.by_long, worst };
         *largest = (caused.time as u64, activity).max(*largest);
     }
-    let cause =
-        |(&(group, rank), &(sum, (_, activity))): (&(Group, u32), &(Caused, (u64, u32)))| {
-            let [after, before] = match names[activity as usize] {
-                Activity::Outside(after, before) => [after, before].map(|call| name(call?)),
-                _ => [None, None],
-            };
-            WaitCause {
-                rank,
-                name: group.and_then(name),
-                after,
-                before,
-                caused: sum.time.round() as u64,
-            }
+    let cause = |(&(group, rank), &(sum, (_, activity))): (&(Group, u32), &Summed)| {
+        let [after, before] = match names[activity as usize] {
+            Activity::Outside(after, before) => [after, before].map(|call| name(call?)),
+            _ => [None, None],
         };
+        WaitCause {
+            rank,
+            name: group.and_then(name),
+            after,
+            before,
+            caused: sum.time.round() as u64,
+        }
+    };
     let mut causes = Vec::from_iter(sums.iter().map(cause).filter(|cause| cause.caused > 0));
     causes.sort_by(|one, other| {
         (other.caused, one.rank, &one.name).cmp(&(one.caused, other.rank, &other.name))

@@ -31,7 +31,7 @@ impl History {
     /// This one, and then what `rank` `ran` until `end`.
     pub(super) fn then(self, rank: u32, end: u64, ran: impl Iterator<Item = (u32, u64)>) -> Self {
         let depth = self.0.as_ref().map_or(0, |last| last.depth.wrapping_add(1));
-        if depth % DEPTH == 0 {
+        if depth.is_multiple_of(DEPTH) {
             let chain =
                 std::iter::successors(self.0.clone(), |stretch| stretch.earlier.borrow().0.clone());
             chain.skip(DEPTH as usize).take(1).for_each(|old| drop(old.earlier.take()));

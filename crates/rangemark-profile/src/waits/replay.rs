@@ -141,7 +141,7 @@ pub(super) fn run(
         match entry {
             // Of what happens at one instant, arrivals come first.
             Some(entry) => {
-                earliest.0 = (entry.time, matches!(entry.act, Act::Receive | Act::Leave), rank)
+                earliest.0 = (entry.time, matches!(entry.act, Act::Receive | Act::Leave), rank);
             }
             None => _ = PeekMut::pop(earliest),
         }

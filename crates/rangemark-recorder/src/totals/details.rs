@@ -50,7 +50,7 @@ impl Description {
     pub(crate) fn set(&mut self, record: &Record<'_>) {
         self.len = 0;
         self.add(|out| {
-            out.text(event::NAME, text::cut(record.heading.about.name, Self::LONGEST_TEXT))
+            out.text(event::NAME, text::cut(record.heading.about.name, Self::LONGEST_TEXT));
         });
         if let Some(payload) = record.payload {
             self.add(|out| argument(out, PAYLOAD, |out| encode_value(out, payload)));

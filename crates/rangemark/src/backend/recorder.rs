@@ -221,5 +221,6 @@ fn role(role: Role) -> format::Role {
         Role::Copy => format::Role::Copy,
         Role::Set => format::Role::Set,
         Role::StepEnd => format::Role::StepEnd,
+        Role::Unwatched => format::Role::Unwatched,
     }
 }

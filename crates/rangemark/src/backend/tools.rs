@@ -30,6 +30,14 @@ pub(crate) fn hands_over_to_another_copy(connected: Set) -> bool {
     tools.any(|tool| is_rangemark(tool) && !would_repeat(tool, connected))
 }
 
+/// Whether a variable names a tool for one of the backends that connect after ROCTX.
+#[cfg(feature = "roctx")]
+pub(crate) fn is_any_later_one_named() -> bool {
+    let is_set = |variable| environment::path_variable(variable).is_some();
+    (cfg!(feature = "nvtx") && is_set(nvtx_abi::TOOL_VARIABLE))
+        || (cfg!(feature = "itt") && is_set(c"INTEL_LIBITTNOTIFY64"))
+}
+
 /// The variable that names a Kokkos tool, and the tool. Like Kokkos, this takes only the first of a
 /// list: chaining is up to the tool.
 pub(crate) fn kokkos_tool() -> Option<(&'static str, &'static [u8])> {

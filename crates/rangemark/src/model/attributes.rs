@@ -40,6 +40,8 @@ pub enum Role {
     Set,
     /// A mark at the end of a step, such as a frame. A report takes what lies between two for a step.
     StepEnd,
+    /// An async call whose source is not told when it is suspended, so that its busy time is unknown.
+    Unwatched,
 }
 
 /// A numbered, named group of annotations, which profilers can sort and filter by.

@@ -25,7 +25,7 @@ fn assert_first(desk: &Desk, expected: &str, words: &[&str]) -> Value {
 
 fn computing(time: impl Fn(usize, usize) -> u64) -> Job {
     Job::of_steps(4, |job, step| {
-        (0..4).for_each(|rank| job.work(rank, "compute", time(rank, step)))
+        (0..4).for_each(|rank| job.work(rank, "compute", time(rank, step)));
     })
 }
 

@@ -42,8 +42,34 @@ fn ranks_of_one_job_share_their_output_even_in_turn() {
 }
 
 #[test]
+fn no_launcher_loses_a_rank_that_ended_before_the_next_began() {
+    let elsewhere =
+        "sed -i \"s/$(cat /proc/sys/kernel/random/boot_id)/$(printf %036d 0)/g\" job.pftrace";
+    for (variables, between, count) in [
+        // In a subshell, each has another parent, as on another node.
+        ("FLUX_JOB_ID=f1 FLUX_JOB_SIZE=2 FLUX_TASK_RANK", "true", "3"),
+        ("PALS_APID=a1 PALS_RANKID", "true", "3"),
+        ("NEW_LAUNCHER_TASK_ID", elsewhere, "3"),
+        ("NOTHING_KNOWN", elsewhere, "3"),
+        // These are one run after another.
+        ("NOTHING_KNOWN", "true", "2"),
+        ("NOTHING_KNOWN", &format!("{elsewhere}; touch -d '1 hour ago' job.pftrace"), "2"),
+    ] {
+        let rank = |rank| {
+            format!("({variables}={rank} $RM run -o job.pftrace $APP ranges {}; true)", rank + 1)
+        };
+        let run = shell(&format!("{}; {between}; {}", rank(0), rank(1)));
+        assert_eq!(column(&run, "job.pftrace", "ranges", "count"), [count], "{variables}");
+    }
+    let run = shell("for n in 1 2; do ODD_RANK=$n $RM run -o job.pftrace $APP ranges $n; done");
+    assert_eq!(column(&run, "job.pftrace", "ranges", "count"), ["3"]);
+}
+
+#[test]
 fn a_batch_script_is_no_rank_and_so_hears_of_the_missing_ones() {
-    for (step, is_told) in [("", true), ("SLURM_STEP_ID=0", false)] {
+    for (step, is_told) in
+        [("", true), ("SLURM_STEP_ID=4294967290", true), ("SLURM_STEP_ID=0", false)]
+    {
         let run = shell(&format!(
             "SLURM_JOB_ID=9 SLURM_PROCID=0 {step} $RM run env PMI_RANK=0 PMI_SIZE=4 $APP ranges 1"
         ));

@@ -13,6 +13,8 @@ fn a_worker_has_its_launchers_rank() {
         (format!("{slurm} SLURM_STEP_ID=0"), "1 2"),
         (format!("{slurm} SLURM_STEP_ID=0 RANK=5 WORLD_SIZE=8"), "5 8"),
         (format!("{slurm} SLURM_STEP_ID=0 PMI_RANK=3 PMI_SIZE=6"), "3 6"),
+        (format!("{slurm} SLURM_STEP_ID=0 FLUX_TASK_RANK=6 FLUX_JOB_SIZE=7"), "6 7"),
+        (format!("{slurm} SLURM_STEP_ID=4294967290"), "null "),
         // A batch script, a job of one, and variables that mean something else.
         (slurm.to_owned(), "null "),
         ("RANK=0 WORLD_SIZE=1".to_owned(), "null "),

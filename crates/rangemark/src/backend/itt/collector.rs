@@ -83,6 +83,10 @@ functions! {
     task_end in STRUCTURE: fn(DomainHandle);
     task_begin_overlapped in STRUCTURE: fn(DomainHandle, Id, Id, Handle);
     task_end_overlapped in STRUCTURE: fn(DomainHandle, Id);
+    id_create in STRUCTURE: fn(DomainHandle, Id);
+    id_destroy in STRUCTURE: fn(DomainHandle, Id);
+    region_begin in STRUCTURE: fn(DomainHandle, Id, Id, Handle);
+    region_end in STRUCTURE: fn(DomainHandle, Id);
     marker in STRUCTURE: fn(DomainHandle, Id, Handle, c_int);
     metadata_add in STRUCTURE: fn(DomainHandle, Id, Handle, c_int, usize, *const u64);
     metadata_str_add or metadata_str_addA in STRUCTURE:

@@ -1,7 +1,10 @@
 //! The ITT backend, for Intel's VTune: ranges become tasks.
+//!
+//! ITT ties a task to its thread. A start/end range may end on any, and so becomes a region.
 #![allow(unsafe_code)]
 
 mod collector;
+mod launch;
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
@@ -74,6 +77,8 @@ macro_rules! call {
 
 /// No task, or the innermost one.
 const NO_ID: Id = Id([0; 3]);
+/// The bit of a range's number which says that it stays on its thread.
+const IS_TASK: u64 = 1 << 63;
 
 impl Annotator for Itt {
     fn push(&self, event: &Event<'_>) {
@@ -101,18 +106,29 @@ impl Annotator for Itt {
 
     fn start(&self, event: &Event<'_>) -> u64 {
         static LAST: AtomicU64 = AtomicU64::new(0);
-        let number = LAST.fetch_add(1, Relaxed) + 1;
+        let number =
+            (LAST.fetch_add(1, Relaxed) + 1) | if event.is_stacked() { IS_TASK } else { 0 };
         if let Some((domain, (name, is_whole))) = enabled(event.domain()).zip(name_of(event)) {
             let id = task_id(number);
-            call!(task_begin_overlapped(domain, id, NO_ID, name));
+            if event.is_stacked() {
+                call!(task_begin_overlapped(domain, id, NO_ID, name));
+            } else {
+                call!(id_create(domain, id));
+                call!(region_begin(domain, id, NO_ID, name));
+            }
             describe(domain, id, event, is_whole);
         }
         number
     }
 
     fn end(&self, domain: &'static Domain, number: u64) {
-        let id = task_id(number);
-        enabled(domain).and_then(|domain| call!(task_end_overlapped(domain, id)));
+        let (Some(domain), id) = (enabled(domain), task_id(number)) else { return };
+        if number & IS_TASK != 0 {
+            call!(task_end_overlapped(domain, id));
+        } else {
+            call!(region_end(domain, id));
+            call!(id_destroy(domain, id));
+        }
     }
 
     fn end_with(&self, domain: &'static Domain, number: u64, fields: &Fields) {
@@ -144,7 +160,10 @@ impl Annotator for Itt {
     }
 
     fn capture_stop(&self) {
-        call!(pause());
+        // Otherwise VTune is to record the whole run, yet it would obey a pause.
+        if launch::is_paused_at_start() {
+            call!(pause());
+        }
     }
 }
 

@@ -17,6 +17,9 @@ const SDK: [&CStr; 3] = [
 /// roctracer's library, which rocprof and rocprofv2 listen to.
 const LEGACY: [&CStr; 3] = [c"libroctx64.so.4", c"libroctx64.so.1", c"libroctx64.so"];
 
+/// A symbol that only librangemark_roctx defines.
+const OURS: &CStr = c"rangemark_stands_in_for_roctx";
+
 pub(super) type Push = unsafe extern "C" fn(*const c_char) -> c_int;
 pub(super) type Pop = extern "C" fn() -> c_int;
 
@@ -59,7 +62,8 @@ impl Functions {
     pub(super) fn find(profiler: Option<Profiler>) -> Option<Self> {
         let wants_sdk = profiler != Some(Profiler::Legacy);
         // A preloaded copy is the profiler's own, and opening one by name would bypass it.
-        let linked = Library::defining(c"roctxRangePushA").and_then(|it| Self::load(it).ok());
+        let linked = Library::defining(c"roctxRangePushA").filter(|it| it.address(OURS).is_none());
+        let linked = linked.and_then(|it| Self::load(it).ok());
         let is_heard =
             |it: &Self| profiler.is_none() || !it.is_one_of(if wants_sdk { LEGACY } else { SDK });
         let of = |names: [&'static CStr; 3]| {
@@ -68,6 +72,11 @@ impl Functions {
         };
         let [heard, other] = if wants_sdk { [SDK, LEGACY] } else { [LEGACY, SDK] };
         linked.filter(is_heard).or_else(|| of(heard)).or(linked).or_else(|| of(other))
+    }
+
+    /// Those of librangemark_roctx, if it is preloaded and does not lead back to this copy.
+    pub(super) fn ours() -> Option<Self> {
+        Self::load(Library::defining(OURS).filter(|_| !cfg!(feature = "__library"))?).ok()
     }
 
     pub(super) fn file(&self) -> &'static [u8] {

@@ -34,7 +34,7 @@ impl Backend for Roctx {
                 "librangemark gets the ranges, and looks for ROCTX itself"
             ));
         }
-        let roctx = match find(profiler) {
+        let roctx = match find(profiler, connected) {
             Ok(roctx) => roctx,
             Err(off) => return off,
         };
@@ -50,7 +50,7 @@ impl Backend for Roctx {
     }
 }
 
-fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
+fn find(profiler: Option<Profiler>, connected: Set) -> Result<Functions, Connection> {
     if let Some(path) = environment::path_variable(c"RANGEMARK_ROCTX_LIBRARY") {
         let library = Library::open(path).map_err(|error| {
             let error = text::lossy(error);
@@ -62,6 +62,11 @@ fn find(profiler: Option<Profiler>) -> Result<Functions, Connection> {
                 "RANGEMARK_ROCTX_LIBRARY names {path}, which lacks {missing:?}"
             ))
         });
+    }
+    // Our own stand-in leads to librangemark, which reaches every tool that this copy does.
+    let has_no_other_way = connected.is_empty() && !tools::is_any_later_one_named();
+    if let Some(ours) = Functions::ours().filter(|_| has_no_other_way && profiler.is_none()) {
+        return Ok(ours);
     }
     if profiler.is_none() && selection::lists::<Roctx>() != Some(true) {
         return Err(Connection::off(format_args!(
@@ -129,12 +134,18 @@ impl Annotator for Roctx {
 
     fn capture_start(&self) {
         let listener = LISTENER.get().filter(|listener| listener.takes.windows);
-        listener.and_then(|listener| listener.roctx.resume).map(|resume| resume(ALL_THREADS));
+        if let Some(resume) = listener.and_then(|listener| listener.roctx.resume) {
+            resume(ALL_THREADS);
+            ranges::set_paused(false);
+        }
     }
 
     fn capture_stop(&self) {
         let listener = LISTENER.get().filter(|listener| listener.takes.windows);
-        listener.and_then(|listener| listener.roctx.pause).map(|pause| pause(ALL_THREADS));
+        if let Some(pause) = listener.and_then(|listener| listener.roctx.pause) {
+            ranges::set_paused(true);
+            pause(ALL_THREADS);
+        }
     }
 
     fn name_thread(&self, name: &str) {

@@ -3,13 +3,16 @@
 //! Pushed ranges may then have to be closed and opened again, so their names are kept while a stacked
 //! range is open beneath them. Most programs have no stacked range and must not pay for that. So
 //! calls go straight to the library, until the first one puts this module's functions in between.
+//!
+//! The first pause does that too. A paused rocprofv3 skips pushes but obeys pops, which would then close
+//! ranges of the window. So both ends of a range that begins in a pause are held back.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rangemark_os::text::CText;
 
@@ -19,8 +22,11 @@ use crate::backend::nesting::{Nesting, Stack};
 
 static PUSH: AtomicPtr<()> = AtomicPtr::new(push_nested as Push as *mut ());
 static POP: AtomicPtr<()> = AtomicPtr::new(pop_nested as Pop as *mut ());
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
+    /// How many ranges are open that came through here, and a bit for each that was held back.
+    static HELD: Cell<(u32, u128)> = const { Cell::new((0, 0)) };
     static NESTING: RefCell<Nesting> = const { RefCell::new(Nesting::EMPTY) };
 }
 
@@ -48,14 +54,31 @@ pub(super) fn pop() {
 
 impl Stack for Functions {
     fn begin(&self, name: &CStr) -> bool {
-        // SAFETY: the name is a C string.
-        unsafe { (self.push)(name.as_ptr()) };
+        let (depth, held) = HELD.get();
+        let bit = u128::from(IS_PAUSED.load(Relaxed)).checked_shl(depth).unwrap_or(0);
+        HELD.set((depth + 1, held | bit));
+        if bit == 0 {
+            // SAFETY: the name is a C string.
+            unsafe { (self.push)(name.as_ptr()) };
+        }
         true
     }
 
     fn end(&self, _: &CStr) {
-        (self.pop)();
+        let (depth, held) = HELD.get();
+        let depth = depth.saturating_sub(1);
+        let bit = held & 1_u128.checked_shl(depth).unwrap_or(0);
+        HELD.set((depth, held ^ bit));
+        if bit == 0 {
+            (self.pop)();
+        }
     }
+}
+
+/// Says that the profiler is about to be paused, or has been resumed.
+pub(super) fn set_paused(is_paused: bool) {
+    route_to(push_nested, pop_nested);
+    IS_PAUSED.store(is_paused, Relaxed);
 }
 
 fn with_nesting<T: Default>(work: impl FnOnce(&mut Nesting, &Functions) -> T) -> T {
@@ -81,7 +104,7 @@ unsafe extern "C" fn push_nested(name: *const c_char) -> c_int {
 extern "C" fn pop_nested() -> c_int {
     with_nesting(|nesting, roctx| {
         if !nesting.pop(roctx) {
-            nesting.beneath(roctx, || _ = (roctx.pop)());
+            nesting.beneath(roctx, || roctx.end(c""));
         }
     });
     0
