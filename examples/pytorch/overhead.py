@@ -1,4 +1,4 @@
-"""Time a launch-bound training step, bare and under four profilers. See docs/gpu.md.
+"""Time a launch-bound training step, bare and under each profiler. See docs/gpu.md.
 
 It needs an NVIDIA GPU, PyTorch with Triton, and rangemark and nsys on PATH. Each way of running has
 a process, and the processes take turns, so that a slow spell of the machine touches them all.
@@ -16,6 +16,7 @@ from multiprocessing.connection import Client, Listener
 LAUNCHERS = {
     "bare": "",
     "rangemark": "rangemark run --cuda --nvtx --",
+    "with --torch": "rangemark run --cuda --torch --",
     "proton": "",
     "nsys": "nsys profile --trace=cuda,nvtx --sample=none --cpuctxsw=none",
     "torch.profiler": "",

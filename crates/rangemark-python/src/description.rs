@@ -2,6 +2,7 @@
 //! wait for the day on which somebody profiles.
 
 use std::cell::Cell;
+use std::ffi::CString;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
@@ -9,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyString};
 use rangemark::Color;
 
-use crate::library::{self, Annotation, Location, Value, is_enabled};
+use crate::library::{self, Annotation, Location, Value, c_string, is_enabled};
 use crate::values;
 
 /// The keywords of an annotation.
@@ -20,7 +21,7 @@ pub(crate) struct Options {
     color: u32,
     pub(crate) payload: Option<Value<'static>>,
     /// They become values only as an event is sent.
-    pub(crate) fields: Option<Py<PyDict>>,
+    fields: Vec<(CString, Py<PyAny>)>,
 }
 
 impl Options {
@@ -31,9 +32,8 @@ impl Options {
 
     fn read(keywords: Bound<'_, PyDict>) -> PyResult<Self> {
         let (mut options, is_enabled) = (Self::default(), is_enabled());
-        let fields = is_enabled.then(|| PyDict::new(keywords.py()));
         for (key, value) in keywords.iter() {
-            match key.cast::<PyString>()?.to_str().unwrap_or_default() {
+            match &*key.cast::<PyString>()?.to_string_lossy() {
                 "domain" | "category" | "color" | "payload" if value.is_none() => {}
                 "domain" => {
                     let name = text("domain", &value)?;
@@ -51,10 +51,10 @@ impl Options {
                 }
                 "color" => options.color = color(&value)?.to_argb(),
                 "payload" => options.payload = number("payload", &value)?,
-                _ => fields.iter().try_for_each(|fields| fields.set_item(&key, &value))?,
+                name => options.fields.extend(is_enabled.then(|| (c_string(name), value.unbind()))),
             }
         }
-        Ok(Self { fields: fields.map(Bound::unbind), ..options })
+        Ok(options)
     }
 
     /// Lends `send` the annotation that has these options.
@@ -67,9 +67,8 @@ impl Options {
     ) -> T {
         let Self { domain, category, color, payload, .. } = *self;
         name_thread_once(name.py());
-        let (fields, name) =
-            (self.fields.as_ref().map(|it| it.bind(name.py())), name.to_string_lossy());
-        values::with_fields(fields, |fields| {
+        let (py, name) = (name.py(), name.to_string_lossy());
+        values::with_fields(py, &self.fields, |fields| {
             send(&Annotation { name: &name, domain, category, color, payload, fields, location })
         })
     }

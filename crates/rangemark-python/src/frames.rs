@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -28,6 +29,8 @@ pub(crate) struct Function {
     name: &'static CStr,
     flags: u32,
     is_opener: bool,
+    /// The offsets of some of its instructions, each above its line. Python searches a table for a line.
+    lines: [AtomicU64; 16],
 }
 
 impl Function {
@@ -48,6 +51,7 @@ impl Function {
             file: keep(&text("co_filename")?),
             name: keep(&name),
             flags: code.getattr("co_flags")?.extract()?,
+            lines: Default::default(),
             is_opener: OPENERS.contains(&&*name),
         })
     }
@@ -84,9 +88,18 @@ impl<'py> Frame<'py> {
 
     #[inline]
     pub(crate) fn location(&self) -> Location {
-        // SAFETY: it is a frame.
-        let line = unsafe { ffi::PyFrame_GetLineNumber(self.object.as_ptr().cast()) };
-        self.function.at(line.try_into().unwrap_or(0))
+        let offset =
+            self.object.getattr(intern!(self.object.py(), "f_lasti")).and_then(|it| it.extract());
+        let offset: u64 = offset.unwrap_or(0);
+        let place = &self.function.lines[(offset / 2 % 16) as usize];
+        let mut known = place.load(Relaxed);
+        if known >> 32 != offset || offset == 0 {
+            // SAFETY: it is a frame.
+            let line = unsafe { ffi::PyFrame_GetLineNumber(self.object.as_ptr().cast()) };
+            known = offset << 32 | u64::try_from(line).unwrap_or(0);
+            place.store(known, Relaxed);
+        }
+        self.function.at(known as u32)
     }
 
     fn outer(&self) -> Option<Self> {

@@ -12,7 +12,7 @@ use crate::description::{Options, text, wrong_type};
 use crate::frames::{Frame, Function};
 use crate::library::{Location, api, is_enabled};
 use crate::tasks::{self, Call};
-use crate::values::with_fields;
+use crate::values::{entries, with_fields};
 
 /// A range: use it in a `with`, or as a decorator.
 ///
@@ -27,6 +27,12 @@ pub(crate) fn range<'py>(
     let options = Options::new(keywords)?;
     let new = |name| Bound::new(py, Range { name, options, opens: Mutex::default() });
     match name.map(Bound::cast_into::<PyString>).transpose().map_err(|error| error.into_inner()) {
+        // With nobody listening, one object serves for all.
+        Ok(Some(name)) if !is_enabled() => {
+            static IDLE: PyOnceLock<Py<Range>> = PyOnceLock::new();
+            let idle = IDLE.get_or_try_init(py, || new(Some(name.unbind())).map(Bound::unbind))?;
+            Ok(idle.bind(py).clone().into_any())
+        }
         Ok(name) => Ok(new(name.map(Bound::unbind))?.into_any()),
         Err(function) if function.is_callable() || function.hasattr(intern!(py, "__func__"))? => {
             Range::__call__(&new(None)?, &function)
@@ -62,24 +68,12 @@ enum State {
     Async(Py<Call>),
 }
 
-/// A range on the thread's stack, and whether the thread has entered a parent for it.
-type Scope = (u64, bool);
+/// The number of a range on the thread's stack, or zero.
+type Scope = u64;
 
 #[inline]
 fn open(name: &Bound<'_, PyString>, options: &Options, location: Option<Location>) -> Scope {
-    options.describe(name, location, |annotation| {
-        let has_entered = tasks::settle(name.py()).arrive();
-        (annotation.open(), has_entered)
-    })
-}
-
-#[inline]
-fn close(py: Python<'_>, (scope, has_entered): Scope) {
-    tasks::suspend_stale(py);
-    (api().close)(scope);
-    if has_entered {
-        tasks::leave();
-    }
+    options.describe(name, location, |annotation| tasks::settle(name.py()).open(annotation))
 }
 
 impl Range {
@@ -152,7 +146,7 @@ impl Range {
         let own = std::mem::replace(&mut opens.latest, next);
         drop(opens);
         match own.map(|open| open.state) {
-            Some(State::Plain(scope)) => close(py, scope),
+            Some(State::Plain(scope)) => tasks::close(py, scope),
             Some(State::Async(call)) => Call::end(&call.into_bound(py))?,
             None => {}
         }
@@ -167,11 +161,11 @@ impl Range {
             State::Async(call) => State::Async(call.clone_ref(py)),
         };
         let Some(state) = self.opens_for_caller(py).latest.as_ref().map(copy) else { return };
-        with_fields(fields.as_ref(), |fields| {
+        with_fields(py, &entries(fields), |fields| {
             let add = |scope| fields.iter().for_each(|field| field.add_to_scope(scope));
             tasks::settle(py);
             match state {
-                State::Plain((scope, _)) => add(scope),
+                State::Plain(scope) => add(scope),
                 State::Async(call) => Call::with_scope(call.bind(py), add),
             }
         });
@@ -210,14 +204,14 @@ pub(crate) fn template(
 
 /// Opens the range of a call that cannot be suspended, and gives what `close_scope` takes.
 #[pyfunction]
-pub(crate) fn open_scope(template: &Bound<'_, Template>) -> Option<Scope> {
+pub(crate) fn open_scope(template: &Bound<'_, Template>) -> Scope {
     let (Template { range, name, location }, py) = (template.get(), template.py());
-    is_enabled().then(|| open(name.bind(py), &range.get().options, *location))
+    if is_enabled() { open(name.bind(py), &range.get().options, *location) } else { 0 }
 }
 
 #[pyfunction]
-pub(crate) fn close_scope(py: Python<'_>, scope: Option<Scope>) {
-    scope.into_iter().for_each(|scope| close(py, scope));
+pub(crate) fn close_scope(py: Python<'_>, scope: Scope) {
+    tasks::close(py, scope);
 }
 
 /// Starts the call of a coroutine or a generator.
@@ -262,9 +256,9 @@ impl Interval {
 
     /// Adds fields that were not known when the range started.
     #[pyo3(signature = (**fields))]
-    fn record(&self, fields: Option<Bound<'_, PyDict>>) {
+    fn record(&self, py: Python<'_>, fields: Option<Bound<'_, PyDict>>) {
         if let id @ 1.. = self.0.load(Relaxed) {
-            with_fields(fields.as_ref(), |fields| {
+            with_fields(py, &entries(fields), |fields| {
                 fields.iter().for_each(|it| it.add_to_interval(id));
             });
         }

@@ -29,6 +29,8 @@ struct Layer {
     call: Option<Py<Call>>,
     /// The handle of the coroutine's call that the ranges inside this layer are known to lie under.
     anchor: u64,
+    /// The plain range for which the parent was entered, and with which it is left.
+    scope: u64,
 }
 
 /// An async call that has begun.
@@ -100,10 +102,37 @@ impl Place {
         self.is_elsewhere.then(|| self.enter(self.anchor)).is_some()
     }
 
+    /// Opens a plain range here, and gives what [`close`] takes.
+    #[inline]
+    pub(crate) fn open(self, annotation: &Annotation) -> u64 {
+        let (has_entered, scope) = (self.arrive(), annotation.open());
+        match scope {
+            _ if !has_entered => {}
+            0 => leave(),
+            _ => STACK.with_borrow_mut(|stack| {
+                stack.last_mut().into_iter().for_each(|it| it.scope = scope);
+            }),
+        }
+        scope
+    }
+
     /// Puts this thread's next ranges under `parent`, until [`leave`].
     pub(crate) fn enter(self, parent: u64) {
         (api().enter)(parent);
-        STACK.with_borrow_mut(|stack| stack.push(Layer { call: None, anchor: self.anchor }));
+        STACK.with_borrow_mut(|stack| {
+            stack.push(Layer { call: None, anchor: self.anchor, scope: 0 });
+        });
+    }
+}
+
+#[inline]
+pub(crate) fn close(py: Python<'_>, scope: u64) {
+    suspend_stale(py);
+    (api().close)(scope);
+    let has_entered =
+        || STACK.with_borrow(|stack| stack.last().is_some_and(|it| it.scope == scope));
+    if CHAIN.get(py).is_some() && scope != 0 && has_entered() {
+        leave();
     }
 }
 
@@ -190,6 +219,7 @@ impl Call {
         let layer = Layer {
             call: Some(call.clone().unbind()),
             anchor: if it.is_generator { under } else { it.handle },
+            scope: 0,
         };
         STACK.with_borrow_mut(|stack| stack.push(layer));
     }

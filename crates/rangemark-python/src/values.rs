@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::CString;
 
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
@@ -20,45 +21,49 @@ pub(crate) fn number(object: &Bound<'_, PyAny>) -> Option<Value<'static>> {
     }
 }
 
-/// `object` as a number or a `str`.
-fn simplified(object: Bound<'_, PyAny>) -> Bound<'_, PyAny> {
+/// `object` as a number, or else as text.
+fn simplified<'a>(object: &'a Bound<'_, PyAny>) -> Result<Value<'static>, Cow<'a, str>> {
     static DESCRIBE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let py = object.py();
-    if object.is_instance_of::<PyString>() || number(&object).is_some() {
-        return object;
+    if let Some(number) = number(object) {
+        return Ok(number);
+    } else if let Ok(text) = object.cast::<PyString>() {
+        return Err(text.to_string_lossy());
     }
-    let described =
-        DESCRIBE.import(py, "rangemark._values", "describe").and_then(|it| it.call1((object,)));
-    described.unwrap_or_else(|error| {
-        // Ctrl-C may come while the object describes itself, and is for the program.
-        if error.is_instance_of::<pyo3::exceptions::PyKeyboardInterrupt>(py) {
-            let _ = py.import("_thread").and_then(|it| it.call_method0("interrupt_main"));
+    match DESCRIBE.import(py, "rangemark._values", "describe").and_then(|it| it.call1((object,))) {
+        Ok(described) => number(&described).ok_or_else(|| described.to_string().into()),
+        Err(error) => {
+            // Ctrl-C may come while the object describes itself, and is for the program.
+            if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+                let _ = py.import("_thread").and_then(|it| it.call_method0("interrupt_main"));
+            }
+            Err("?".into())
         }
-        PyString::new(py, "?").into_any()
-    })
+    }
 }
 
-/// Lends `send` the entries of `fields`.
+/// The keywords of a `record`, as [`with_fields`] takes them.
+pub(crate) fn entries(keywords: Option<Bound<'_, PyDict>>) -> Vec<(CString, Py<PyAny>)> {
+    let entry = |(key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+        Some((c_string(&key.cast::<PyString>().ok()?.to_string_lossy()), value.unbind()))
+    };
+    keywords.into_iter().flatten().filter_map(entry).collect()
+}
+
+/// Lends `send` the fields that have these names and values.
+#[inline]
 pub(crate) fn with_fields<T>(
-    fields: Option<&Bound<'_, PyDict>>,
+    py: Python<'_>,
+    entries: &[(CString, Py<PyAny>)],
     send: impl FnOnce(&[Field]) -> T,
 ) -> T {
-    let Some(fields) = fields.filter(|fields| !fields.is_empty()) else { return send(&[]) };
-    let name = |key: Bound<'_, PyAny>| {
-        key.cast::<PyString>().map(|it| c_string(&it.to_string_lossy())).ok()
-    };
-    let entries: Vec<(CString, _)> =
-        fields.iter().filter_map(|(key, value)| Some((name(key)?, simplified(value)))).collect();
-    let texts: Vec<Cow<str>> = entries
-        .iter()
-        .map(|(_, value)| {
-            value.cast::<PyString>().map(|it| it.to_string_lossy()).unwrap_or_default()
-        })
-        .collect();
-    let fields = entries.iter().zip(&texts);
-    send(&Vec::from_iter(
-        fields.map(|((name, value), text)| {
-            Field::new(name, number(value).unwrap_or(Value::Text(text)))
-        }),
-    ))
+    if entries.is_empty() {
+        return send(&[]);
+    }
+    let values = Vec::from_iter(entries.iter().map(|(_, value)| simplified(value.bind(py))));
+    let fields = entries.iter().zip(&values).map(|((name, _), value)| match value {
+        Ok(number) => Field::new(name, *number),
+        Err(text) => Field::new(name, Value::Text(text)),
+    });
+    send(&Vec::from_iter(fields))
 }

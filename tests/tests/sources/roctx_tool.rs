@@ -9,7 +9,8 @@ const LIBRARIES: [&str; 2] = ["libroctx64.so.4", "librocprofiler-sdk-roctx.so.1"
 /// The program, linked to the stand-in for one of AMD's libraries.
 fn program(name: &str, library: &str, flags: &str) -> Command {
     let roctx = build::roctx(library);
-    let line = format!("cc tests/programs/roctx_user.c {} {flags}", roctx.display());
+    let (file, directory) = (roctx.display(), roctx.parent().unwrap().display());
+    let line = format!("cc tests/programs/roctx_user.c {file} -Wl,-rpath,{directory} {flags}");
     Command::new(prefix::compile(&format!("{name}-{library}"), &line))
 }
 

@@ -11,7 +11,8 @@
 With nobody listening, an annotation only checks its arguments.
 """
 
-from . import _compiler
+# `_values` must not wait until it is needed, which may be in the middle of a compiled function.
+from . import _compiler, _values  # noqa: F401
 from ._native import (
     Interval,
     Parent,

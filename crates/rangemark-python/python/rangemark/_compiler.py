@@ -58,6 +58,7 @@ def _substitute() -> None:
     if substitute is None:  # Before PyTorch 2.5.
         return
     silent = "mark counter push pop name_thread pause resume capture_start capture_stop flush"
+    silent += " open_scope close_scope"
     stand_ins: dict[object, Any] = {getattr(_native, name): _nothing for name in silent.split()}
     stand_ins |= dict.fromkeys([_native.range, _native.start, _native.current], _range)
     stand_ins[_native.enabled] = _no

@@ -18,6 +18,8 @@ def decorate(given: Range, function: Any) -> Any:
         return type(function)(decorate(given, function.__func__))
     if isinstance(function, type) or not callable(function):
         raise TypeError(f"rangemark.range decorates a function or a method, not {function!r}")
+    if not enabled():
+        return function
     name = getattr(function, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]
     described = template(given, name, getattr(inspect.unwrap(function), "__code__", None))
     if inspect.iscoroutinefunction(function):
@@ -33,8 +35,6 @@ def decorate(given: Range, function: Any) -> Any:
 
 def _plain(function: Function, described: Template) -> Function:
     def annotated(*args: Any, **kwargs: Any) -> Any:
-        if not enabled():
-            return function(*args, **kwargs)
         scope = open_scope(described)
         try:
             return function(*args, **kwargs)
@@ -47,8 +47,6 @@ def _plain(function: Function, described: Template) -> Function:
 def _coroutine(function: Function, described: Template) -> Function:
     async def annotated(*args: Any, **kwargs: Any) -> Any:
         coroutine = function(*args, **kwargs)
-        if not enabled():
-            return await coroutine
         call = start_call(described, False)
         try:
             return await _drive(call, coroutine.send, coroutine.throw)
@@ -61,6 +59,7 @@ def _coroutine(function: Function, described: Template) -> Function:
 def _generator(function: Function, described: Template) -> Function:
     def annotated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         generator = function(*args, **kwargs)
+        # That is false for the compiler, which follows generators too.
         if not enabled():
             return (yield from generator)
         call = start_call(described, True)
@@ -75,12 +74,12 @@ def _generator(function: Function, described: Template) -> Function:
 def _async_generator(function: Function, described: Template) -> Function:
     async def annotated(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         generator = function(*args, **kwargs)
-        call = start_call(described, True) if enabled() else None
+        call = start_call(described, True)
         try:
             step = generator.asend(None)
             while True:
                 try:
-                    item = await (_drive(call, step.send, step.throw) if call else step)
+                    item = await _drive(call, step.send, step.throw)
                 except StopAsyncIteration:
                     return
                 try:
@@ -88,8 +87,7 @@ def _async_generator(function: Function, described: Template) -> Function:
                 except BaseException as error:
                     step = generator.athrow(error)
         finally:
-            if call:
-                call.end()
+            call.end()
 
     return annotated
 

@@ -5,6 +5,8 @@ import operator
 import reprlib
 import threading
 
+from . import _compiler
+
 
 class _Brief(reprlib.Repr):
     """Shows the start of a container, however large that is."""
@@ -43,3 +45,6 @@ def thread_name() -> str | None:
     # `current_thread` would register a thread that it has not started.
     own = (it for it in threading.enumerate() if it.ident == threading.get_ident())
     return next((it.name for it in own if it is not threading.main_thread()), None)
+
+
+_compiler.leave_uncompiled(globals())

@@ -1,6 +1,6 @@
 """The parts of a run that are to be profiled, or are not."""
 
-from . import _native
+from . import _compiler, _native
 
 
 class capture:
@@ -21,3 +21,6 @@ class paused:
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
         _native.resume()
+
+
+_compiler.leave_uncompiled(globals())

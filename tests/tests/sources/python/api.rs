@@ -23,8 +23,12 @@ fn each_call_reaches_each_vendors_tool() {
         Scenario::new().nvtx().roctx().command(&mut script("python3", "python_api.py everything"));
     run.assert_warnings(&[]);
     assert_says(&run.stdout, &["True", "nvtx on", "roctx on"]);
-    assert_eq!(run.events("nvtx"), [""]);
-    assert_eq!(run.events("roctx"), [""]);
+    let nvtx = "push io@load color=FFFF0000, push solve, pop, push Grid.make, pop, push mesh@refine, \
+                pop mesh, pop io, push pushed payload=i64:7, mark done, mark loss payload=f64:0.25, pop, \
+                start request, end request";
+    assert_eq!(run.events("nvtx").join(", "), nvtx);
+    assert_eq!(run.events("roctx").len(), run.events("nvtx").len());
+    assert_eq!(run.events("roctx")[1..4], ["push solve", "pop", "push Grid.make"]);
 
     let run = Scenario::new().command(&mut script("python3", "python_api.py everything"));
     assert!(run.stdout.starts_with("False") && run.stderr.is_empty(), "{run:?}");
