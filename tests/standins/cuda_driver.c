@@ -18,7 +18,7 @@ int cuInit(unsigned flags) {
 
 int cuDriverGetVersion(int *version) {
     const char *given = getenv("STANDIN_DRIVER");
-    *version = given ? atoi(given) : 13000;
+    *version = given ? atoi(given) : 13050;
     return 0;
 }
 

@@ -60,6 +60,7 @@ impl Observer for Console {
                     warn(format_args!("skipping {} too", counted(rest as u64, "other file")));
                 }
             }
+            Warning::PartlyRead(messages) => warn_of(&messages, "the rest is read"),
             Warning::RepeatedRank(rank) => warn(format_args!(
                 "rank {rank} appears twice, so these traces are of several runs; \
                  lining hosts up by their system time alone"

@@ -55,6 +55,8 @@ numbered! {
         StepEnd = 6,
         /// An async call whose source is not told when it is suspended. Its polls are only estimates.
         Unwatched = 7,
+        /// A range that is known to be a step.
+        Step = 8,
     }
 }
 

@@ -43,6 +43,8 @@ pub enum Warning {
     Repeated(Vec<String>),
     /// Files in a directory were left out, each for one of these reasons.
     Skipped(Vec<anyhow::Error>),
+    /// Parts of other tools' traces were not read, as each of these messages says.
+    PartlyRead(Vec<String>),
     /// Several processes have this rank, so hosts are lined up by their system time alone.
     RepeatedRank(u32),
     /// A capture's window did not fit in this flight recorder.

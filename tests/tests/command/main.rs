@@ -3,6 +3,7 @@
 mod answers;
 mod doctor_and_run;
 mod gpu;
+mod imports;
 mod library;
 mod ranks;
 mod report;

@@ -77,7 +77,7 @@ fn the_report_points_at_the_slow_rank() {
 
     let table = || build::output(cli::command(&["report"]).arg(&recorded.traces));
     let whole = table();
-    for part in ["others wait for rank 2", "outside MPI: rank 2 spends", "in \"compute\""] {
+    for part in ["always for rank 2", "in \"compute\""] {
         assert!(whole.contains(part), "no {part:?} in:\n{whole}");
     }
     fs::remove_file(&cli::files(&recorded.traces)[0]).unwrap();

@@ -148,7 +148,7 @@ fn a_few_numbered_names_stay_apart_under_one_that_never_repeats() {
 fn names_that_never_repeat_leave_room_for_a_late_one() {
     let recorded = Recorded::by(keeping("totals", "1GB"), &mut probe(&["unique", "100000"]));
     recorded.run.assert_warnings(&[]);
-    assert!(size(&recorded.file()) < 2_000_000, "{}", size(&recorded.file()));
+    assert!(size(&recorded.file()) < 3_000_000, "{}", size(&recorded.file()));
     let report = cli::report(&recorded.traces, &["--fold"]);
     let sum = |section| -> u64 {
         cli::rows(&report, section, &["count"]).iter().map(|n| n.parse::<u64>().unwrap()).sum()

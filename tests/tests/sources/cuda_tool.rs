@@ -197,10 +197,12 @@ fn torchs_profiler_is_told_when_cupti_has_no_room_for_it() {
         def launch(): driver.standin_call(b'cuLaunchKernel', None, ctypes.c_size_t(0))\n\
         launch(); print('profiling', file=sys.stderr)\n\
         with torch.profiler.profile(): launch(); launch()";
-    for (release, warnings) in [(&RELEASES[1], 1), (NEWEST, 0)] {
+    for (release, driver, warnings) in
+        [(&RELEASES[1], "13050", 1), (NEWEST, "13000", 1), (NEWEST, "13050", 0)]
+    {
         let mut python = Command::new("torch-python");
         python.args(["-c", script]).arg(build::standin("cuda_driver.c", "libcuda.so.1", &["-ldl"]));
-        let stderr = release.scenario().command(&mut python).stderr;
+        let stderr = release.scenario().env("STANDIN_DRIVER", driver).command(&mut python).stderr;
         let (before, after) = stderr.split_once("profiling\n").unwrap();
         let count = |text: &str| text.matches("torch.profiler gets no kernels").count();
         assert_eq!((count(before), count(after)), (0, warnings), "{stderr}");
@@ -317,7 +319,7 @@ fn when_cupti_cannot_be_used_one_line_says_why_and_the_ranges_are_recorded() {
     );
     assert_eq!(assert_stands_down(failing("old"), "too old (version 17)"), "");
     let calls = assert_stands_down(failing("incompatible"), "CUPTI_ERROR_NOT_COMPATIBLE");
-    assert_eq!(calls, "subscribe unsubscribe");
+    assert_eq!(calls, "subscribe unsubscribe subscribe unsubscribe");
 
     // The CUPTI of CUDA 13 is there, but does not suit these drivers.
     let driver = |version| NEWEST.scenario().env("STANDIN_DRIVER", version).env("PATH", "");

@@ -49,9 +49,22 @@ extern "C" fn InitializeInjection() -> c_int {
 
 /// Starts tracing, and gives CUPTI's version.
 fn start() -> Result<u32, String> {
-    let (cupti, version) = find::cupti(driver::version())?;
-    let session = Session::open(cupti, version, on_callback)?;
-    trace(session).inspect_err(|_| session.close())?;
+    let driver = driver::version();
+    let (cupti, version) = find::cupti(driver)?;
+    let attempt = |driver| {
+        let session =
+            Session::open(cupti, [version, driver], on_callback).map_err(|it| (it, false))?;
+        trace(session)
+            .map(|()| session)
+            .inspect_err(|_| session.close())
+            .map_err(|it| (it, session.is_shared()))
+    };
+    // To have CUPTI alone is better than not to have it.
+    let session = match attempt(driver.unwrap_or(0)) {
+        Err((_, true)) => attempt(0),
+        outcome => outcome,
+    };
+    let session = session.map_err(|(cause, _)| cause)?;
     SESSION.get_or_init(|| session);
     if !session.is_shared() {
         rival::watch();

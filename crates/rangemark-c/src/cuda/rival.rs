@@ -29,7 +29,7 @@ pub(super) fn look() {
     let is_profiling = ACTIVE_PROFILER.get().is_some_and(|active| active() == KINETO);
     if is_profiling && !HAS_WARNED.swap(true, Relaxed) {
         rangemark_os::stderr::warn(format_args!(
-            "torch.profiler gets no kernels in this run: CUPTI serves one profiler before CUDA 13.4. \
+            "torch.profiler gets no kernels in this run: CUPTI serves one profiler before CUDA 13.4 and its driver. \
              Run without --cuda to let it have them"
         ));
     }

@@ -6,7 +6,8 @@ use std::ptr::null_mut;
 use super::cupti::{self, Cupti, Migration, OnCall, Shared, Subscriber, Subscription, kind};
 
 const KINDS: [u32; 4] = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::SET];
-/// The first version in which each subscriber can have a clock of its own.
+/// The first version in which each subscriber can have a clock of its own. Under an older driver, CUPTI
+/// accepts a shared subscriber and then refuses its calls.
 const FIRST_SHARED: u32 = 130_400;
 /// `CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK`
 const CLOCK: u32 = 22;
@@ -31,13 +32,18 @@ unsafe impl Send for Session {}
 unsafe impl Sync for Session {}
 
 impl Session {
-    /// This fails if CUPTI is in use, where the other calls would take over.
-    pub(super) fn open(cupti: Cupti, version: u32, on_call: OnCall) -> Result<Self, String> {
+    /// It takes the versions of CUPTI and of the driver. It fails if CUPTI is in use, where the other calls would take over.
+    pub(super) fn open(
+        cupti: Cupti,
+        [version, driver]: [u32; 2],
+        on_call: OnCall,
+    ) -> Result<Self, String> {
         let (mut subscriber, size) = (null_mut(), size_of::<Subscription>());
         let allows_others = [1, 0, 0, 0, 0, 0, 0, 0];
         let mut wish =
             Subscription { size, name: c"rangemark".as_ptr(), old_name: [0; 2], allows_others };
-        let shared = cupti.shared().filter(|_| version >= FIRST_SHARED);
+        let shared =
+            cupti.shared().filter(|_| version >= FIRST_SHARED && driver >= FIRST_SHARED / 10);
         // SAFETY: the callback has CUPTI's type, and needs no data.
         let shared = shared.filter(
             |it| unsafe { (it.subscribe)(&mut subscriber, on_call, null_mut(), &mut wish) } == 0,

@@ -11,6 +11,8 @@ use crate::model::{Device, NodeId, Profile};
 use crate::small::add;
 use crate::text::{count, counted, duration, percent, place, quoted_name, short_name};
 
+/// With fewer kernels than this in a step, to fuse them is no advice.
+const MANY_LAUNCHES: u64 = 4;
 /// With the GPU busy for this share of the time, a faster host could gain little.
 const MOSTLY_BUSY: f64 = 0.8;
 const MOSTLY_IDLE: f64 = 0.5;
@@ -177,6 +179,8 @@ impl Profile {
                 counted(gaps, "long gap"),
                 duration(long / gaps),
             )
+        } else if kernels < MANY_LAUNCHES * self.steps_held().unwrap_or(1) {
+            "Give it more work at a time, or queue the next before the last is done.".to_owned()
         } else {
             let steps = self
                 .steps_held()

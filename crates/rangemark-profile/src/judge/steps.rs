@@ -100,7 +100,10 @@ impl Profile {
         let cost = ((second + third + late - 3.0 * early).max(0.0) * steady as f64 / 4.0) as u64;
         let is_clear =
             late >= DRIFT * early && rise > 4.0 * noise(&quarters[0]).hypot(noise(&quarters[3]));
-        if !(is_clear && is_steady_rise && cost >= SHORTEST_NS) {
+        // A host runs ahead of its GPU until the queue is full, and then its steps take the GPU's time.
+        let on_gpu = self.typical_step().map_or(0.0, |step| step.gpu as f64);
+        let fills_queue = early < on_gpu / DRIFT && late < on_gpu * DRIFT;
+        if fills_queue || !(is_clear && is_steady_rise && cost >= SHORTEST_NS) {
             return None;
         }
         let [from, to] =

@@ -108,14 +108,16 @@ impl Merger<'_> {
             packets.clear();
             while records.next_packet(&mut packet)? {
                 let time = sequence.advance(&packet);
-                if is_wanted(&source.header, &mut packet, time) {
+                if !Arrows::is_own(&packet) && is_wanted(&source.header, &mut packet, time) {
                     self.adapt(&mut packet, &header);
                     sequence.adapt(&mut packet, shift.apply(time));
-                    self.arrows.add(&mut packet);
+                    self.arrows
+                        .add(&mut packet)
+                        .inspect(|tip| encode(field::PACKET, tip, &mut packets));
                     encode(field::PACKET, &packet, &mut packets);
                 }
             }
-            self.write_chunk(sequence.id, chunk.number, &packets)?;
+            proto::Chunk::write(sequence.id, chunk.number, &packets, self.out)?;
             self.progress.add(chunk.size());
         }
         Ok(())
@@ -128,18 +130,7 @@ impl Merger<'_> {
             Packet { sequence: self.sequences, track: Some(track.into()), ..Packet::default() };
         let mut packets = Vec::new();
         encode(field::PACKET, &packet, &mut packets);
-        self.write_chunk(packet.sequence, 0, &packets)
-    }
-
-    fn write_chunk(&mut self, sequence: u32, number: u32, packets: &[u8]) -> Result<()> {
-        let mut note = Vec::new();
-        encode(
-            field::CHUNK,
-            &proto::Chunk { sequence, length: packets.len().try_into()?, number },
-            &mut note,
-        );
-        self.out.write_all(&note)?;
-        Ok(self.out.write_all(packets)?)
+        Ok(proto::Chunk::write(packet.sequence, 0, &packets, self.out)?)
     }
 
     fn adapt(&mut self, packet: &mut Packet, header: &Header) {

@@ -143,13 +143,18 @@ impl Repeats {
             (Some(_), Some(Followed::In(_) | Followed::InsideStep)) => return Followed::InsideStep,
             (Some(step), _) if is_called(named, step) => None,
             (None, None) => None,
+            (None, _) if named.role == Some(Role::Step) => None,
             (None, Some(Followed::In(parent))) if self.may_hold_steps(parent as usize) => {
                 Some(parent)
             }
             _ => return Followed::No,
         };
-        self.find((thread, parent, family), named, query.step.is_some())
-            .map_or(Followed::No, Followed::In)
+        self.find(
+            (thread, parent, family),
+            named,
+            query.step.is_some() || named.role == Some(Role::Step),
+        )
+        .map_or(Followed::No, Followed::In)
     }
 
     #[inline]

@@ -31,13 +31,18 @@ pub(super) fn find(series: &[Series], span: (u64, u64), uses_gpu: bool) -> Optio
     }
     let least = |it: &Series| if is_of_step(&it.name) { 3 } else { REPEATS };
     let mut candidates: Vec<_> = series.iter().filter(|it| it.count() >= least(it)).collect();
-    // An epoch comes after the steps inside it.
-    candidates.sort_by_key(|it| (it.is_epoch(), Reverse(it.total)));
+    // An epoch comes after the steps inside it, and the driver's calls after the program's own ranges.
+    let standing = |it: &Series| (it.role == Some(Role::DeviceWait), it.is_epoch());
+    candidates.sort_by_key(|it| (standing(it), Reverse(it.total)));
     let sequences = candidates.iter().take(64).map(|main| Sequence::around(main, &candidates));
     let mut steps = sequences.filter(|it| it.is_step(series, length, uses_gpu));
     let first = steps.next()?;
     // A range that takes less time may still span the run, as one does that only launches work.
-    let longer = steps.find(|it| it.length() / 2 > first.length() && !it.0[0].is_epoch());
+    let longer = steps.find(|it| {
+        it.length() / 2 > first.length()
+            && !it.0[0].is_epoch()
+            && standing(it.0[0]).0 <= standing(first.0[0]).0
+    });
     Some(longer.unwrap_or(first).steps(span.0))
 }
 
@@ -48,7 +53,7 @@ impl<'a> Sequence<'a> {
             let shared = it.end().min(main.end()).saturating_sub(it.start().max(main.start()));
             (it.thread, it.parent) == (main.thread, main.parent)
                 && it.count().abs_diff(main.count()) <= 1
-                && shared >= (main.end() - main.start()) / 4
+                && shared >= (main.end() - main.start()).min(it.end() - it.start()) / 4
         };
         let mut members: Vec<_> = all.iter().copied().filter(takes_turns).collect();
         members.sort_by_key(|it| it.start());

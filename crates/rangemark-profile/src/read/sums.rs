@@ -297,7 +297,7 @@ impl<'a> Sums<'a> {
             time,
             gpu: self.gpu,
             steps,
-            overhead: self.overhead,
+            overhead: if header.is_imported { Overhead::default() } else { self.overhead },
         });
         profile
     }

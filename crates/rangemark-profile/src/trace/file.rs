@@ -1,4 +1,4 @@
-//! One input: a file, a gzipped file, or a stream.
+//! One input: a file, a gzipped file, a stream, or another tool's trace.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::signature::Foreign;
-use super::spool::{GZIP, Spooled, Spools};
+use super::signature::{Foreign, START, is_ours};
+use super::spool::{Spooled, Spools};
 
 #[derive(Debug)]
 pub(crate) struct TraceFile {
@@ -64,9 +64,9 @@ impl TraceFile {
             ensure!(!is_stray, Foreign(format!("{name} is not a regular file")));
             let mut file = File::open(&self.path).with_context(cannot_open)?;
             let mut magic = Vec::new();
-            let read = file.by_ref().take(GZIP.len() as u64).read_to_end(&mut magic);
+            let read = file.by_ref().take(START as u64).read_to_end(&mut magic);
             read.with_context(|| format!("cannot read {name}"))?;
-            if metadata.is_file() && magic != GZIP {
+            if metadata.is_file() && is_ours(&magic) {
                 self.size = metadata.len();
                 return Ok(());
             }

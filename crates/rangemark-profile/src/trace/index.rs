@@ -11,7 +11,7 @@ use rangemark_format::{FORMAT, MISSING_AT, SIZE_AT, VERSION};
 
 use super::proto::{self, Header, Keep, OPENING, SCRATCH_AT, field};
 use super::records::damage_in;
-use super::signature::{START, check_start};
+use super::signature::{START, is_ours};
 use super::{Chunk, Input, Records, Source, TraceFile, system_time};
 
 /// Small, since the index skips from the start of one chunk to the next.
@@ -39,7 +39,7 @@ pub(super) fn scan(mut file: TraceFile) -> Result<Vec<Source>> {
     let now = system_time(SystemTime::now());
     let input = Input::open(&file)?;
     let mut records = Records::new(&input, 0..u64::MAX, READ_SIZE);
-    check_start(&file.name, records.bytes(0, START)?)?;
+    ensure!(is_ours(records.bytes(0, START)?), "{} is not a rangemark trace", file.name);
 
     let mut sources = Vec::<Found>::new();
     loop {

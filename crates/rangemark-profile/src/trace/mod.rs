@@ -8,6 +8,7 @@ mod event;
 mod events;
 mod file;
 mod gpu;
+mod import;
 mod index;
 mod loss;
 mod messages;

@@ -56,7 +56,8 @@ pub(crate) struct Skipped(Vec<Error>);
 
 impl Trace {
     /// Indexes `paths`, each a trace, a gzipped trace, a directory of those, or `-` for standard
-    /// input. A trace may still be being written.
+    /// input. A trace may still be being written. It may also be another tool's, as Chrome's JSON or
+    /// as Perfetto's track events.
     ///
     /// A file that is named here must be readable. One that is found in a directory is skipped if
     /// it is not, and of a damaged one only the good parts count. The profile then has a [`Gap`](crate::Gap).
@@ -124,6 +125,12 @@ impl Trace {
         };
         let mut places = FxHashMap::default();
         let (mut cut_off, mut repeated, mut skipped) = (Vec::new(), Vec::new(), Skipped::default());
+        let firsts = scans.iter().filter_map(|(.., scan)| scan.as_ref().ok()?.first());
+        let messages =
+            Vec::from_iter(firsts.filter_map(|it| it.file.spooled.as_ref()?.skipped.clone()));
+        if !messages.is_empty() {
+            trace.observer.warn(Warning::PartlyRead(messages));
+        }
         for (name, may_skip, scan) in scans {
             let sources = match scan {
                 Ok(sources) => sources,
@@ -265,8 +272,13 @@ fn files(paths: &[&Path]) -> Result<Vec<TraceFile>> {
     for path in paths {
         let given = Arc::from(*path);
         let is_directory = path.is_dir() && !is_stdin(path);
-        let found = if is_directory { traces_in(path)? } else { vec![path.to_path_buf()] };
-        ensure!(!found.is_empty(), "{} holds no *.pftrace file", path.display());
+        let mut found = if is_directory { traces_in(path)? } else { vec![path.to_path_buf()] };
+        if found.is_empty() {
+            found = files_in(path, |file| {
+                ends_with(file, ".json") || ends_with(file, ".perfetto-trace")
+            })?;
+        }
+        ensure!(!found.is_empty(), "{} holds no *.pftrace or *.json file", path.display());
         files.extend(found.into_iter().map(|path| TraceFile::new(path, &given)));
     }
     Ok(files)
@@ -281,16 +293,24 @@ pub(crate) fn peek(path: &Path) -> Option<Process> {
 }
 
 pub(crate) fn traces_in(directory: &Path) -> Result<Vec<PathBuf>> {
+    files_in(directory, is_name_of_trace)
+}
+
+fn files_in(directory: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(directory).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let entries = entries.with_context(|| format!("cannot list {}", directory.display()))?;
     let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-    paths.retain(|path| is_name_of_trace(path));
+    paths.retain(|path| is_wanted(path));
     paths.sort();
     Ok(paths)
 }
 
 /// Whether `path` ends as a trace does, so that it would be read as one in a directory.
 pub fn is_name_of_trace(path: &Path) -> bool {
+    ends_with(path, ".pftrace")
+}
+
+fn ends_with(path: &Path, end: &str) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
-    name.strip_suffix(b".gz").unwrap_or(name).ends_with(b".pftrace")
+    name.strip_suffix(b".gz").unwrap_or(name).ends_with(end.as_bytes())
 }

@@ -1,6 +1,8 @@
 //! The messages of a trace: the part of Perfetto's schema that the recorder writes, and our own
 //! [`Header`] and [`Chunk`]. `merge` copies what is declared here, and all that is in a [`Whole`].
 
+use std::io::{self, Write};
+
 use prost::Message;
 
 use super::Whole;
@@ -117,6 +119,9 @@ pub(crate) struct Header {
     /// The file ends with [`Chunk::END`], unless it was cut off.
     #[prost(bool, tag = "40")]
     pub(crate) has_end: bool,
+    /// Another tool has recorded it, at a cost that is not known.
+    #[prost(bool, tag = "41")]
+    pub(crate) is_imported: bool,
     /// Set by a `rangemark run` that a launcher started for one rank.
     #[prost(message, optional, tag = "21")]
     pub(crate) worker: Option<Worker>,
@@ -176,6 +181,23 @@ pub(crate) struct Chunk {
 impl Chunk {
     /// Ends a merged file.
     pub(crate) const END: Self = Self { sequence: 0, length: 0, number: 0 };
+
+    /// Writes `packets` as a chunk.
+    pub(crate) fn write(
+        sequence: u32,
+        number: u32,
+        packets: &[u8],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let (length, mut note) = (packets.len().try_into().map_err(io::Error::other)?, Vec::new());
+        prost::encoding::message::encode(
+            field::CHUNK,
+            &Self { sequence, length, number },
+            &mut note,
+        );
+        out.write_all(&note)?;
+        out.write_all(packets)
+    }
 }
 
 /// Perfetto's `TracePacket`. The rare fields are boxed, which keeps decoding an event cheap.

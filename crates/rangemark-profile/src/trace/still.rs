@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::proto::{self, Keep, field};
-use super::spool::{Spooled, no_room};
+use super::signature::no_room;
+use super::spool::Spooled;
 use super::{Chunk, Input, Records, Source, TraceFile};
 
 const EMPTY_FILLER: [u8; 2] = [(field::FILLER << 3 | 2) as u8, 0];

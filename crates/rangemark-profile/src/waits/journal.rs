@@ -151,7 +151,7 @@ impl Writer<'_> {
 
     fn begin(&mut self, place: usize, track: Place, event: &Event, is_mpi: bool) {
         let (name, thread) = (event.name.unwrap_or_default(), &mut self.threads[place]);
-        let key = family(name, event.domain);
+        let key = super::meetings::key_of(event);
         let is_meeting = self.plan.meetings.is_some_and(|meetings| meetings.contains(&key));
         let is_resumed = thread.call.is_some() && !thread.open.iter().any(|open| open.is_call);
         let is_call = is_resumed || (is_mpi || is_meeting) && thread.call.is_none();

@@ -13,7 +13,7 @@ use super::rank::Rank;
 use crate::clocks::Clocks;
 use crate::model::numbers::family;
 use crate::observer::Task;
-use crate::trace::{Kind, Place, Step, Trace};
+use crate::trace::{Event, Kind, Place, Step, Trace};
 
 /// The ends of its calls must lie this many times closer together than their begins.
 const CLOSER: u64 = 3;
@@ -46,7 +46,7 @@ pub(super) fn find(trace: &Trace, ranks: &[Rank], clocks: &Clocks) -> Result<Vec
             let stack = stacks.entry(event.thread).or_default();
             match event.kind {
                 Kind::Begin(place @ (Place::Thread | Place::Stack(_))) => {
-                    let key = family(event.name.unwrap_or_default(), event.domain);
+                    let key = key_of(event);
                     let has_room = counts.len() < MOST_NAMES || counts.contains_key(&key);
                     let number = if has_room {
                         *counts.entry(key).and_modify(|it| *it += 1).or_insert(1)
@@ -99,6 +99,12 @@ pub(super) fn find(trace: &Trace, ranks: &[Rank], clocks: &Clocks) -> Result<Vec
     // A range around a meeting ends together with it.
     let is_innermost = |key: &u64| all.values().all(|other| !other.inside.contains(key));
     Ok(all.keys().copied().filter(is_innermost).collect())
+}
+
+/// What the calls of one meeting share. A barrier of the whole job has a payload, and others have none.
+pub(super) fn key_of(event: &Event) -> u64 {
+    let has_payload = event.role == Some(Role::Communication) && event.payload().is_some();
+    family(event.name.unwrap_or_default(), event.domain) ^ u64::from(has_payload)
 }
 
 /// All ranks sample the same calls: the first 32, and then 16 of each twice as long stretch.

@@ -64,7 +64,11 @@ pub(crate) fn explain(trace: &Trace, profile: &mut Profile, windows: &[Range<u64
 
 /// Also gives each rank's time in waiting, if that is known.
 fn follow(trace: &Trace, profile: &Profile, ranks: &[Rank]) -> Result<(Waits, Vec<u64>)> {
-    let is_matched = ranks.iter().all(|rank| rank.summary.metadata.contains_key(keys::MPI_MATCHED));
+    // Messages are matched by counting them, which works only from the start of the run.
+    let has_start =
+        |rank: &Rank| !rank.summary.was_on_standby && rank.process.header().excerpt.is_none();
+    let is_matched =
+        ranks.iter().all(|it| has_start(it) && it.summary.metadata.contains_key(keys::MPI_MATCHED));
     let (clocks, names, spool) = (Clocks::line_up(trace)?, Names::default(), Spool::default());
     let obstacle = obstacle(profile, ranks);
     let inferred = (!is_matched && obstacle.is_none())
@@ -95,10 +99,12 @@ fn follow(trace: &Trace, profile: &Profile, ranks: &[Rank]) -> Result<(Waits, Ve
 
     let names = names.finish();
     let outcome = replay::run(&journals, &spool, &names, None)?;
-    let doubt = |(rank, journal): (&Rank, &Journal)| match is_matched {
-        _ if clocks.hosts() == 1 => Some(0),
-        true => clocks.shift(rank.process).doubt(journal.own_span.start, journal.own_span.end),
-        false => inferred.as_ref().filter(|found| !found.is_empty()).map(|_| SYSTEM_TIME_DOUBT_NS),
+    let doubt = |(rank, journal): (&Rank, &Journal)| {
+        let by_barriers =
+            clocks.shift(rank.process).doubt(journal.own_span.start, journal.own_span.end);
+        // Ranks that are seen to leave ranges together have system times that agree.
+        by_barriers
+            .or(inferred.as_ref().filter(|found| !found.is_empty()).map(|_| SYSTEM_TIME_DOUBT_NS))
     };
     let doubt =
         ranks.iter().zip(&journals).map(doubt).try_fold(0, |most, doubt| Some(doubt?.max(most)));
@@ -130,10 +136,9 @@ fn obstacle(profile: &Profile, ranks: &[Rank]) -> Option<Obstacle> {
     let has_calls = |Rank { process, summary, asked, .. }: &Rank| {
         let has_start = matches!(summary.timeline, Timeline::First { .. })
             && summary.timeline.covers(process, asked);
-        let is_part = summary.was_on_standby || process.header().excerpt.is_some();
-        (summary.has_whole_timeline || has_start) && !is_part
+        summary.has_whole_timeline || has_start
     };
-    match ranks.iter().all(|rank| rank.summary.has_whole_totals) {
+    match ranks.iter().all(|rank| rank.summary.has_whole_totals && !rank.summary.has_breaks()) {
         false => Some(Obstacle::NotWhole),
         _ if !is_whole_job => Some(Obstacle::NotWhole),
         _ => (!ranks.iter().all(has_calls)).then_some(Obstacle::ShortTimeline),

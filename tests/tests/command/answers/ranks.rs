@@ -120,7 +120,10 @@ fn a_rank_that_hangs_waits_for_as_long_as_the_others_go_on() {
     // This one is no part of the job, and may have ended long ago.
     let other = Script::new(9).push("left open").clone();
     let desk = Desk::with(ranks.into_iter().chain([other]));
-    assert_says(&desk.table("rangemark report t"), &["The job hung for 4.00 s", "ranks 0-1"]);
+    assert_says(
+        &desk.table("rangemark report t"),
+        &["The job hung for 4.00 s", "rank 0 waiting in MPI_Barrier; rank 1 waiting in MPI_Recv"],
+    );
     desk.table("rangemark merge t -o merged");
     for line in ["rangemark report t", "rangemark report merged"] {
         let rows = desk.rows(line, "ranges", "name unfinished unfinished_ns");

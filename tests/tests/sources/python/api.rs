@@ -1,7 +1,7 @@
 //! `import rangemark`.
 
 use rangemark_tests::recording::{self, Recorded};
-use rangemark_tests::{Scenario, assert_says, build, cli, prefix};
+use rangemark_tests::{Scenario, assert_says, build, cli, nsys, prefix};
 use serde_json::json;
 
 use super::{python, script};
@@ -32,6 +32,25 @@ fn each_call_reaches_each_vendors_tool() {
 
     let run = Scenario::new().command(&mut script("python3", "python_api.py everything"));
     assert!(run.stdout.starts_with("False") && run.stderr.is_empty(), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs nsys, sqlite3"]
+fn nsight_shows_the_ranges_with_their_fields() {
+    let profile = nsys::profile(&script("python3", "python_api.py everything"));
+    let ranges = "select domain, name, depth from events where kind = 'range' order by start";
+    let expected = [
+        "io|load|0",
+        "default|solve|0",
+        "default|Grid.make|0",
+        "mesh|refine|0",
+        "default|pushed|0",
+    ];
+    assert_eq!(profile.query(ranges), expected);
+    assert_says(
+        &profile.query("select jsonText from events where name = 'load'").concat(),
+        &["rows", "200"],
+    );
 }
 
 #[test]

@@ -23,7 +23,7 @@ sequence = torch.autograd._get_sequence_nr
 
 # The number of a node that stores a gradient. It runs right after the one that has made that.
 _ACCUMULATES = 2**64 - 1
-# After one of these, the pass may go on on another device, and so on another thread.
+# The nodes that may move a gradient to another device.
 _TRANSFERS = {"ToCopyBackward0", "CopyBackwards", "ScatterBackward", "GatherBackward"}
 
 _has_trained = False
@@ -62,22 +62,23 @@ class Pass:
         self._open: dict[int, tuple[Path, list[Any]]] = {}
         self._entered: set[int] = set()
         self._hooks: list[Any] = []
-        running: Path = ()
-        last = None
+        running: Path | None = ()
+        node = None
         for node, path in _owned(_nodes(outputs)):
-            if running and (
-                is_partial or type(node).__name__ in _TRANSFERS or type(last).__name__ in _TRANSFERS
-            ):
-                self._close_after(last)
-                running = ()
             if path != running:
                 self._hooks.append(node.register_prehook(functools.partial(self._switch, path)))
-            running, last = path, node
-        if running:
-            self._close_after(last)
+            running = path
+            if is_partial or type(node).__name__ in _TRANSFERS:
+                leave = functools.partial(self._switch, ()) if is_partial else self._after_transfer
+                self._hooks.append(node.register_hook(leave))
+                running = None
+        if node is not None:
+            self._hooks.append(node.register_hook(functools.partial(self._switch, ())))
 
-    def _close_after(self, node: Any) -> None:
-        self._hooks.append(node.register_hook(functools.partial(self._switch, ())))
+    def _after_transfer(self, results: Any, gradients: Any) -> None:
+        """Leaves all ranges if the pass goes on on another device, and so on another thread."""
+        if len({it.device for it in (*results, *gradients) if it is not None}) > 1:
+            self._switch(())
 
     def _switch(self, path: Path, *gradients: object) -> None:
         """Closes and opens ranges, until this thread is in those of `path`."""
