@@ -72,6 +72,12 @@ pub(crate) fn print() -> io::Result<()> {
     {
         entry(out, name, library.as_deref(), &[format!("rangemark run {option} -- ./app")])?;
     }
+    for (name, library, line) in [
+        ("ROCTX tool", Library::Roctx, "--roctx -- ./app"),
+        ("PyTorch", Library::PythonStartUp, "--torch -- python train.py"),
+    ] {
+        entry(out, name, tools::find(library).ok().as_deref(), &[format!("rangemark run {line}")])?;
+    }
     let launchers = ["mpirun", "mpiexec", "srun"].into_iter().filter_map(find_program);
     let launcher = launchers.map(|(_, call)| call).next().unwrap_or_else(|| "mpirun".to_owned());
     let command = format!("rangemark run --mpi -- {launcher} -n 4 ./app");

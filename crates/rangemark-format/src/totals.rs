@@ -122,6 +122,7 @@ pub fn bucket(ns: u64) -> (usize, usize) {
 }
 
 /// The durations that a bucket counts.
+#[inline]
 pub fn durations((page, bucket): (usize, usize)) -> core::ops::RangeInclusive<u64> {
     let shift = page.saturating_sub(1).min(57);
     let first = ((bucket + if page > 0 { BUCKETS } else { 0 }) as u64) << shift;

@@ -43,7 +43,10 @@ pub(crate) struct Shift(
 impl Shift {
     #[inline]
     pub(crate) fn apply(&self, time: u64) -> u64 {
-        clamp(i128::from(time) + self.at(time.into()))
+        match self.0[..] {
+            [(_, first), (_, last)] if first == last => clamp(i128::from(time) + first),
+            _ => clamp(i128::from(time) + self.at(time.into())),
+        }
     }
 
     /// How far off it may be over the times from `first` to `last`, if that is known.

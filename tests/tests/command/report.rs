@@ -266,7 +266,7 @@ fn a_foreign_or_damaged_file_gives_a_clear_message() {
     let changed = |at: usize, to: &[u8]| [&good[..at], to, &good[at + to.len()..]].concat();
     for (bytes, message) in [
         (b"{\"traceEvents\": []}".to_vec(), "input is not a rangemark trace"),
-        (b"\x0a\x04\x40\x01\x50\x01".to_vec(), "if another tool wrote it"),
+        (b"\x0a\x04\x40\x01\x50\x01".to_vec(), "only packets that hold no track event"),
         (changed(19, &[99]), "format version 99, and this release reads up to 3"),
     ] {
         let run = on_bytes(&["report"], &bytes);

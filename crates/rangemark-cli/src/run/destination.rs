@@ -107,9 +107,16 @@ impl Destination {
         if let Self::Stream(path) = self {
             return merge::write(&trace, path).map(|()| (path.clone(), 0));
         }
-        let (draft, own) = (parts.draft()?, trace.process_count());
+        let own = trace.process_count();
         siblings.into_iter().for_each(|siblings| trace.append(siblings));
-        merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
+        let draft = match trace.finish_in_place().map_err(|error| self.failure(&error))? {
+            Some(finished) => finished.to_owned(),
+            None => {
+                let draft = parts.draft()?;
+                merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
+                draft
+            }
+        };
         let Self::File(path) = self else { return Ok((put_as_new(&draft, program)?, 0)) };
         let (mut round, earlier) = (0, self.earlier().unwrap_or_default());
         let access = fs::metadata(parts.of_other_run(0)).or_else(|_| fs::metadata(&earlier));

@@ -69,12 +69,15 @@ impl Capture {
     /// Writes the window as a trace.
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {
         let Some(windows) = &mut self.windows else { return self.trace.write(out) };
-        self.trace.write_only(out, &mut |header, packet, time| {
-            let window = windows.get_mut(&header.process);
-            let is_wanted = window.is_some_and(|window| window.has(packet, time));
-            header.excerpt.inspect(|excerpt| give_own_tracks(packet, excerpt));
-            is_wanted
-        })
+        self.trace.write_only(
+            out,
+            Some(&mut |header, packet, time| {
+                let window = windows.get_mut(&header.process);
+                let is_wanted = window.is_some_and(|window| window.has(packet, time));
+                header.excerpt.inspect(|excerpt| give_own_tracks(packet, excerpt));
+                is_wanted
+            }),
+        )
     }
 }
 

@@ -24,7 +24,10 @@ impl Profile {
         let findings = match self.waits.as_ref().filter(|_| obstacle.is_none()) {
             Some(waits) => {
                 let waiting = self.waiting(waits).or_else(|| self.judged().late_gpu());
-                vec![waiting, self.in_calls(waits, false), self.in_calls(waits, true)]
+                // The time in a call that hung is no transfer.
+                let in_calls = [false, true]
+                    .map(|it| self.in_calls(waits, it).filter(|_| self.hang().is_none()));
+                [waiting].into_iter().chain(in_calls).collect()
             }
             None => vec![obstacle.map(no_verdict)],
         };

@@ -25,6 +25,10 @@ impl Arrows {
         Self { has_start: !is_part && !process.is_overwritten(), ..Self::default() }
     }
 
+    pub(super) fn are_drawn(&self) -> bool {
+        self.numbering.is_some()
+    }
+
     /// Adds a flow to `packet`, which has its new sequence id, if it sends or receives a message.
     ///
     /// Perfetto draws an arrow from the slice that began first, which may be the receive. So a call's end

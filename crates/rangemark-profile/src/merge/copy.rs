@@ -1,22 +1,27 @@
 //! Copies traces into one, chunk by chunk and without the filler.
 
+use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::Result;
 use prost::encoding::message::encode;
+use prost::encoding::{decode_varint, encoded_len_varint};
 use rustc_hash::FxHashMap;
 
 use super::arrows::Arrows;
 use super::identities::Identities;
 use crate::clocks::{Clocks, Shift};
 use crate::observer::{Meter, Task};
-use crate::trace::proto::{self, Clock, Header, OPENING, Packet, clock, field};
-use crate::trace::{Records, Source, Trace};
+use crate::trace::decode::{EVENT, SEQUENCE, TIMESTAMP};
+use crate::trace::proto::{self, Clock, Header, Keep, OPENING, Packet, clock, field};
+use crate::trace::{Chunk, Process, Records, Source, Trace};
 
+const LARGE: u64 = 32 << 20;
 const READ_SIZE: usize = 256 << 10;
 
 /// Says whether to keep a packet, given its source's header and its time. It may change the packet.
-type Filter<'a> = &'a mut dyn FnMut(&Header, &mut Packet, u64) -> bool;
+type Filter<'a> = Option<&'a mut dyn FnMut(&Header, &mut Packet, u64) -> bool>;
 
 impl Trace {
     /// Writes all processes as one compact trace, with their hosts' clocks lined up.
@@ -24,10 +29,41 @@ impl Trace {
     /// Call [`Profile::read`](crate::Profile::read) first. That leaves out the damaged files of a
     /// directory, which would make this fail.
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
-        self.write_only(out, &mut |_, _, _| true)
+        self.write_only(out, None)
     }
 
-    pub(crate) fn write_only(&self, out: &mut dyn Write, is_wanted: Filter) -> Result<()> {
+    /// If this is one large file of the recorder's that needs no more than an ending, gives it that, and
+    /// its path. That file then reads as the result of [`write`](Self::write) would, and takes no second copy.
+    pub fn finish_in_place(&self) -> Result<Option<&Path>> {
+        let [Process { sources, .. }] = &self.processes[..] else { return Ok(None) };
+        let [source @ Source { header, .. }] = &sources[..] else { return Ok(None) };
+        let is_plain = header.keep() != Keep::Last
+            && !header.is_cut_off
+            && !header.is_damaged
+            && !header.was_running;
+        let Some(path) = source.file.still_path().filter(|_| is_plain) else { return Ok(None) };
+        // A smaller one is copied in a blink, and so loses its filler.
+        if source.chunks.iter().map(Chunk::size).sum::<u64>() < LARGE {
+            return Ok(None);
+        }
+        // What the command has found out goes into the header of one more copy, which has no events.
+        let (copy, lacks_traces, has_end) = (u32::MAX, self.lacks_traces, true);
+        let last = Header {
+            copy,
+            lacks_traces,
+            has_end,
+            dropped_events: 0,
+            uncounted_events: 0,
+            ..header.clone()
+        };
+        let mut ending = OPENING.to_vec();
+        encode(field::HEADER, &last, &mut ending);
+        encode(field::CHUNK, &proto::Chunk::END, &mut ending);
+        File::options().append(true).open(path)?.write_all(&ending)?;
+        Ok(Some(path))
+    }
+
+    pub(crate) fn write_only(&self, out: &mut dyn Write, mut is_wanted: Filter) -> Result<()> {
         let clocks = Clocks::line_up(self)?;
         let mut merger = Merger {
             out,
@@ -42,7 +78,7 @@ impl Trace {
         for process in &self.processes {
             merger.arrows = Arrows::new(process);
             for source in &process.sources {
-                merger.copy(source, clocks.shift(process), is_wanted)?;
+                merger.copy(source, clocks.shift(process), &mut is_wanted)?;
             }
             merger.finish_process()?;
         }
@@ -72,7 +108,7 @@ struct Sequence {
 }
 
 impl Merger<'_> {
-    fn copy(&mut self, source: &Source, shift: &Shift, is_wanted: Filter) -> Result<()> {
+    fn copy(&mut self, source: &Source, shift: &Shift, is_wanted: &mut Filter) -> Result<()> {
         let start_ns = shift.apply(source.header.start_ns);
         let system_ns = self.clocks.system_time(start_ns);
         let header = Header {
@@ -106,9 +142,21 @@ impl Merger<'_> {
             });
             let mut records = Records::new(&input, chunk.span.clone(), READ_SIZE);
             packets.clear();
-            while records.next_packet(&mut packet)? {
+            while let Some(place) = records.next_body()? {
+                let is_untouched = is_wanted.is_none() && !self.arrows.are_drawn();
+                if let Some((delta, rest)) =
+                    plain_event(records.body(place.clone())).filter(|_| is_untouched)
+                {
+                    sequence.copy_event(delta, rest, shift, &mut packets);
+                    continue;
+                }
+                records.decode_packet(place, &mut packet)?;
                 let time = sequence.advance(&packet);
-                if !Arrows::is_own(&packet) && is_wanted(&source.header, &mut packet, time) {
+                if !Arrows::is_own(&packet)
+                    && is_wanted
+                        .as_mut()
+                        .is_none_or(|is_wanted| is_wanted(&source.header, &mut packet, time))
+                {
                     self.adapt(&mut packet, &header);
                     sequence.adapt(&mut packet, shift.apply(time));
                     self.arrows
@@ -152,7 +200,38 @@ impl Merger<'_> {
     }
 }
 
+/// The timestamp of a packet that has an event on its sequence's clock and nothing else, and its bytes
+/// from that event on. Nearly all packets are such, and they need no decoding.
+fn plain_event(packet: &[u8]) -> Option<(u64, &[u8])> {
+    let mut rest = packet.strip_prefix(&[TIMESTAMP])?;
+    let delta = decode_varint(&mut rest).ok()?;
+    rest = rest.strip_prefix(&[SEQUENCE])?;
+    decode_varint(&mut rest).ok()?;
+    matches!(rest, [EVENT, length @ ..0x80, event @ ..] if event.len() == usize::from(*length))
+        .then_some((delta, rest))
+}
+
 impl Sequence {
+    /// Writes such a packet with its new sequence and its new time.
+    fn copy_event(&mut self, delta: u64, event: &[u8], shift: &Shift, out: &mut Vec<u8>) {
+        self.read = self.read.saturating_add(delta);
+        let delta = shift.apply(self.read).saturating_sub(self.written);
+        self.written += delta;
+        let numbers = [(TIMESTAMP, delta), (SEQUENCE, self.id.into())];
+        let length =
+            numbers.iter().map(|(_, number)| 1 + encoded_len_varint(*number)).sum::<usize>()
+                + event.len();
+        for (key, mut number) in [(OPENING[0], length as u64), numbers[0], numbers[1]] {
+            out.push(key);
+            while number >= 0x80 {
+                out.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            out.push(number as u8);
+        }
+        out.extend_from_slice(event);
+    }
+
     /// Takes in the next packet, and gives its time.
     fn advance(&mut self, packet: &Packet) -> u64 {
         if packet.flags & proto::STATE_CLEARED != 0 {

@@ -1,9 +1,11 @@
 //! The durations of a row's calls.
 
-use rangemark_format::totals::{FEW_CALLS, Kind, bucket, durations};
+use rangemark_format::totals::{BUCKETS, FEW_CALLS, Kind, bucket, durations};
 
 use crate::small::add;
 use crate::trace::Node;
+
+const HINTS: usize = 1024;
 
 /// A histogram with exact extremes and mean.
 #[derive(Clone, Debug, Default)]
@@ -16,9 +18,12 @@ pub struct Durations {
     slack: u64,
     /// The lower bound and count of each bucket in use, in order.
     buckets: Vec<(u64, u64)>,
+    /// Where each bucket was last found. Only a row with many calls has these.
+    hints: Vec<u16>,
 }
 
 impl Durations {
+    #[inline]
     pub(crate) fn record(&mut self, ns: u64) {
         self.include(1, ns, ns, ns);
         self.fill(ns, 1);
@@ -54,10 +59,25 @@ impl Durations {
 
     #[inline]
     fn fill(&mut self, ns: u64, count: u64) {
-        let bound = *durations(bucket(ns)).start();
-        match self.buckets.binary_search_by_key(&bound, |bucket| bucket.0) {
-            Ok(index) => add(&mut self.buckets[index].1, count),
-            Err(index) => self.buckets.insert(index, (bound, count)),
+        let (page, place) = bucket(ns);
+        let (bound, hint) = (*durations((page, place)).start(), (page * BUCKETS + place) % HINTS);
+        let hinted =
+            self.hints.get(hint).and_then(|&index| self.buckets.get_mut(usize::from(index)));
+        match hinted.filter(|bucket| bucket.0 == bound) {
+            Some(bucket) => add(&mut bucket.1, count),
+            None => self.search_and_fill(bound, hint, count),
+        }
+    }
+
+    fn search_and_fill(&mut self, bound: u64, hint: usize, count: u64) {
+        let index = self.buckets.partition_point(|bucket| bucket.0 < bound);
+        match self.buckets.get_mut(index).filter(|bucket| bucket.0 == bound) {
+            Some(bucket) => add(&mut bucket.1, count),
+            None => self.buckets.insert(index, (bound, count)),
+        }
+        if self.count > HINTS as u64 {
+            self.hints.resize(HINTS, 0);
+            self.hints[hint] = index as u16;
         }
     }
 

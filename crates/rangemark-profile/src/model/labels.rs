@@ -7,8 +7,8 @@ use rangemark_format::totals::{DEEPER_RANGES, OTHER_NAMES};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::numbers::{Folds, family};
-use crate::small::hash;
-use crate::trace::{Named, Sort};
+use crate::small::{grown, hash};
+use crate::trace::{Event, Named, Sort};
 
 /// The most names that get rows of their own, for each of: literals, other ranges, other marks, and
 /// counters.
@@ -70,6 +70,8 @@ pub struct Labels {
     /// If given, only the names with these keys get a label of their own.
     pub(crate) only: Option<Arc<FxHashSet<u64>>>,
     folded: String,
+    /// By the number of a literal in the one reading that fills this profile: its domain's, its role and its label.
+    literals: Vec<Option<(u32, Option<Role>, Label)>>,
 }
 
 impl Default for Labels {
@@ -89,6 +91,7 @@ impl Default for Labels {
             folds: Folds::default(),
             only: None,
             folded: String::new(),
+            literals: Vec::new(),
         }
     }
 }
@@ -98,6 +101,21 @@ impl Labels {
     pub(crate) fn of(&mut self, named: Named) -> Label {
         let Some(name) = named.name else { return Label::OTHER };
         self.find(name, named).unwrap_or_else(|| self.add(name, named))
+    }
+
+    /// The same, with no look at the text if that is a literal that has come before.
+    #[inline]
+    pub(crate) fn of_event(&mut self, event: &Event) -> Label {
+        let [name, domain] = event.literal;
+        match self.literals.get(name as usize) {
+            Some(&Some((known, role, label))) if (known, role) == (domain, event.role) => label,
+            _ => {
+                let label = self.of(event.named());
+                *grown(&mut self.literals, name as usize) =
+                    event.is_literal().then_some((domain, event.role, label));
+                label
+            }
+        }
     }
 
     /// The label of `name` in the domain and role of `named`.

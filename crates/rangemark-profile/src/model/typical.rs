@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::numbers::folded;
+use super::wall::scaled;
 use super::{NodeId, ProcessSummary, Profile, Steps};
 use crate::small::add;
 
@@ -21,7 +22,7 @@ pub struct TypicalStep {
 pub struct StepPart {
     /// Their name.
     pub name: String,
-    /// Their mean wall time in a step.
+    /// Their mean wall time in a step, scaled down as far as the mean step is longer than the median.
     pub host: u64,
     /// The mean time of the work that they launch.
     pub gpu: u64,
@@ -75,6 +76,8 @@ impl Profile {
         });
         let home = by_parent.into_iter().max_by_key(|&(_, time)| time).map(|(parent, _)| parent);
         rows.retain(|&row| Some(parent(row)) == home);
+        let whole =
+            rows.iter().map(|&row| tree[row].times.size()).fold(0, u64::saturating_add) / count;
         if members.len() == 1 {
             rows = rows.into_iter().flat_map(|row| tree[row].children.iter().copied()).collect();
         }
@@ -89,8 +92,11 @@ impl Profile {
             add(&mut part.host, times.size());
             add(&mut part.gpu, times.gpu.map_or(0, |gpu| gpu.total));
         }
+        // A few slow steps raise the means, and no part may seem longer than the median step.
+        let median =
+            self.steps().filter(|_| self.query.steps.is_none()).map_or(whole, |it| it.median);
         let mean = |it: StepPart| StepPart {
-            host: it.host / count,
+            host: scaled(it.host / count, median, whole),
             gpu: it.gpu / count / processes,
             ..it
         };

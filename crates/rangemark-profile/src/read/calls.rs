@@ -33,6 +33,8 @@ pub(crate) struct Beginning {
     pub(crate) is_inferred: bool,
     /// Whether it is a start/end range, and so outside the tree of nested ones.
     pub(crate) is_start_end: bool,
+    /// Whether it lies wholly inside a call of its thread that counts.
+    pub(crate) is_covered: bool,
 }
 
 /// How a call ends.
@@ -158,7 +160,7 @@ impl<'a> Calls<'a> {
         let (Beginning { node, parent, .. }, now) = (beginning, self.clamp(event.time));
         if let Some(node) = node {
             grown(&mut self.walls, node.index()).open();
-            if !beginning.is_start_end {
+            if !beginning.is_start_end && !beginning.is_covered {
                 grown(&mut self.covers, self.sums.group_of(event.thread)).open();
             }
         }
@@ -265,7 +267,7 @@ impl<'a> Calls<'a> {
         }
         let Some(node) = call.beginning.node else { return };
         add(&mut self.sums.profile.tree[node].times.wall.sum, self.walls[node.index()].close(span));
-        if !call.beginning.is_start_end {
+        if !call.beginning.is_start_end && !call.beginning.is_covered {
             let covered = self.covers[self.sums.group_of(call.thread)].close(span);
             self.sums.cover(call.thread, covered);
         }

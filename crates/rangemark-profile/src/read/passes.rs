@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::reading::Reading;
-use crate::model::{Profile, Query, span_of};
+use crate::model::{Profile, Query, Timeline, span_of};
 use crate::text::{counted, duration};
 use crate::trace::Trace;
 
@@ -87,11 +87,15 @@ impl Profile {
             let hint = "give the whole name, with # for any number";
             ensure!(self.tree.paths() > 0, "no range{there} is called \"{name}\"; {hint}");
         }
+        let lacks = match self.processes.iter().any(|process| process.timeline == Timeline::None) {
+            true => ": that takes a timeline, and this trace has only totals",
+            false => "",
+        };
         if let Some(field) = &self.query.by {
             let has_field = |label| self.labels.name(label).contains(&format!("{{{field}="));
             ensure!(
                 self.labels.all().any(has_field),
-                "no range or mark has a field called \"{field}\""
+                "no range or mark has a field called \"{field}\"{lacks}"
             );
         }
         for (place, field) in self.query.sums.iter().enumerate() {
@@ -99,7 +103,7 @@ impl Profile {
                 |node| self.tree[node].times.sums.get(place).is_some_and(Option::is_some);
             ensure!(
                 self.tree.all().any(has_field),
-                "no range has a number in a field called \"{field}\""
+                "no range has a number in a field called \"{field}\"{lacks}"
             );
         }
         Ok(())

@@ -30,12 +30,19 @@ pub(super) struct Reading {
     pub(super) origin: i128,
     /// Whether this is the first, which takes the whole run whatever steps the query asks for.
     is_whole: bool,
+    /// Whether only the ranges in the window matter, and nothing that comes after it.
+    stops_early: bool,
 }
 
 impl Reading {
     pub(super) fn new(trace: &mut Trace) -> Self {
         trace.processes.iter_mut().for_each(|process| process.steps = None);
-        Self { inferred: Inferred::default(), origin: trace.start(), is_whole: true }
+        Self {
+            inferred: Inferred::default(),
+            origin: trace.start(),
+            is_whole: true,
+            stops_early: false,
+        }
     }
 
     /// Ends the first reading, which has found the run's first event at `origin`.
@@ -112,7 +119,7 @@ impl Reading {
     }
 
     /// Reads the steady steps and the slowest of them, as far as findings need those.
-    pub(super) fn explain(&self, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
+    pub(super) fn explain(&mut self, trace: &mut Trace, profile: &mut Profile) -> Result<()> {
         let has_timeline = profile.processes.iter().all(|process| process.has_whole_timeline);
         let Some(steps) =
             profile.steps().filter(|_| has_timeline && profile.steps_held().is_some())
@@ -132,6 +139,7 @@ impl Reading {
                 (leader == Some(steps))
                     .then(|| slowest.start..slowest.start.saturating_add(slowest.time))
             };
+            self.stops_early = true;
             profile.slowest_step = Some(self.in_steps(trace, profile, &query, times)?.into());
         }
         Ok(())
@@ -184,11 +192,13 @@ impl Reading {
         // The timeline is read in any case, for the names, the slowest ranges and the pairs of ranks.
         let mut tally = Tally::new(Sums::new(empty(), query, process), window.clone(), &known);
         let mut by = query.by.as_ref().map(|it| Values::find(process, it, progress)).transpose()?;
-        let mut details =
-            process.read(progress, |step| match by.as_mut().zip(query.by.as_ref()) {
+        let until = if self.stops_early { window.end } else { u64::MAX };
+        let mut details = process.read_until(until, progress, |step| {
+            match by.as_mut().zip(query.by.as_ref()) {
                 Some((values, field)) => values.rename(step, field, |step| tally.step_aside(step)),
                 None => tally.step(step),
-            })?;
+            }
+        })?;
         let (mut sums, causes) = tally.finish(process, &details);
         let nodes = if needs_totals { process.totals()? } else { Vec::new() };
         // Damage may have taken more of the totals than of the timeline.

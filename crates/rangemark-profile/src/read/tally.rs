@@ -80,7 +80,7 @@ impl<'a> Tally<'a> {
     fn gpu(&mut self) -> (&mut Tracker, &mut Sums<'a>) {
         let Calls { sums, window, .. } = &mut self.calls;
         let gpu = self.gpu.get_or_insert_with(|| {
-            let mut gpu = Box::new(Tracker::new(window.clone(), sums.query));
+            let mut gpu = Box::new(Tracker::new(window.clone(), sums.query, self.causes.masters()));
             let now = self.threads.iter().filter_map(|thread| Some(thread.span?.1)).max();
             for (index, stack) in self.stacks.iter().enumerate() {
                 gpu.moved(now.unwrap_or(0), index, stack.launcher().map(|frame| frame.own.node));
@@ -139,8 +139,14 @@ impl<'a> Tally<'a> {
                 let node =
                     counts.then(|| calls.sums.enter_overlapping(event.thread, event.named()));
                 let (parent, is_repeat, is_inferred) = Default::default();
-                let beginning =
-                    Beginning { node, parent, is_repeat, is_inferred, is_start_end: true };
+                let beginning = Beginning {
+                    node,
+                    parent,
+                    is_repeat,
+                    is_inferred,
+                    is_start_end: true,
+                    is_covered: false,
+                };
                 calls.sums.profile.tree.may_overlap |= !self.started.is_empty();
                 self.started.insert(track, calls.open(event, beginning));
             }
@@ -200,7 +206,7 @@ impl<'a> Tally<'a> {
         let (thread, named) = (event.thread, event.named());
         let stated = (event.parent != Handle::NONE).then(|| self.stated(thread, event.parent));
         let (sums, stack) = (&mut self.calls.sums, &self.stacks[thread]);
-        let label = sums.profile.labels.of(named);
+        let label = sums.profile.labels.of_event(event);
         let family = sums.profile.labels.family(label);
         let below = (place != Place::Thread).then(|| stack.innermost_of(place));
         let is_crossed = below.flatten().is_some_and(|below| below.is_crossed);
@@ -227,10 +233,20 @@ impl<'a> Tally<'a> {
                 sums.query,
             ),
         };
+        let holds = |outer: &Frame| {
+            outer.what == What::Call && outer.place == Place::Thread && outer.own.node.is_some()
+        };
+        let is_covered = place == Place::Thread && !event.is_poll && around.is_some_and(holds);
         let is_repeat = node.is_some() && node == parent.node;
         let is_inferred = inferred.is_some() && parent.node.is_some();
-        let beginning =
-            Beginning { node, parent: parent.call, is_repeat, is_inferred, is_start_end: false };
+        let beginning = Beginning {
+            node,
+            parent: parent.call,
+            is_repeat,
+            is_inferred,
+            is_start_end: false,
+            is_covered,
+        };
         let own = Parent { call: Some(self.calls.open(event, beginning)), node };
         let (what, start, role) =
             (if event.is_poll { What::Poll } else { What::Call }, event.time, event.role);

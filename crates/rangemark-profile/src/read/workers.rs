@@ -39,6 +39,10 @@ impl Causes {
         !(self.workers.is_empty() && self.crossing.is_empty())
     }
 
+    pub(crate) fn masters(&self) -> FxHashMap<usize, usize> {
+        self.workers.iter().map(|(&worker, &(master, _))| (worker, master)).collect()
+    }
+
     /// The master of `thread`, and its range that `thread` works for now.
     pub(crate) fn parent<'a>(
         &self,

@@ -12,9 +12,9 @@ const fn number(tag: u8) -> u8 {
     tag << 3
 }
 
-const TIMESTAMP: u8 = number(8);
-const SEQUENCE: u8 = number(10);
-const EVENT: u8 = number(11) | WireType::LengthDelimited as u8;
+pub(crate) const TIMESTAMP: u8 = number(8);
+pub(crate) const SEQUENCE: u8 = number(10);
+pub(crate) const EVENT: u8 = number(11) | WireType::LengthDelimited as u8;
 
 /// The two bytes of the key of field 2004.
 const ROLE: (u8, u8) = (0x80 | number((2004 % 16) as u8), (2004 / 16) as u8);
@@ -27,35 +27,65 @@ const TRACK: u8 = number(11);
 const NAME: u8 = 0x80 | number(23 % 16) | WireType::LengthDelimited as u8;
 const LOCATION: u8 = 0x80 | number(34 % 16);
 
-/// `spare` keeps the room of a name from one event to the next that has one.
+/// What one packet leaves for the next.
+#[derive(Debug, Default)]
+pub(super) struct Leftovers {
+    /// The room of a name.
+    name: String,
+    /// Whether it had only the fields that are read here, so that only those need clearing.
+    was_plain: bool,
+}
+
+/// `packet` must be the one that the last call filled, or an empty one. It may have been changed since,
+/// but only in the fields that it had.
 #[inline]
 pub(super) fn packet(
     mut bytes: &[u8],
     packet: &mut Packet,
-    spare: &mut String,
+    left: &mut Leftovers,
 ) -> Result<(), DecodeError> {
     if let Some(name) = packet.event.as_mut().and_then(|event| event.name.take()) {
-        *spare = name;
+        left.name = name;
     }
-    *packet = Packet::default();
+    // An event stays in place only if this packet has one too, which nearly every one has.
+    let mut is_stale = std::mem::replace(&mut left.was_plain, true);
+    match &mut packet.event {
+        Some(event) if is_stale => {
+            (packet.timestamp, packet.sequence, packet.role, event.kind) = (None, 0, 0, 0);
+            (event.interned_name, event.domain, event.track, event.location) =
+                (None, None, None, None);
+        }
+        _ => *packet = Packet::default(),
+    }
     loop {
         match *bytes {
+            [] if is_stale => {
+                packet.event = None;
+                return Ok(());
+            }
             [] => return Ok(()),
             [TIMESTAMP, ..] => packet.timestamp = Some(varint(&mut bytes, 1)?),
             [SEQUENCE, ..] => packet.sequence = varint(&mut bytes, 1)? as u32,
             [EVENT, length @ ..0x80, ref rest @ ..] if rest.len() >= length.into() => {
                 let (body, rest) = rest.split_at(length.into());
-                event(body, packet.event.get_or_insert_default(), spare)?;
-                bytes = rest;
+                event(body, packet.event.get_or_insert_default(), left)?;
+                (bytes, is_stale) = (rest, false);
             }
             [low, high, ..] if (low, high) == ROLE => packet.role = varint(&mut bytes, 2)? as u32,
-            _ => bytes = any_field(bytes, packet)?,
+            _ => {
+                packet.event.take_if(|_| std::mem::take(&mut is_stale));
+                bytes = any_field(bytes, packet, left)?;
+            }
         }
     }
 }
 
 #[inline]
-fn event(mut bytes: &[u8], event: &mut TrackEvent, spare: &mut String) -> Result<(), DecodeError> {
+fn event(
+    mut bytes: &[u8],
+    event: &mut TrackEvent,
+    left: &mut Leftovers,
+) -> Result<(), DecodeError> {
     loop {
         match *bytes {
             [] => return Ok(()),
@@ -65,17 +95,17 @@ fn event(mut bytes: &[u8], event: &mut TrackEvent, spare: &mut String) -> Result
             [TRACK, ..] => event.track = Some(varint(&mut bytes, 1)?),
             [LOCATION, 2, ..] => event.location = Some(varint(&mut bytes, 2)?),
             [NAME, 1, ..] => {
-                let mut name = std::mem::take(spare);
+                let mut name = std::mem::take(&mut left.name);
                 bytes = match text(&bytes[2..]) {
                     Some((text, rest)) => {
                         text.clone_into(&mut name);
                         event.name = Some(name);
                         rest
                     }
-                    None => any_field(bytes, event)?,
+                    None => any_field(bytes, event, left)?,
                 };
             }
-            _ => bytes = any_field(bytes, event)?,
+            _ => bytes = any_field(bytes, event, left)?,
         }
     }
 }
@@ -105,7 +135,12 @@ fn text(bytes: &[u8]) -> Option<(&str, &[u8])> {
 
 /// Reads one field, and gives what follows it.
 #[inline(never)]
-fn any_field<'a>(mut bytes: &'a [u8], message: &mut impl Message) -> Result<&'a [u8], DecodeError> {
+fn any_field<'a>(
+    mut bytes: &'a [u8],
+    message: &mut impl Message,
+    left: &mut Leftovers,
+) -> Result<&'a [u8], DecodeError> {
+    left.was_plain = false;
     let (tag, wire) = decode_key(&mut bytes)?;
     message.merge_field(tag, wire, &mut bytes, DecodeContext::default()).map(|()| bytes)
 }
@@ -117,7 +152,7 @@ mod tests {
     #[test]
     fn it_agrees_with_prost_on_good_packets_and_on_bad_ones() {
         let mut random = fastrand::Rng::with_seed(4);
-        let (mut found, mut spare) = (Packet::default(), String::new());
+        let (mut found, mut spare) = (Packet::default(), Leftovers::default());
         for round in 0..20_000 {
             let mut any = || random.bool().then(|| random.u64(..) >> random.u32(..64));
             let event = TrackEvent {
@@ -132,10 +167,15 @@ mod tests {
             };
             let (timestamp, sequence) = (any(), any().unwrap_or(0) as u32);
             let role = any().unwrap_or(0) as u32;
-            let packet =
-                Packet { timestamp, sequence, role, event: Some(event), ..Packet::default() };
+            let packet = Packet {
+                timestamp,
+                sequence,
+                role,
+                event: (round % 5 != 0).then_some(event),
+                ..Packet::default()
+            };
             let mut bytes = packet.encode_to_vec();
-            if round % 2 == 0 {
+            if round % 2 == 0 && !bytes.is_empty() {
                 let at = random.usize(..bytes.len());
                 bytes[at] ^= 1 << random.u8(..8);
             }

@@ -1,12 +1,11 @@
 //! One event, as a reader of the stream sees it.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rangemark_format::Role;
 use rangemark_format::calls::{self, Handle};
-use rustc_hash::FxHashMap;
 
-use super::proto::{Annotation, Location, TrackEvent};
+use super::proto::{Annotation, FIRST_FIELD, Location, PAYLOAD};
 
 /// One event. A name is `None` if it was not kept.
 #[derive(Debug)]
@@ -24,10 +23,12 @@ pub(crate) struct Event<'a> {
     pub(crate) parent: Handle,
     /// Whether the range is a poll of the async call with this handle.
     pub(crate) is_poll: bool,
-    pub(crate) is_literal: bool,
-    pub(super) raw: &'a TrackEvent,
-    pub(super) locations: &'a FxHashMap<u64, Location>,
-    pub(super) field_names: &'a FxHashMap<u64, Rc<str>>,
+    /// Numbers that stand for its name and its domain throughout a reading. The first is zero unless
+    /// the name is a literal.
+    pub(crate) literal: [u32; 2],
+    pub(super) annotations: &'a [Annotation],
+    pub(super) location: Option<&'a Location>,
+    pub(super) texts: &'a [Arc<str>],
 }
 
 /// What a thread says about the call with this `handle`.
@@ -100,25 +101,33 @@ impl<'a> Event<'a> {
     pub(crate) fn named(&self) -> Named<'a> {
         let sort = match self.kind {
             Kind::Counter(_) => Sort::Counter,
-            _ if self.is_literal => Sort::Literal,
+            _ if self.is_literal() => Sort::Literal,
             Kind::Mark => Sort::RunTimeMark,
             _ => Sort::RunTimeRange,
         };
         Named { name: self.name, domain: self.domain, role: self.role, sort }
     }
 
+    #[inline]
+    pub(crate) fn is_literal(&self) -> bool {
+        self.literal[0] != 0
+    }
+
     pub(crate) fn payload(&self) -> Option<Value<'a>> {
-        Value::of(self.raw.payload()?)
+        Value::of(self.annotations.iter().find(|annotation| annotation.name == PAYLOAD)?)
     }
 
     /// The fields. Those of an end were recorded while the range was open.
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let names = self.field_names;
+        let texts = self.texts;
         let field = move |annotation: &'a Annotation| {
-            let name = annotation.key.as_deref().or_else(|| Some(names.get(&annotation.name)?));
+            let name = annotation
+                .key
+                .as_deref()
+                .or_else(|| Some(texts.get(annotation.name.checked_sub(FIRST_FIELD)? as usize)?));
             name.zip(Value::of(annotation))
         };
-        self.raw.annotations.iter().filter_map(field)
+        self.annotations.iter().filter_map(field)
     }
 
     /// The value of the field called `name`.
@@ -131,11 +140,11 @@ impl<'a> Event<'a> {
     where
         'a: 'b,
     {
-        Event { name: Some(name), is_literal: false, ..*self }
+        Event { name: Some(name), literal: [0; 2], ..*self }
     }
 
     pub(crate) fn location(&self) -> Option<&'a Location> {
-        self.locations.get(&self.raw.location?)
+        self.location
     }
 }
 

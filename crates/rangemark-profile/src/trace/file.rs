@@ -21,6 +21,8 @@ pub(crate) struct TraceFile {
     pub(super) spooled: Option<Spooled>,
     /// The size when the file was indexed. A running program may add more.
     pub(super) size: u64,
+    /// Whether it is known that nobody writes to it any more.
+    pub(super) is_still: bool,
 }
 
 impl TraceFile {
@@ -30,10 +32,15 @@ impl TraceFile {
         *self.given != self.path
     }
 
+    /// Where it is, if it is read in place and nobody writes to it any more.
+    pub(crate) fn still_path(&self) -> Option<&Path> {
+        (self.is_still && self.spooled.is_none()).then_some(&self.path)
+    }
+
     pub(super) fn new(path: PathBuf, given: &Arc<Path>) -> Self {
         let is_stdin = path.as_os_str() == "-";
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-        Self { path, name, given: Arc::clone(given), spooled: None, size: 0 }
+        Self { path, name, given: Arc::clone(given), spooled: None, size: 0, is_still: false }
     }
 
     /// The recorder's file that is open as `file`. If its process has ended, it is read through

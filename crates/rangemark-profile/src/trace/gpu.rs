@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rangemark_format::Role;
 use rangemark_format::calls::Handle;
@@ -32,7 +32,7 @@ pub(crate) struct Work {
     pub(crate) is_pageable: bool,
     /// The thread that wrote it down, which had no part in it.
     pub(crate) writer: usize,
-    pub(crate) name: Rc<str>,
+    pub(crate) name: Arc<str>,
     /// For a graph's node: the range that was open at its capture, and as that capture began.
     pub(crate) captured: [Handle; 2],
 }
@@ -68,7 +68,7 @@ impl Ahead {
         &mut self,
         event: &TrackEvent,
         time: u64,
-        (name, role, is_pageable): (Option<Rc<str>>, Option<Role>, bool),
+        (name, role, is_pageable): (Option<Arc<str>>, Option<Role>, bool),
         (writer, captured): (usize, [Handle; 2]),
     ) {
         if event.kind == kind::BEGIN {

@@ -74,6 +74,12 @@ pub(super) fn scan(mut file: TraceFile) -> Result<Vec<Source>> {
         }
         header.was_running |= has_grown;
     }
+    let has_ended = |Found { header, .. }: &Found| {
+        let is_local = || crate::os::may_be_local(&header.boot_id);
+        !header.was_running && is_local() && !crate::os::is_held(&header.boot_id, &file.path)
+    };
+    // Only a merge puts several sources into a file.
+    file.is_still = file.spooled.is_none() && (sources.len() > 1 || sources.iter().all(has_ended));
     file.size = size;
     let file = Arc::new(file);
     let source = |Found { mut header, mut chunks, totals, damage, .. }| {

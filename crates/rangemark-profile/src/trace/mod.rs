@@ -3,7 +3,9 @@
 //! [`Trace::open`] only finds the chunks of each file. Events are then streamed one process at a
 //! time on each core, so only those processes' files are open.
 
-mod decode;
+mod batch;
+pub(crate) mod decode;
+mod details;
 mod event;
 mod events;
 mod file;
@@ -19,6 +21,7 @@ pub(crate) mod proto;
 mod records;
 mod run;
 mod salvage;
+mod sequence;
 mod signature;
 mod spool;
 mod still;
@@ -26,8 +29,9 @@ mod totals;
 mod upgrade;
 mod whole;
 
+pub(crate) use self::batch::Step;
+pub(crate) use self::details::Details;
 pub(crate) use self::event::{Event, Kind, Link, Named, Place, Sort, Value};
-pub(crate) use self::events::{Details, Step};
 pub(crate) use self::file::TraceFile;
 pub(crate) use self::gpu::{Launch, Work};
 pub use self::loss::Cause;

@@ -93,6 +93,9 @@ impl<'a> Input<'a> {
             let read = os::read_exact_at(&self.file, buffer, self.start + offset);
             read.map_err(|error| cannot_read(self.trace, &error))
         };
+        if self.trace.is_still || self.is_copy() {
+            return read(buffer).map(|()| buffer.len());
+        }
         let mut earlier = vec![0; buffer.len()];
         read(&mut earlier)?;
         for _ in 0..MOST_READS {
@@ -140,7 +143,7 @@ pub(crate) struct Records<'a> {
     buffer: Vec<u8>,
     buffer_start: u64,
     read_size: usize,
-    spare_name: String,
+    leftovers: decode::Leftovers,
 }
 
 impl<'a> Records<'a> {
@@ -151,7 +154,7 @@ impl<'a> Records<'a> {
             buffer: Vec::new(),
             buffer_start: 0,
             read_size,
-            spare_name: String::new(),
+            leftovers: decode::Leftovers::default(),
         }
     }
 
@@ -209,24 +212,53 @@ impl<'a> Records<'a> {
             .map_err(|error| input.damaged(start, error))
     }
 
-    /// Reads the next packet of a chunk into `packet`, and says whether there was one.
+    /// Reads the next packet of a chunk into `packet`, and says whether there was one. Each call must be
+    /// given the same `packet`.
     #[inline]
     pub(crate) fn next_packet(&mut self, packet: &mut Packet) -> Result<bool> {
-        while let Some(record) = self.next()? {
-            match record.field {
+        let Some(place) = self.next_body()? else { return Ok(false) };
+        self.decode_packet(place, packet).map(|()| true)
+    }
+
+    /// The place in the buffer of the next packet's body.
+    #[inline]
+    pub(crate) fn next_body(&mut self) -> Result<Option<Range<usize>>> {
+        // Nearly every packet is short, and lies in the buffer already.
+        let start = self.span.start.wrapping_sub(self.buffer_start) as usize;
+        if let Some(&[0x0a, length @ ..0x80, ref rest @ ..]) = self.buffer.get(start..)
+            && rest.len() >= length.into()
+            && self.span.start + 2 + u64::from(length) <= self.span.end
+        {
+            self.span.start += 2 + u64::from(length);
+            return Ok(Some(start + 2..start + 2 + usize::from(length)));
+        }
+        self.find_next_body()
+    }
+
+    fn find_next_body(&mut self) -> Result<Option<Range<usize>>> {
+        while let Some(Record { field, body, .. }) = self.next()? {
+            match field {
                 field::FILLER => {}
                 field::PACKET => {
-                    let Range { start, end } = record.body;
-                    let place = self.load(start, (end - start) as usize)?;
-                    let decoded = decode::packet(&self.buffer[place], packet, &mut self.spare_name);
-                    return decoded
-                        .map(|()| true)
-                        .map_err(|error| self.input.damaged(start, error));
+                    return self.load(body.start, (body.end - body.start) as usize).map(Some);
                 }
-                _ => return Err(self.input.damaged(record.body.start, "chunks overlap")),
+                _ => return Err(self.input.damaged(body.start, "chunks overlap")),
             }
         }
-        Ok(false)
+        Ok(None)
+    }
+
+    /// The bytes at a `place` that [`Self::next_body`] has just given.
+    #[inline]
+    pub(crate) fn body(&self, place: Range<usize>) -> &[u8] {
+        &self.buffer[place]
+    }
+
+    #[inline]
+    pub(crate) fn decode_packet(&mut self, place: Range<usize>, packet: &mut Packet) -> Result<()> {
+        let start = self.buffer_start + place.start as u64;
+        let decoded = decode::packet(&self.buffer[place], packet, &mut self.leftovers);
+        decoded.map_err(|error| self.input.damaged(start, error))
     }
 
     /// `count` bytes from `offset`, or as many as the span and the file have.

@@ -43,6 +43,8 @@ impl Trace {
 
     /// The worker of each process that has one.
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
-        self.processes.iter().filter_map(|process| process.header().worker.as_ref())
+        self.processes
+            .iter()
+            .filter_map(|process| process.headers().find_map(|it| it.worker.as_ref()))
     }
 }

@@ -82,7 +82,7 @@ impl TraceFile {
     fn copied_to(&self, file: File, size: u64) -> Self {
         let spooled = Some(Spooled::whole(file, size));
         let (path, name, given) = (self.path.clone(), self.name.clone(), Arc::clone(&self.given));
-        Self { path, name, given, spooled, size }
+        Self { path, name, given, spooled, size, is_still: true }
     }
 }
 

@@ -7,6 +7,7 @@ use rangemark::range;
 use rangemark::source::{Annotation, DeviceWork, Role};
 use rangemark_tests::recording::{report, scenario};
 use rangemark_tests::{Run, assert_says, cli};
+use serde_json::json;
 
 use super::device::{Gpu, SECOND, launch, now};
 
@@ -31,6 +32,32 @@ fn a_few_long_gaps_are_told_from_many_small_launches() {
             starts.for_each(|start| gpu.kernel("k", 1, start..start + period / 5));
         });
         assert_says(&findings(&run), &["host_bound", words]);
+    }
+}
+
+#[test]
+fn a_host_that_runs_ahead_until_the_queue_is_full_is_no_drift() {
+    for (kernel_ms, expected) in [(1000, "!drift"), (1, "drift")] {
+        let directory = tempfile::tempdir().unwrap();
+        let (mut events, mut now) = (Vec::new(), 0);
+        for step in 0..40 {
+            let (time, arguments) = (
+                if step < 15 { 10_000 } else { 1_000_000 },
+                json!({"correlation": step, "device": 0}),
+            );
+            let event = |category, name, start, time| json!({"ph": "X", "cat": category, "name": name, "ts": start, "dur": time, "args": arguments});
+            events.extend([
+                event("cpu_op", "ProfilerStep#1", now, time),
+                event("cuda_runtime", "cudaLaunchKernel", now, 1),
+                event("kernel", "k", now.max(step * 1_000_000), kernel_ms * 1000),
+            ]);
+            now += time;
+        }
+        std::fs::write(directory.path().join("a.json"), json!(events).to_string()).unwrap();
+        assert_says(
+            &cli::rows(&cli::report(directory.path(), &[]), "findings", &["kind"]).join(" "),
+            &[expected],
+        );
     }
 }
 

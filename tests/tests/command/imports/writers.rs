@@ -20,10 +20,7 @@ fn assert_perfetto_agrees(trace: &Path, slices: &str) {
     let from = format!("slice where dur > 0 and {slices} group by {name}");
     // A range inside another of its name adds nothing to the total.
     let time = "sum(iif(exists(select 1 from ancestor_slice(slice.id) a where a.name = slice.name), 0, dur))";
-    let [rows] = perfetto::select(
-        trace,
-        [(&[name, "count()", time], &from)],
-    );
+    let [rows] = perfetto::select(trace, [(&[name, "count()", time], &from)]);
     let expected = BTreeMap::from_iter(rows.iter().map(|row| (row[0].clone(), row[1..].join(" "))));
     let report = cli::report(trace, &["--flat"]);
     let [names, figures] =

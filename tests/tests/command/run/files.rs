@@ -224,3 +224,24 @@ fn a_child_of_the_shell_is_not_taken_for_one_of_the_commands() {
     let run = shell("exec $RM run $APP ranges 1 > >(cat)");
     assert!(!run.stderr.contains("warning"), "{}", run.stderr);
 }
+
+#[test]
+fn a_large_trace_of_one_process_is_saved_with_no_second_copy() {
+    let program = probe(&["ranges", "1600000"]);
+    let mut shell = std::process::Command::new("sh");
+    shell
+        .args(["-c", r#""$0" "$@" && ls -i "$RANGEMARK_TRACE"/*"#])
+        .arg(program.get_program())
+        .args(program.get_args());
+    let mut run = cli::command(&["run", "-o", "a.pftrace", "--"]);
+    let run = Scenario::new().command(run.arg(shell.get_program()).args(shell.get_args()));
+    let path = run.directory.path().join("a.pftrace");
+    let inode = std::os::unix::fs::MetadataExt::ino(&path.metadata().unwrap());
+    assert_eq!(run.stdout.split_whitespace().next(), Some(&*inode.to_string()));
+    assert_eq!(cli::names(&run.directory), ["a.pftrace"]);
+    let report = cli::report(&path, &[]);
+    assert_eq!(
+        (&report["processes"][0]["events"], &report["incomplete"]),
+        (&3_200_000.into(), &false.into())
+    );
+}

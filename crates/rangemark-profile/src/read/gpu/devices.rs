@@ -107,7 +107,7 @@ impl Devices {
                         .map(|(sum, end)| (overlap(time..end, &self.window).min(sum), end)),
                     ..*account
                 };
-            } else if account.host == thread {
+            } else if account.host == thread || owners.masters.get(&account.host) == Some(&thread) {
                 account.idle_until(time, &self.window, owners);
             }
         }

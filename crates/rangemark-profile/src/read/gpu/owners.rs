@@ -68,6 +68,8 @@ impl Owner {
 pub(crate) struct Owners {
     /// The threads that are in a range now, and its row.
     threads: FxHashMap<usize, Option<NodeId>>,
+    /// The thread that each worker works for.
+    pub(super) masters: FxHashMap<usize, usize>,
     /// The launches whose work has not begun, each with the count of kernel launches up to it. A
     /// GPU's queue holds far fewer. But some never have work, as when a graph is being captured.
     waiting: Recent<(Owner, u64), { 1 << 17 }>,
@@ -88,9 +90,9 @@ impl Owners {
         };
     }
 
-    /// The row of the innermost range that `thread` is in now.
+    /// The row of the innermost range that `thread` is in now. A worker that is in none waits for its master.
     pub(crate) fn place_of(&self, thread: usize) -> Option<NodeId> {
-        *self.threads.get(&thread)?
+        *self.threads.get(&thread).or_else(|| self.threads.get(self.masters.get(&thread)?))?
     }
 
     pub(crate) fn launch(&mut self, made: &Launch, owner: Owner) {

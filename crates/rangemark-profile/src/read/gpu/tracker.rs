@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rangemark_format::Role;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::devices::{Devices, overlap};
 use super::graphs::Graphs;
@@ -35,26 +34,28 @@ pub(crate) struct Tracker {
     early: FxHashMap<u64, Vec<Work>>,
     early_count: usize,
     /// What is yet to be added to the rows, which takes a walk up the tree.
-    pending: FxHashMap<(Owner, Rc<str>), WorkSum>,
+    pending: FxHashMap<(Owner, Arc<str>), WorkSum>,
     /// The one copy of each name that the rows share.
-    names: FxHashMap<Rc<str>, Arc<str>>,
+    names: FxHashSet<Arc<str>>,
     /// How many names the rows have been given, counting a name once for each row.
     name_count: usize,
 }
 
 impl Tracker {
-    pub(crate) fn new(window: Range<u64>, query: &Query) -> Self {
+    pub(crate) fn new(window: Range<u64>, query: &Query, masters: FxHashMap<usize, usize>) -> Self {
+        let mut owners = Owners::default();
+        owners.masters = masters;
         Self {
             last_work: None,
             graphs: Graphs::default(),
-            owners: Owners::default(),
+            owners,
             devices: Devices::new(window.clone(), query.under.is_some()),
             goes_by_launch: query.has_steps(),
             window,
             early: FxHashMap::default(),
             early_count: 0,
             pending: FxHashMap::default(),
-            names: FxHashMap::default(),
+            names: FxHashSet::default(),
             name_count: 0,
         }
     }
@@ -112,7 +113,7 @@ impl Tracker {
         let pageable = if work.is_pageable { time } else { 0 };
         let sum = WorkSum { count: 1, time, bytes: work.bytes, pageable };
         self.devices.count(work.device, &sum);
-        self.pending.entry((owner, Rc::clone(&work.name))).or_default().merge(&sum);
+        self.pending.entry((owner, Arc::clone(&work.name))).or_default().merge(&sum);
         if self.pending.len() == MOST_NAMES {
             self.add_to_rows(sums);
         }
@@ -126,11 +127,12 @@ impl Tracker {
             let times = add_time(tree, row, &sum, owner.is_inferred);
             let is_new = !times.works.by_name.contains_key(&*name);
             let is_full = self.name_count >= 10 * MOST_PATHS
-                || (self.names.len() >= 2 * MOST_NAMES && !self.names.contains_key(&name));
+                || (self.names.len() >= 2 * MOST_NAMES && !self.names.contains(&name));
             let name =
                 if is_new && is_full && sum.bytes.is_none() { OTHER_KERNELS.into() } else { name };
-            let name = self.names.entry(name).or_insert_with_key(|name| (**name).into());
-            times.works.add(name, &sum);
+            let name = self.names.get(&name).cloned().unwrap_or(name);
+            times.works.add(&name, &sum);
+            self.names.insert(name);
             self.name_count += usize::from(is_new);
         }
     }

@@ -71,7 +71,9 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector) -> Result<()
     match outcome {
         Ok(true) => {}
         Ok(false) => {
-            bail!(Foreign(format!("{name} is not a rangemark trace: it is JSON with no \"traceEvents\"")))
+            bail!(Foreign(format!(
+                "{name} is not a rangemark trace: it is JSON with no \"traceEvents\""
+            )))
         }
         Err(Stop::End) => collector.cut_off(),
         Err(Stop::Syntax(why)) => collector.damaged(json.offset(), why),

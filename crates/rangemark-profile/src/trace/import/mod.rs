@@ -50,6 +50,8 @@ pub(super) fn convert(
             bail!(Foreign(format!("{name} is not a rangemark trace, and has only {list}")))
         }
         (false, ..) if ending.is_cut_off.get() => bail!("{name} is cut off before its first event"),
-        (false, ..) => bail!(Foreign(format!("{name} is not a rangemark trace, and has no events"))),
+        (false, ..) => {
+            bail!(Foreign(format!("{name} is not a rangemark trace, and has no events")))
+        }
     }
 }

@@ -158,7 +158,10 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector) -> Result<()
             "{name} has over {MOST_ENTRIES} tracks and names, which is past the limit"
         );
     }
-    ensure!(offset > 0 || !collector.is_empty(), Foreign(format!("{name} is not a rangemark trace")));
+    ensure!(
+        offset > 0 || !collector.is_empty(),
+        Foreign(format!("{name} is not a rangemark trace"))
+    );
     Ok(())
 }
 
