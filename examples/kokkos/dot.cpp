@@ -1,4 +1,4 @@
-// A Kokkos program that knows nothing of rangemark. See docs/kokkos.md.
+// A Kokkos program that knows nothing of rangemark. See docs/unchanged-programs.md.
 #include <cstdio>
 
 #include <Kokkos_Core.hpp>

@@ -1,4 +1,4 @@
-"""Time a launch-bound training step, bare and under each profiler. See docs/gpu.md.
+"""Time a launch-bound training step, bare and under each profiler. See docs/performance.md.
 
 It needs an NVIDIA GPU, PyTorch with Triton, and rangemark and nsys on PATH. Each way of running has
 a process, and the processes take turns, so that a slow spell of the machine touches them all.

@@ -1,4 +1,4 @@
-"""Train a small model under PyTorch's own NVTX ranges. See docs/nvtx-programs.md."""
+"""Train a small model under PyTorch's own NVTX ranges. See docs/unchanged-programs.md."""
 
 import torch
 

@@ -7,15 +7,13 @@ macro_rules! pages {
     )+};
 }
 
+// The tutorial quotes pieces of its program, and `tests/project/manual.rs` runs that.
 pages! {
     readme = "README.md",
     async_and_threads = "docs/async-and-threads.md",
     capture = "docs/capture.md",
-    custom = "docs/custom.md",
-    fields = "docs/fields.md",
-    gate = "docs/gate.md",
+    extending = "docs/extending.md",
     libraries = "docs/libraries.md",
-    migrating = "docs/migrating.md",
-    profile_library = "docs/profile-library.md",
+    rust = "docs/rust.md",
     tracing = "docs/tracing.md",
 }

@@ -1,4 +1,4 @@
-//! Everything at once, at a small size. docs/testing.md has the command for a large one.
+//! Everything at once, at a small size. docs/checked.md has the command for a large one.
 
 use std::process::Command;
 

@@ -1,9 +1,10 @@
-//! The workspace as a whole: its shape, packages, examples, releases and platforms.
+//! The workspace as a whole: its shape, packages, examples, manual, releases and platforms.
 
 mod examples;
 mod imports;
 mod install;
 mod layers;
+mod manual;
 mod outside;
 mod platforms;
 mod releases;
