@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use rangemark::{Category, Color, Domain, mark, range, start};
+use rangemark::{Category, Color, Domain, counter, mark, range, start};
 use tracing::{Instrument, info_span};
 use tracing_subscriber::prelude::*;
 
@@ -64,8 +64,18 @@ pub(crate) fn subject(name: &str) -> Option<Loop> {
             repeat(|i| info_span!("step", payload = i).entered())
         }
         "fields" => repeat(|i| range!(fields: [id = i, size = 4096], "step")),
+        "text-field" => {
+            repeat(|_| range!(fields: [path = std::hint::black_box("/api/v1/users/4711")], "step"))
+        }
+        "counter" => repeat(|i| counter!("depth", i)),
+        "annotate" => repeat(annotated),
         _ => return None,
     })
+}
+
+#[rangemark::annotate]
+fn annotated(turn: u64) {
+    crate::work(turn);
 }
 
 /// Starts threads that annotate once and then stay alive, so that the caller is the next thread.

@@ -176,7 +176,7 @@ pub(crate) struct Report {
     #[arg(long = "sum", value_name = "FIELD")]
     pub(crate) sums: Vec<String>,
     /// Report each thread apart
-    #[arg(long, alias = "per-thread")]
+    #[arg(long)]
     pub(crate) threads: bool,
     /// table (the default), csv or json
     #[arg(

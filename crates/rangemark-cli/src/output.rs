@@ -78,7 +78,8 @@ pub(crate) fn replace(
                 os::create(draft, is_private || earlier.is_some())
             })?;
         fill(draft.as_file())?;
-        let is_trace = |path: &Path| Content::of(path) == Content::Trace;
+        let is_trace =
+            |path: &Path| matches!(Content::of(path), Content::Trace | Content::Importable);
         ensure!(!is_trace(&path) || is_trace(draft.path()), "it is a trace, which would be lost");
         earlier.inspect(|earlier| os::copy_access(earlier, draft.path()));
         draft.persist(&path).map_err(|failure| failure.error)?;

@@ -15,6 +15,8 @@ pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     let subjects = || cases.iter().flat_map(Case::subjects);
     let has_mpi = subjects().any(Subject::needs_mpi);
     let tools = [
+        ("g++", !counts_only),
+        ("gfortran", !counts_only),
         ("libclang", !counts_only),
         ("nsys", subjects().any(|subject| subject.listener == Listener::Nsys)),
         ("openmpi", has_mpi),
@@ -62,6 +64,15 @@ pub(super) fn all(cases: &[Case], counts_only: bool) -> Result<PathBuf> {
     compile("cc", "c/roctx.c", "roctx", &["-lnull_tool"])?;
     let library = ["-Icrates/rangemark-c/include", &format!("-l:{}", install::SONAME)];
     compile("cc", "c/library.c", "library", &library)?;
+    if !counts_only {
+        let (mut fortran, object) = (command("gfortran"), directory.join("fortran.o"));
+        fortran.args(["-O2", "-r", "-J"]).arg(&directory).arg("-o").arg(&object);
+        fortran
+            .args(["crates/rangemark-c/include/rangemark.f90", "benches/c/languages.f90"])
+            .read()?;
+        let more = [&*object.to_string_lossy(), "-lgfortran"];
+        compile("g++", "c/languages.cpp", "languages", &[more, library].concat())?;
+    }
     if has_mpi {
         compile("mpicc.openmpi", "mpi/pingpong.c", "pingpong", &[])?;
         compile("mpicc.openmpi", "mpi/calls.c", "calls", &["-lrangemark_mpi"])?;

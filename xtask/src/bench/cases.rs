@@ -65,7 +65,15 @@ impl Subject {
     /// Whether nobody listens to it. Some subjects bring a listener of their own.
     pub(super) fn is_idle(self) -> bool {
         matches!(self.listener, NoBackend | Nobody)
-            && matches!(self.name, "literal" | "formatted" | "init" | "library:literal")
+            && matches!(
+                self.name,
+                "literal"
+                    | "formatted"
+                    | "init"
+                    | "library:literal"
+                    | "languages:cpp"
+                    | "languages:fortran"
+            )
     }
 }
 
@@ -235,6 +243,11 @@ fn recording() -> Vec<Case> {
         time("recorder, on standby", Listener::Standby, "literal")
             .beside_subject("NVTX, literal", nvtx),
         time("recorder, formatted", Recorder, "formatted").beside("literal", "literal"),
+        time("recorder, a text field", Recorder, "text-field").beside("two numbers", "fields"),
+        time("recorder, mark", Recorder, "mark").beside("literal", "literal"),
+        time("recorder, counter", Recorder, "counter").beside("literal", "literal"),
+        time("recorder, start/end", Recorder, "start").beside("literal", "literal"),
+        time("recorder, #[annotate]", Recorder, "annotate").beside("literal", "literal"),
         time("recorder, span under init()", Recorder, "init")
             .beside_alone("tracing-chrome, unflushed", "tracing-chrome").gate(0.5),
         time("recorder, async call of three polls, with a field", Recorder, "init-async")
@@ -256,6 +269,11 @@ fn other_sources() -> Vec<Case> {
     vec![
         time("C API, idle", Nobody, "library:literal").beside(HEADER, "header:literal"),
         time("C API, NVTX", Nvtx, "library:literal").beside(HEADER, "header:literal"),
+        time("C API, recorder", Recorder, "library:literal").beside("Rust", "literal"),
+        time("C++, idle", Nobody, "languages:cpp").beside(HEADER, "header:literal"),
+        time("C++, recorder", Recorder, "languages:cpp").beside("Rust", "literal"),
+        time("Fortran, idle", Nobody, "languages:fortran").beside(HEADER, "header:literal"),
+        time("Fortran, recorder", Recorder, "languages:fortran").beside("Rust", "literal"),
         time("NVTX program, recorded", NvtxToRecorder, "header:literal")
             .beside_subject("under Nsight Systems", under_nsys).gate(0.75),
         mpi("MPI ping-pong, added idle", Nobody, "ping-pong").alone(),
@@ -310,16 +328,16 @@ fn exact() -> Vec<Case> {
         gated("instructions: no backend", NoBackend, "attributes", 0.0),
         gated("instructions: idle, literal", Nobody, "literal", 8.0),
         gated("instructions: idle, formatted", Nobody, "formatted", 8.0),
-        count("instructions: NVTX, literal", Nvtx, "literal", 152.0),
-        count("instructions: NVTX, all attributes", Nvtx, "attributes", 325.0),
-        count("instructions: NVTX, formatted", Nvtx, "formatted", 575.0),
-        count("instructions: ROCTX, literal", Roctx, "literal", 132.0),
-        count("instructions: installed annotator", Nobody, "installed", 146.0),
-        count("instructions: recorder, two fields", Recorder, "fields", 1130.0),
-        count("instructions: NVTX, span under init()", Nvtx, "init", 391.0),
-        count("instructions: recorder, literal", Recorder, "literal", 442.0),
-        count("instructions: C API, NVTX", Nvtx, "library:literal", 364.0),
-        count("instructions: MPI message in 3 calls, totals", Listener::Totals, "calls:message", 3661.0),
+        count("instructions: NVTX, literal", Nvtx, "literal", 156.0),
+        count("instructions: NVTX, all attributes", Nvtx, "attributes", 336.0),
+        count("instructions: NVTX, formatted", Nvtx, "formatted", 583.0),
+        count("instructions: ROCTX, literal", Roctx, "literal", 136.0),
+        count("instructions: installed annotator", Nobody, "installed", 150.0),
+        count("instructions: recorder, two fields", Recorder, "fields", 1188.0),
+        count("instructions: NVTX, span under init()", Nvtx, "init", 450.0),
+        count("instructions: recorder, literal", Recorder, "literal", 471.0),
+        count("instructions: C API, NVTX", Nvtx, "library:literal", 408.0),
+        count("instructions: MPI message in 3 calls, totals", Listener::Totals, "calls:message", 5738.0),
         case("start-up, nobody listening", Quantity::FirstCall, Nobody, "literal")
             .beside(HEADER, "header:literal").target(3.0),
         case("code per call site, literal", Quantity::CodeBytes, Nobody, "literal")

@@ -58,10 +58,6 @@ impl Bench {
         let trace = [("RANGEMARK_TRACE", "trace"), ("RANGEMARK_TRACE_LIMIT", "100GB")];
         let roctx = ("RANGEMARK_ROCTX_LIBRARY", tool);
         let nvtx = ("NVTX_INJECTION64_PATH", tool);
-        // A machine with ROCm would otherwise add ROCTX to every case.
-        let no_roctx = ("RANGEMARK", "nvtx,recorder,caliper,kokkos,itt,custom");
-        let has_rocm = std::path::Path::new("/opt/rocm").exists() && listener != Listener::Claimed;
-        process.envs(has_rocm.then_some(no_roctx));
         process.envs(match listener {
             Listener::NoBackend | Listener::Nobody | Listener::Nsys => vec![],
             Listener::Nvtx => vec![nvtx],

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rangemark_profile::Profile;
-use rangemark_profile::comparison::{Change, Changes, Gate, Measure, Outcome, growth};
+use rangemark_profile::comparison::{Change, Changes, Gate, Outcome, growth};
 
 use crate::report::outline::{outline, pick};
 use crate::text::{counted, duration, number};
@@ -63,14 +63,7 @@ impl<'a> Diff<'a> {
                 "{} takes {:.1}% longer{}: {} → {}.",
                 quote(&self.changes.path(failure.row).join(" > ")),
                 growth(failure.times).unwrap_or(0.0) * 100.0,
-                match failure.measure {
-                    Measure::Wall => String::new(),
-                    Measure::TypicalCall => " in a typical call".to_owned(),
-                    Measure::Tail(percent) => format!(" at p{percent}"),
-                    Measure::Throughput => " for each call that it gets done".to_owned(),
-                    Measure::Gpu => " on the GPU".to_owned(),
-                    Measure::GpuPerCall => " on the GPU, for each call".to_owned(),
-                },
+                failure.measure.qualifier(),
                 duration(failure.times[0]),
                 duration(failure.times[1]),
             )

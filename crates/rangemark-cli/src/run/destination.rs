@@ -147,7 +147,7 @@ impl Destination {
 fn ensure_replaceable(path: &Path) -> Result<()> {
     let is_named_as_trace = path.extension().is_some_and(|end| end == "pftrace");
     ensure!(
-        is_named_as_trace || Content::of(path) != Content::Other,
+        is_named_as_trace || matches!(Content::of(path), Content::Trace | Content::Nothing),
         "{} is not a trace, and -o would overwrite it",
         path.display()
     );

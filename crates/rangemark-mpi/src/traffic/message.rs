@@ -48,28 +48,23 @@ impl Message {
 
     /// Adds each thing that is known.
     pub(crate) fn add_to(self, fields: &mut Fields) {
-        let (peer, tag) =
-            if self.is_wish { (keys::SOURCE, keys::RECEIVE_TAG) } else { (keys::PEER, keys::TAG) };
-        if self.peer >= 0 {
-            fields.add(peer, self.peer.unsigned_abs());
+        // Each name stands in a call of its own, so that the compiler cleans and checks it.
+        macro_rules! add {
+            ($($key:ident = $value:expr, if $is_known:expr;)+) => {
+                $(if $is_known { fields.add(keys::$key, $value) })+
+            };
         }
-        if self.tag >= 0 {
-            fields.add(tag, self.tag.unsigned_abs());
-        }
-        if self.bytes >= 0 {
-            fields.add(keys::BYTES, self.bytes.unsigned_abs());
-        }
-        if self.is_sent {
-            fields.add(keys::SENT, true);
-        }
-        for (key, number) in [
-            (keys::COMM, self.comm),
-            (keys::COMM_SIZE, self.comm_size),
-            (keys::RECEIVE, self.receive),
-        ] {
-            if number != 0 {
-                fields.add(key, number);
-            }
+        let Self { peer, tag, bytes, is_sent, is_wish, comm, comm_size, receive } = self;
+        add! {
+            PEER = peer.unsigned_abs(), if peer >= 0 && !is_wish;
+            TAG = tag.unsigned_abs(), if tag >= 0 && !is_wish;
+            SOURCE = peer.unsigned_abs(), if peer >= 0 && is_wish;
+            RECEIVE_TAG = tag.unsigned_abs(), if tag >= 0 && is_wish;
+            BYTES = bytes.unsigned_abs(), if bytes >= 0;
+            SENT = true, if is_sent;
+            COMM = comm, if comm != 0;
+            COMM_SIZE = comm_size, if comm_size != 0;
+            RECEIVE = receive, if receive != 0;
         }
     }
 

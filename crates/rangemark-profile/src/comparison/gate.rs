@@ -89,7 +89,9 @@ pub enum Doubt {
     Noise {
         /// The range's name.
         name: String,
-        /// How much it grew: 0.1 is a tenth.
+        /// Which of its times is unsteady.
+        measure: Measure,
+        /// How much that grew: 0.1 is a tenth.
         growth: f64,
         /// How much it could have, with no change to the program.
         noise: f64,
@@ -174,16 +176,19 @@ impl Gate {
                         let times = growth.values.map(|time| time.round() as u64);
                         failures.push((changes[row].size(), Failure { row, measure, times }));
                     }
-                    Verdict::Unclear(growth) => unclear = Some((changes[row].name, growth)),
+                    Verdict::Unclear(measure, growth) => {
+                        unclear = Some((changes[row].name, measure, growth));
+                    }
                 }
             }
         }
         failures.sort_by_key(|&(size, _)| Reverse(size));
         self.failures.extend(failures.into_iter().map(|(_, failure)| failure));
         // A row that is plainly slower fails the gate, however noisy another is.
-        if let Some((name, growth)) = unclear.filter(|_| self.failures.is_empty()) {
+        if let Some((name, measure, growth)) = unclear.filter(|_| self.failures.is_empty()) {
             self.doubts.push(Doubt::Noise {
                 name: name.into(),
+                measure,
                 growth: growth.by,
                 noise: growth.noise,
             });
@@ -239,12 +244,13 @@ impl fmt::Display for Doubt {
                 f.write_str("A range that ended in one run is unfinished in the other.")
             }
             Self::NothingInCommon => f.write_str("The runs have no call path in common."),
-            Self::Noise { name, growth, noise } => write!(
+            Self::Noise { name, measure, growth, noise } => write!(
                 f,
-                "{} changed by {:+.0}%, and noise alone may make that {:.0}%. Give each side more runs, \
+                "{} changed by {:+.0}%{}, and noise alone may make that {:.0}%. Give each side more runs, \
                  with `--vs`, or raise the bound.",
                 quoted_name(name),
                 growth * 100.0,
+                measure.qualifier(),
                 noise * 100.0,
             ),
         }

@@ -19,7 +19,7 @@ const LARGE_PARTS: f64 = 10.0;
 
 pub(super) enum Verdict {
     Slower(Measure, Growth),
-    Unclear(Growth),
+    Unclear(Measure, Growth),
 }
 
 /// What is true of the two sides as a whole.
@@ -80,9 +80,11 @@ impl Judge<'_> {
             && (is_wall_past || wall.by > 1.0)
             && self.counts(row, wall.extra());
         match of_calls {
-            _ if is_stalled && is_large => Some(Verdict::Unclear(wall.at_least(wall.by))),
+            _ if is_stalled && is_large => {
+                Some(Verdict::Unclear(Measure::Wall, wall.at_least(wall.by)))
+            }
             Some(unclear) => is_large.then_some(unclear),
-            None => (is_unclear && is_large).then_some(Verdict::Unclear(calm)),
+            None => (is_unclear && is_large).then_some(Verdict::Unclear(Measure::Wall, calm)),
         }
     }
 
@@ -124,7 +126,8 @@ impl Judge<'_> {
         }
         // A typical call may be hard to pin down where the wall time is plain.
         let is_wall_clear = row.wall().noise <= bound && per_call.by <= bound;
-        (typical.is_unclear(bound) && !is_wall_clear).then_some(Verdict::Unclear(typical))
+        (typical.is_unclear(bound) && !is_wall_clear)
+            .then_some(Verdict::Unclear(Measure::TypicalCall, typical))
     }
 
     pub(super) fn on_gpu(&self, row: &Sides) -> Option<Verdict> {
@@ -159,4 +162,18 @@ pub enum Measure {
     Gpu,
     /// That for each call.
     GpuPerCall,
+}
+
+impl Measure {
+    /// What to add to "takes 10% longer", with a leading space. Wall time needs nothing.
+    pub fn qualifier(self) -> String {
+        match self {
+            Self::Wall => String::new(),
+            Self::TypicalCall => " in a typical call".to_owned(),
+            Self::Tail(percent) => format!(" at p{percent}"),
+            Self::Throughput => " for each call that it gets done".to_owned(),
+            Self::Gpu => " on the GPU".to_owned(),
+            Self::GpuPerCall => " on the GPU, for each call".to_owned(),
+        }
+    }
 }

@@ -98,6 +98,8 @@ pub enum Content {
     Nothing,
     /// A trace, plain or gzipped.
     Trace,
+    /// JSON or Perfetto's format, plain or gzipped, which may be another tool's trace.
+    Importable,
     /// Anything else, or it cannot be read.
     Other,
 }
@@ -107,14 +109,13 @@ impl Content {
     pub fn of(path: &Path) -> Self {
         fn start(stream: impl Read) -> io::Result<Vec<u8>> {
             let mut start = Vec::new();
-            stream.take(OPENING.len() as u64).read_to_end(&mut start).map(|_| start)
+            stream.take(START as u64).read_to_end(&mut start).map(|_| start)
         }
         let unpacked = || start(MultiGzDecoder::new(File::open(path)?));
-        match File::open(path).and_then(start) {
+        match unpacked().or_else(|_| File::open(path).and_then(start)) {
             Ok(start) if start.is_empty() => Self::Nothing,
-            Ok(start) if start == OPENING || unpacked().is_ok_and(|it| it == OPENING) => {
-                Self::Trace
-            }
+            Ok(start) if start.starts_with(&OPENING) => Self::Trace,
+            Ok(start) if other_format("", &start).is_ok() => Self::Importable,
             Err(error) if error.kind() == io::ErrorKind::NotFound => Self::Nothing,
             _ => Self::Other,
         }

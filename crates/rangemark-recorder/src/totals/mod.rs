@@ -7,7 +7,7 @@ mod launches;
 mod node;
 mod paths;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_format::Loss;
 use rangemark_format::calls::Handle;
@@ -77,15 +77,6 @@ impl Frame {
             handle: Handle::NONE,
         }
     }
-}
-
-/// What a range changes as it closes.
-#[derive(Clone, Copy)]
-pub(crate) struct Closing {
-    path: &'static Path,
-    cursor: &'static Cursor,
-    details: &'static Details,
-    bucket: &'static AtomicU64,
 }
 
 /// One writer's totals. All zeroes has no thread yet.
@@ -191,14 +182,10 @@ impl Totals {
         (path.node.is_mapped() && !path.needs_own_name).then_some((path, cursor))
     }
 
-    /// What the innermost range needs to close at `end`, if [`close`](Self::close) is enough for it.
+    /// Whether the innermost frame is a plain range, which needs no [`prepare_pop`](Self::prepare_pop).
     #[inline(always)]
-    pub(crate) fn ready_for_pop(&self, end: u64) -> Option<Closing> {
-        let frame = self.innermost().filter(|frame| frame.reason == Reason::Pushed)?;
-        let path = frame.path.filter(|path| path.node.is_mapped())?;
-        let details = path.details.get()?;
-        let bucket = details.bucket(end.wrapping_sub(frame.start))?;
-        Some(Closing { path, cursor: self.cursor?, details, bucket })
+    pub(crate) fn is_ready_for_pop(&self) -> bool {
+        self.innermost().is_some_and(|frame| frame.reason == Reason::Pushed)
     }
 
     /// Opens a range on `path`. There must be room for its frame.
@@ -208,14 +195,19 @@ impl Totals {
         path.node.open(start);
     }
 
-    /// Closes the innermost range.
+    /// Closes the innermost range, if it has only to be counted. If this gives `None` it has done
+    /// nothing, and the range must be [popped](Self::pop).
     #[inline(always)]
-    pub(crate) fn close(&mut self, Closing { path, cursor, details, bucket }: Closing, end: u64) {
-        let Some(&Frame { start, outer, .. }) = self.innermost() else { return };
+    pub(crate) fn close(&mut self, end: u64) -> Option<()> {
+        let &Frame { path, start, outer, .. } = self.innermost()?;
+        let (path, cursor) = (path.filter(|path| path.node.is_mapped())?, self.cursor?);
+        let details = path.details.get()?;
+        let bucket = details.bucket(end.wrapping_sub(start))?;
         self.depth -= 1;
         cursor.path.store(outer, Relaxed);
         path.node.close(start, end);
         details.count(bucket);
+        Some(())
     }
 
     /// Adds `frame`, and moves the cursor to the path `id` until that is removed.

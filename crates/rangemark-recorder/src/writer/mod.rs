@@ -96,9 +96,11 @@ impl Writer {
     #[inline(always)]
     pub(crate) fn pop_at_once(&mut self) -> Option<()> {
         let end = self.timeline.sequence.now_at_once()?;
-        let closing = self.totals.ready_for_pop(end)?;
+        self.totals.is_ready_for_pop().then_some(())?;
         self.timeline.end_at_once(end)?;
-        self.totals.close(closing, end);
+        // The range keeps this `end`. With a later one it could fall into another page of the
+        // histogram, and the page that was missing would never be made.
+        self.totals.close(end).unwrap_or_else(|| self.pop_totals(&[], end));
         Some(())
     }
 
@@ -119,6 +121,11 @@ impl Writer {
             Some(Reason::Entered) => self.link(Link::Leave, Handle::NONE, None),
             Some(_) => self.write_end(Links::default(), late),
         };
+        self.pop_totals(late, end);
+    }
+
+    #[inline(never)]
+    fn pop_totals(&mut self, late: &[Field<'_>], end: u64) {
         self.totals.pop(self.recording(), late, end, self.timeline.sequence.may_lose());
     }
 

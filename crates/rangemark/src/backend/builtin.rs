@@ -100,6 +100,7 @@ impl Connection {
     }
 
     /// Off because this build lacks the backend `B`.
+    #[allow(dead_code, reason = "a build may have every backend")]
     pub(super) fn absent<B: Builtin>() -> Self {
         match BUILTINS[B::INDEX].has_feature {
             true => Self::off(format_args!("not available on this platform")),

@@ -27,6 +27,7 @@ pub(crate) fn interest(domain: &Domain) -> Interest {
     }
     match (Gate::if_open(), domain.unfiltered.get()) {
         (Some(listeners), Some(_)) if !listeners.is_empty() => Interest::Now,
+        _ if domain.is_filtered() => Interest::Never,
         _ => in_any_case(domain),
     }
 }

@@ -17,7 +17,8 @@ for_each_input! {
 }
 
 pub(crate) fn counter(input: Input<'_>) {
-    send(input.admit(), input, |backend, event| backend.counter(event));
+    let admitted = input.admit_at_once().or_else(|| input.admit());
+    send(admitted, input, |backend, event| backend.counter(event));
 }
 
 pub(crate) fn launch(input: Input<'_>, id: u64) {

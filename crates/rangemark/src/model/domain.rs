@@ -54,6 +54,13 @@ impl Domain {
         Self { name, interned, unfiltered, clean_name, handles: Handles::new() }
     }
 
+    /// Whether `RANGEMARK_FILTER` is known to drop the domain. `interned` is set last, so it is
+    /// read first.
+    #[inline]
+    pub(crate) fn is_filtered(&self) -> bool {
+        self.interned.get().is_some() && self.unfiltered.get().is_none()
+    }
+
     /// The name, which is `default` for the unnamed domain.
     pub fn name(&self) -> &'static str {
         self.name

@@ -37,13 +37,18 @@ const PLAIN_TOKENS: [&str; 17] = [
 #[inline(always)] // The compiler then settles most literals by itself.
 pub fn is_secret(name: &[u8]) -> bool {
     // Each secret has one of these in it, and few other names do.
-    let is_hint = |three: &[u8]| {
-        matches!(
-            &[three[0] | 32, three[1] | 32, three[2] | 32],
+    // With an iterator in place of this loop, a literal is searched at run time.
+    let mut rest = name;
+    while let [first, second, third, ..] = *rest {
+        if matches!(
+            &[first | 32, second | 32, third | 32],
             b"pas" | b"sec" | b"cre" | b"aut" | b"coo" | b"key" | b"pwd" | b"jwt" | b"bea" | b"tok"
-        )
-    };
-    name.windows(3).any(is_hint) && says_so(name)
+        ) {
+            return says_so(name);
+        }
+        rest = &rest[1..];
+    }
+    false
 }
 
 /// Whether `name` is a secret even if its value is a number. A model's token is a number.

@@ -312,3 +312,12 @@ fn no_change_to_a_file_makes_a_reader_panic() {
     }
     assert!(read > 500, "{read}");
 }
+
+#[test]
+fn no_picture_overwrites_an_imported_trace() {
+    let text = list(&[whole("step", 0, 5)]).into_bytes();
+    for bytes in [gzip(&text), text] {
+        let run = on(&bytes, &["flame", "-o", "input"]);
+        assert_says(&run.stderr, &["it is a trace, which would be lost"]);
+    }
+}

@@ -1,5 +1,8 @@
 //! What becomes of the output, and of the parts.
 
+use rangemark_tests::recording::probe;
+use rangemark_tests::{Scenario, cli};
+
 use super::{assert_says, column, names, shell};
 
 #[test]

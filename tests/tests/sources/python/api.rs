@@ -213,3 +213,19 @@ fn pandas_takes_the_tables_that_read_gives() {
     let printed = build::output(python("torch-python").args(["-c", code]).arg(&recorded.traces));
     assert_says(&printed, &["['Grid.make', 'load', 'refine', 'solve'] 4 cannot open nowhere"]);
 }
+
+#[test]
+#[ignore = "needs torch"]
+fn the_examples_of_the_manual_run() {
+    let page = std::fs::read_to_string(build::root().join("docs/python.md")).unwrap();
+    let blocks = Vec::from_iter(
+        page.split("```python\n").skip(1).map(|rest| rest.split("```").next().unwrap()),
+    );
+    let [annotates, reads] = blocks[..] else { panic!("the page must have two examples") };
+    let recorded =
+        Recorded::by(recording::scenario(), python("torch-python").args(["-c", annotates]));
+    let directory = recorded.run.directory.path();
+    std::fs::rename(recorded.file(), directory.join("python.pftrace")).unwrap();
+    let printed = build::output(python("torch-python").args(["-c", reads]).current_dir(directory));
+    assert_says(&printed, &["range load", "range solve"]);
+}
