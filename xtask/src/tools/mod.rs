@@ -7,6 +7,7 @@ mod perfetto;
 mod python;
 mod rust;
 mod table;
+mod web;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -52,6 +53,7 @@ enum Packages {
     None,
     Pypi(&'static str),
     Conda(&'static str),
+    Npm(&'static str),
 }
 
 /// Installs what it can of the tools called `names`, and gives those that are still missing.
@@ -119,6 +121,7 @@ impl Tool {
                 Packages::Pypi(packages) => {
                     format!("{packages}, from PyPI into {}", home.display())
                 }
+                Packages::Npm(packages) => format!("{packages}, from npm into {}", home.display()),
                 Packages::Conda(packages) => {
                     format!("{packages}, from conda-forge into {}", home.display())
                 }
@@ -160,6 +163,11 @@ impl Recipe {
                 create.args(["create", "--yes", "--quiet", "--override-channels"]);
                 create.args(["--channel", "conda-forge", "--prefix"]).arg(&home);
                 create.args(packages.split_whitespace()).run_aside()?;
+            }
+            Packages::Npm(packages) => {
+                let mut npm = command("npm");
+                npm.args(["install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"]);
+                npm.arg("--prefix").arg(&home).args(packages.split_whitespace()).run_aside()?;
             }
         }
         (self.finish)(&home)?;

@@ -1,6 +1,6 @@
 //! The table of tools.
 
-use super::{Packages, Recipe, Source, Tool, perfetto, python, rust};
+use super::{Packages, Recipe, Source, Tool, perfetto, python, rust, web};
 
 const fn debian(name: &'static str, probe: &'static str, packages: &'static str) -> Tool {
     Tool { name, probe, source: Source::Debian(packages) }
@@ -47,6 +47,8 @@ pub(super) const TOOLS: &[Tool] = &[
         ),
         "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user",
     ),
+    web::BIOME,
+    debian("chromium", "chromium --version", "chromium fonts-dejavu-core"),
     debian("clang", "echo '#include <string>' | clang++ -fsyntax-only -xc++ -", "clang g++"),
     debian("cmake", "echo 'project(a C)' > CMakeLists.txt && cmake . && make", "cmake make"),
     debian("cppcheck", "touch a.c && cppcheck a.c", "cppcheck"),
@@ -79,12 +81,14 @@ pub(super) const TOOLS: &[Tool] = &[
     debian("mpich", mpi!("mpich"), "mpich libmpich-dev gfortran g++"),
     python::MYPY,
     debian("node", "node -e 'require(\"crypto\").webcrypto.subtle'", "nodejs"),
+    debian("npm", "npm --version", "npm"),
     NSYS,
     python::NVTX,
     debian("openmpi", mpi!("openmpi"), "openmpi-bin libopenmpi-dev gfortran g++"),
     perfetto::TOOL,
     debian("pip", "python3 -m pip --version", "python3-pip"),
     debian("pkg-config", "pkg-config --list-all", "pkg-config"),
+    web::PLAYWRIGHT,
     python::RUFF,
     rust::RUST_1_85,
     rust::RUST_1_93,
@@ -92,6 +96,7 @@ pub(super) const TOOLS: &[Tool] = &[
     debian("shellcheck", "echo '#!/bin/sh' | shellcheck -", "shellcheck"),
     debian("sqlite3", "sqlite3 a.sqlite 'select iif(1, 2, 3)'", "sqlite3"),
     python::TORCH,
+    web::TYPESCRIPT,
     debian("unshare", "unshare --map-root-user --mount true", "util-linux"),
     debian("valgrind", "valgrind --tool=callgrind true", "valgrind"),
     debian("venv", "python3 -c 'import ensurepip, venv'", "python3-venv"),
