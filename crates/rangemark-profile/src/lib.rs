@@ -27,6 +27,7 @@
 //! | learn what bounds the run | [`Profile::findings`] |
 //! | learn which rank the others wait for | [`Profile::waits`], [`Profile::efficiency`] |
 //! | learn whether the figures are complete | [`Profile::gaps`], [`Profile::caveats`] |
+//! | draw the run over time, or list each row's slowest calls | [`lanes`], [`Profile::step_times`] |
 //! | compare two runs | [`comparison`] |
 //! | join traces into one | [`Trace::write`] |
 //! | record a window of processes on standby | [`Capture`] |
@@ -44,6 +45,7 @@ mod clocks;
 pub mod comparison;
 mod judge;
 mod kernel_names;
+pub mod lanes;
 mod merge;
 mod model;
 mod observer;
@@ -59,7 +61,9 @@ mod waits;
 pub use rangemark_format::{Loss, Role, keys};
 
 pub use self::capture::Capture;
-pub use self::judge::{Caveat, Efficiency, Finding, FindingKind, Gap, OpenUntil, ShortTimeline};
+pub use self::judge::{
+    Caveat, Efficiency, Finding, FindingKind, Gap, OpenUntil, Pace, ShortTimeline, StepTime,
+};
 pub use self::model::{
     Device, Durations, Ending, FieldSum, Fold, Gpu, GpuUse, Group, Grouping, Idle, Label, Labels,
     Location, MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls,

@@ -24,7 +24,7 @@ fn imports_point_down() {
         ("rangemark", &["api/", "engine/", "backend/", "model/"][..]),
         (
             "rangemark-profile",
-            &["comparison/", "merge/", "read/", "waits/", "judge/", "model/", "trace/"],
+            &["lanes/", "comparison/", "merge/", "read/", "waits/", "judge/", "model/", "trace/"],
         ),
     ] {
         let graph = graph_of(name);

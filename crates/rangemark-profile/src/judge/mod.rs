@@ -16,3 +16,4 @@ pub use self::caveats::{Caveat, OpenUntil};
 pub use self::efficiency::Efficiency;
 pub use self::findings::{Finding, FindingKind};
 pub use self::gaps::{Gap, ShortTimeline};
+pub use self::steps::{Pace, StepTime};

@@ -24,6 +24,30 @@ const NEIGHBOURS: usize = 5;
 /// Slow steps matter from one part in this many of the steady ones' time.
 const SLOW_PARTS: u64 = 50;
 
+/// One step, as a point of a chart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepTime {
+    /// From 1.
+    pub number: u64,
+    /// When it began, counted from the start of the run.
+    pub start: u64,
+    /// How long it took. From totals, it may be the mean of several steps that end with it.
+    pub time: u64,
+    /// How it compares with the others.
+    pub pace: Pace,
+}
+
+/// How a step compares with the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// It is one of the first, which are far slower than the rest.
+    WarmUp,
+    /// It is like its neighbours.
+    Usual,
+    /// It is steady, but takes at least three times as long as its neighbours.
+    Outlier,
+}
+
 impl Steps {
     /// The median time of the steps around `step`.
     fn usual_near(&self, step: &Sample) -> u64 {
@@ -41,6 +65,28 @@ impl Steps {
 }
 
 impl Profile {
+    /// The [steps](Self::steps) in their order. Of a long run it has the warm-up, the slowest, and about a
+    /// thousand that are evenly spread.
+    pub fn step_times(&self) -> Vec<StepTime> {
+        let Some((steps, leader)) = self.steps().zip(self.leader()) else { return Vec::new() };
+        let shift = self.processes[leader].system_offset - self.origin;
+        let point = |it: &Sample| StepTime {
+            number: it.number,
+            start: (i128::from(it.start) + shift).try_into().unwrap_or(0),
+            time: it.time,
+            pace: match steps.excess(it) {
+                _ if it.number <= steps.warm_up => Pace::WarmUp,
+                Some(1..) => Pace::Outlier,
+                _ => Pace::Usual,
+            },
+        };
+        let all = steps.slowest.iter().chain(&steps.early).chain(&steps.samples);
+        let mut all: Vec<_> = all.map(point).collect();
+        all.sort_by_key(|it| it.number);
+        all.dedup_by_key(|it| it.number);
+        all
+    }
+
     /// The steps, unless the query leaves any steady ones out.
     fn all_steady_steps(&self) -> Option<&Steps> {
         let query = &self.query;

@@ -111,6 +111,13 @@ impl Durations {
         self.at_rank(|count| (count as f64 * share).ceil() as u64)
     }
 
+    /// Each duration that occurs, to within a percent, and how often. The shortest comes first. It is
+    /// empty unless each of them is known.
+    pub fn histogram(&self) -> impl Iterator<Item = (u64, u64)> {
+        let buckets = self.known().map_or(&[][..], |_| &self.buckets);
+        buckets.iter().map(|&(bound, count)| (self.middle(bound), count))
+    }
+
     /// The standard deviation.
     pub(crate) fn deviation(&self) -> Option<f64> {
         let (count, mean) = (self.known()? as f64, self.mean()? as f64);

@@ -71,6 +71,8 @@ pub struct ProcessSummary {
     /// Its steps, whatever the query, if it repeats a range.
     pub steps: Option<Steps>,
     pub(crate) overhead: Overhead,
+    /// What to add to a time on its own clock to get the system time.
+    pub(crate) system_offset: i128,
 }
 
 /// The system times at which the first of `processes` began and the last ended.

@@ -25,6 +25,8 @@ pub struct Steps {
     /// Steady steps that are evenly spread over the run, and the slowest ones, slowest first.
     pub(crate) samples: Vec<Sample>,
     pub(crate) slowest: Vec<Sample>,
+    /// The steps of the warm-up.
+    pub(crate) early: Vec<Sample>,
 }
 
 /// One step, or the mean of several.

@@ -94,7 +94,7 @@ pub struct Strips {
     /// How long a slice is. The first begins with the run.
     pub slice: u64,
     /// By rank and slice: the time in which the rank was running at all, the part of that in waiting, and
-    /// the part in the rest of its calls.
+    /// the part in the rest of its calls. A rank that is starting or ending MPI is not running.
     pub ranks: Vec<Vec<[f32; 3]>>,
 }
 
@@ -107,23 +107,29 @@ impl Strips {
         let mut strips = Self { slice, ranks: Vec::new() };
         for (rank, span) in spans.enumerate() {
             strips.ranks.push(vec![[0.0; 3]; Self::SLICES as usize]);
-            strips.fill(rank, 0, span);
+            strips.fill(rank, (0, 1.0), span);
         }
         strips
     }
 
-    /// Takes in a call that waited from its `start` until it was `released`.
-    pub(crate) fn add(&mut self, rank: usize, [start, released, end]: [u64; 3]) {
-        self.fill(rank, 1, start..released);
-        self.fill(rank, 2, released..end);
+    /// Takes in a call that waited from its `start` until it was `released`. One that starts or ends
+    /// MPI `is_set_up`, and the rest of it is no transfer.
+    pub(crate) fn add(&mut self, rank: usize, [start, released, end]: [u64; 3], is_set_up: bool) {
+        self.fill(rank, (1, 1.0), start..released);
+        self.fill(rank, if is_set_up { (0, -1.0) } else { (2, 1.0) }, released..end);
     }
 
-    fn fill(&mut self, rank: usize, part: usize, Range { mut start, end }: Range<u64>) {
+    fn fill(
+        &mut self,
+        rank: usize,
+        (part, sign): (usize, f32),
+        Range { mut start, end }: Range<u64>,
+    ) {
         while let Some(slice) =
             self.ranks[rank].get_mut((start / self.slice) as usize).filter(|_| start < end)
         {
             let until = end.min((start / self.slice + 1).saturating_mul(self.slice));
-            slice[part] += (until - std::mem::replace(&mut start, until)) as f32;
+            slice[part] += sign * (until - std::mem::replace(&mut start, until)) as f32;
         }
     }
 }

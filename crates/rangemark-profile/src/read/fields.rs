@@ -15,7 +15,7 @@ const OTHER_VALUES: &str = "(other values)";
 /// The last value that each of a process's ranges had in one field. A range needs its row as it
 /// begins, and may be given the value only later, so these take a reading of their own.
 #[derive(Debug, Default)]
-pub(super) struct Values {
+pub(crate) struct Values {
     /// For each begin in turn, the number of its value, from 1.
     of_begins: Vec<u16>,
     texts: Vec<String>,
@@ -25,7 +25,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    pub(super) fn find(process: &Process, field: &str, progress: &Meter) -> Result<Self> {
+    pub(crate) fn find(process: &Process, field: &str, progress: &Meter) -> Result<Self> {
         let (mut this, mut numbers) = (Self::default(), FxHashMap::<String, u16>::default());
         // The start of each open range, and the place of its call's first begin.
         let mut stacks = FxHashMap::<(Option<u64>, usize), Vec<(u64, usize)>>::default();
@@ -84,7 +84,7 @@ impl Values {
     }
 
     /// Hands `step` to `visit`, with the value of `field` in its name. It must be given all steps in turn.
-    pub(super) fn rename(&mut self, step: Step, field: &str, visit: impl FnOnce(Step)) {
+    pub(crate) fn rename(&mut self, step: Step, field: &str, visit: impl FnOnce(Step)) {
         let value = match &step {
             Step::Link(link) if link.ends_call() => {
                 self.of_calls.remove(&link.handle.serial()).and(None)

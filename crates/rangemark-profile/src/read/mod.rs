@@ -6,7 +6,7 @@
 
 pub(crate) mod calls;
 mod ends;
-mod fields;
+pub(crate) mod fields;
 mod gpu;
 mod helpers;
 mod messages;

@@ -123,6 +123,7 @@ impl<'a> Sequence<'a> {
         let is_spread = |it: &Sample| it.number.trailing_zeros() >= first.thinned;
         let warm_up = warm_up(&samples, &times(samples.iter().filter(|it| is_spread(it))));
         let steady_start = samples.get(warm_up).map_or(first.start(), |it| it.start);
+        let early = samples[..warm_up].to_vec();
         let warm_up = warm_up.checked_sub(1).map_or(0, |last| samples[last].number);
         samples.retain(|it| it.number > warm_up && is_spread(it));
         let slowest = first.slowest[usize::from(is_sequence)].iter().filter_map(sample);
@@ -140,6 +141,7 @@ impl<'a> Sequence<'a> {
             numbered: from.zip(to).map(|(from, to)| from.start..to.start.saturating_add(to.time)),
             slowest: slowest.filter(|it| it.number > warm_up).collect(),
             samples,
+            early,
         }
     }
 }

@@ -298,6 +298,7 @@ impl<'a> Sums<'a> {
             gpu: self.gpu,
             steps,
             overhead: if header.is_imported { Overhead::default() } else { self.overhead },
+            system_offset: process.system_offset(),
         });
         profile
     }

@@ -24,6 +24,7 @@ pub(crate) struct Work {
     pub(crate) start: u64,
     pub(crate) end: u64,
     pub(crate) device: u32,
+    pub(crate) stream: u32,
     /// The id of its [`Launch`].
     pub(crate) launch: Option<u64>,
     /// What a copy or a set moved. A kernel has none.
@@ -52,14 +53,14 @@ pub(super) struct Ahead {
     works: BinaryHeap<Reverse<Work>>,
     /// The work whose end is the next of the GPU's events.
     begun: Option<Work>,
-    /// The device of each track.
-    devices: Recent<u32, TRACKS>,
+    /// The device and the stream of each track.
+    devices: Recent<(u32, u32), TRACKS>,
 }
 
 impl Ahead {
     pub(super) fn describe(&mut self, track: &TrackDescriptor) {
         if let Some(stream) = &track.stream {
-            self.devices.insert(track.uuid, stream.device);
+            self.devices.insert(track.uuid, (stream.device, stream.number));
         }
     }
 
@@ -74,10 +75,12 @@ impl Ahead {
         if event.kind == kind::BEGIN {
             let bytes = || event.payload().and_then(|payload| payload.unsigned).unwrap_or(0);
             let device = event.track.and_then(|track| self.devices.get(track));
+            let (device, stream) = device.copied().unwrap_or_default();
             self.begun = Some(Work {
                 start: time,
                 end: time,
-                device: device.copied().unwrap_or(0),
+                device,
+                stream,
                 launch: event.flows.first().copied(),
                 bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
                 is_pageable,

@@ -88,10 +88,8 @@ impl Outcome {
     ) -> u64 {
         let (column, wait, rest) =
             (self.columns.0[call as usize], released - start, end.saturating_sub(released));
-        self.strips.add(
-            rank as usize,
-            [start, released, end].map(|time| time.saturating_sub(self.span.start)),
-        );
+        let times = [start, released, end].map(|time| time.saturating_sub(self.span.start));
+        self.strips.add(rank as usize, times, column == Column::StartAndEnd);
         if flags & flag::JUDGED != 0 {
             let rest = if column == Column::StartAndEnd { 0 } else { rest };
             add(&mut self.time, wait.saturating_add(rest));
