@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: records an example, with nothing but Rust.
+//! `cargo xtask demo`: records an example and shows its page, with nothing but Rust.
 
 use std::fs;
 
@@ -18,5 +18,6 @@ pub(crate) fn run() -> Result<()> {
     let rangemark = || command(shell::target().join("release/rangemark"));
     let example = target.join("release/pipeline");
     rangemark().args(["run", "-o"]).arg(&trace).arg("--").arg(example).run()?;
-    rangemark().arg("flame").arg(&trace).arg("-o").arg(flame).run()
+    rangemark().arg("flame").arg(&trace).arg("-o").arg(flame).run()?;
+    rangemark().arg("view").arg(&trace).run()
 }

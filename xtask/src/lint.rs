@@ -9,6 +9,7 @@ use crate::tools;
 const FEATURES: [&str; 7] = ["nvtx", "roctx", "recorder", "caliper", "kokkos", "itt", "custom"];
 
 const TOOLS: &[&str] = &[
+    "biome",
     "cppcheck",
     "fortitude",
     "hip",
@@ -20,6 +21,7 @@ const TOOLS: &[&str] = &[
     "rust-1.85",
     "rust-1.93",
     "shellcheck",
+    "typescript",
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -39,6 +41,8 @@ pub(crate) fn run() -> Result<()> {
     for script in sources(&["js"])? {
         command("node").arg("--check").arg(script).run()?;
     }
+    command("biome-2").args(["ci", "--error-on-warnings"]).run()?;
+    command("tsc-5").args(["--project", "crates/rangemark-cli/page"]).run()?;
     for task in ["check --no-cache", "format --check --no-cache"] {
         command("ruff").args(task.split(' ')).args(sources(&["py", "pyi"])?).run()?;
     }

@@ -25,7 +25,7 @@ usage: cargo xtask TASK
       --gates           only the rows that have a gate
       --built           for target/bench/xtask: use the programs beside it, with no cargo
   lint                  check formatting, lints, feature sets and rustdoc
-  demo                  record an example, print its summary, and leave its trace and flame graph
+  demo                  record an example, print its summary, and open its page
   install --prefix DIR  build the command and the libraries, and lay them out with their headers
   wheel                 pack all of that for pip, into target/wheels
   tools NAME...         install or repair these outside tools

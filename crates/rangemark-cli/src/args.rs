@@ -19,6 +19,7 @@ use crate::run::options::Run;
     version,
     after_help = "Examples:
   rangemark run -- ./app input.dat       record a run and print a summary
+  rangemark view app.pftrace             one page to look at, and to send
   rangemark report app.pftrace --flat    the time of each range, in all
   rangemark diff old.pftrace new.pftrace what got faster, and what slower
   rangemark flame app.pftrace -o app.svg
@@ -54,6 +55,18 @@ Examples:
   rangemark report app.pftrace --threads --format csv > times.csv")]
     Report(Report),
 
+    /// Show a run as one HTML page, which needs no network
+    #[command(
+        after_help = "Without -o, the page is written beside the trace, and opened in a browser
+if there is one.
+
+Examples:
+  rangemark view app.pftrace
+  rangemark view traces/ -o job.html
+  rangemark view app.pftrace --from 2s --to 2.1s"
+    )]
+    View(View),
+
     /// Compare runs from before and after a change
     #[command(
         after_help = "The exit code is 0, or 1 if the bound is passed, or 2 if it cannot tell.
@@ -61,6 +74,7 @@ Examples:
 Examples:
   rangemark diff before.pftrace after.pftrace
   rangemark diff main-*.pftrace --vs new-*.pftrace --steady --fail-above 10%
+  rangemark diff before.pftrace after.pftrace --format html > change.html
   rangemark diff before.pftrace after.pftrace --flame change.svg"
     )]
     Diff(Diff),
@@ -217,7 +231,7 @@ pub(crate) struct Diff {
     /// Keep the N rows that changed most, or all
     #[arg(long, value_name = "N", value_parser = rows)]
     pub(crate) top: Option<usize>,
-    /// table (the default), markdown, csv or json
+    /// table (the default), markdown, html, csv or json
     #[arg(
         long,
         value_enum,
@@ -253,8 +267,21 @@ pub(crate) enum DiffFormat {
     Table,
     #[value(alias = "md")]
     Markdown,
+    Html,
     Csv,
     Json,
+}
+
+#[derive(Debug, Args)]
+#[group(skip)]
+pub(crate) struct View {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// Only write the page, to this file
+    #[arg(short, long, value_name = "FILE.html", value_parser = output_file())]
+    pub(crate) output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) selection: Selection,
 }
 
 #[derive(Debug, Args)]

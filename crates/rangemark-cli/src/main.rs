@@ -1,11 +1,12 @@
 //! The `rangemark` command.
 //!
-//! The library `rangemark_profile` works everything out. [`report`], [`diff`] and [`flame`] show its
-//! profiles, and [`merge`] and [`capture`] save its traces. [`run`] records a command with these,
-//! and [`doctor`] lists what the machine has.
+//! The library `rangemark_profile` works everything out. [`report`], [`view`], [`diff`] and [`flame`]
+//! show its profiles, and [`merge`] and [`capture`] save its traces. [`run`] records a command with
+//! these, and [`doctor`] lists what the machine has.
 
 mod args;
 mod capture;
+mod colors;
 mod diff;
 mod doctor;
 mod flame;
@@ -18,6 +19,7 @@ mod report;
 mod run;
 mod text;
 mod tools;
+mod view;
 
 use std::io;
 use std::process::ExitCode;
@@ -43,6 +45,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Run(options) => return Ok(run::run(&options)),
         Command::Capture(options) => capture::command(&options)?,
         Command::Report(options) => report::command(&options)?,
+        Command::View(options) => view::command(&options)?,
         Command::Diff(options) => return Ok(diff::command(&options)),
         Command::Merge { input, output } => merge::command(&input.paths, &output)?,
         Command::Flame(options) => flame::command(&options)?,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use console::style;
-use rangemark_profile::Content;
+use rangemark_profile::{Content, is_name_of_trace};
 
 use crate::os;
 use crate::text::{printable, quoted};
@@ -30,10 +30,10 @@ pub(crate) fn note(message: impl Display) {
 
 /// Prints `headline`, and under it how to look at the trace that was saved as `path`.
 pub(crate) fn note_saved(headline: impl Display, path: &str) {
+    let path = quoted(path);
     note(format_args!(
-        "{headline}\n  timeline  open it at https://ui.perfetto.dev\n  \
-         tables    rangemark report {}",
-        quoted(path)
+        "{headline}\n  page      rangemark view {path}\n  tables    rangemark report {path}\n  \
+         timeline  open it at https://ui.perfetto.dev"
     ));
 }
 
@@ -86,6 +86,13 @@ pub(crate) fn replace(
         Ok(())
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses to name `what` as a trace is named: `report` would then try to read it as one.
+pub(crate) fn check_name(path: &Path, what: &str) -> Result<()> {
+    let is_trace = is_name_of_trace(path);
+    ensure!(!is_trace, "{} is a name for a trace, and -o names the {what}", path.display());
+    Ok(())
 }
 
 /// Whoever writes `-o -` does not want a file of that name.

@@ -24,6 +24,19 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// `text` made printable, and cut to about this many characters.
+pub(crate) fn clipped(text: &str, room: usize) -> String {
+    match text.char_indices().nth(room) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into_owned(),
+    }
+}
+
+/// `12.5%`
+pub(crate) fn share(part: u64, whole: u64) -> String {
+    format!("{:.1}%", part as f64 / whole.max(1) as f64 * 100.0)
+}
+
 /// `name [domain]`, or only the name in the default domain.
 pub(crate) fn with_domain(name: &str, domain: &str) -> String {
     if domain.is_empty() { name.to_owned() } else { format!("{name} [{domain}]") }

@@ -1,10 +1,10 @@
 //! `rangemark diff`: what changed between runs, by call path.
 
 mod export;
+mod html;
 mod rows;
 mod table;
 
-use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -17,9 +17,9 @@ use rayon::prelude::*;
 
 use self::rows::Diff;
 use crate::args::{self, DiffFormat};
-use crate::flame::Drawn;
+use crate::flame::{Drawn, Flames};
 use crate::report::grid::Screen;
-use crate::{flame, input, output};
+use crate::{input, output, view};
 
 /// The rows of a table, unless the user says.
 const TABLE_ROWS: usize = 30;
@@ -38,7 +38,7 @@ pub(crate) fn command(options: &args::Diff) -> ExitCode {
 }
 
 fn compare(options: &args::Diff) -> Result<Outcome> {
-    options.flame.as_deref().map(flame::check_output).transpose()?;
+    options.flame.as_deref().map(|path| output::check_name(path, "picture")).transpose()?;
     let paths = options.sides()?;
     let from_stdin = paths.concat().into_iter().filter(|path| path.as_os_str() == "-");
     ensure!(from_stdin.count() < 2, "standard input can be only one run");
@@ -60,8 +60,11 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
     let sides: [&[Profile]; 2] = runs.split_at(paths[0].len()).into();
     let profiles = Gate::typical_runs(sides);
     let changes = Changes::new(profiles);
-    let is_for_people = matches!(options.format, DiffFormat::Table | DiffFormat::Markdown);
-    let top = options.top.unwrap_or(if is_for_people { TABLE_ROWS } else { usize::MAX });
+    let top = options.top.unwrap_or(match options.format {
+        DiffFormat::Table | DiffFormat::Markdown => TABLE_ROWS,
+        DiffFormat::Html => view::MOST_RANGES,
+        DiffFormat::Csv | DiffFormat::Json => usize::MAX,
+    });
     let args::Diff { fail_above, ignore_below, .. } = *options;
     let gate = Gate::new(&changes, sides, Tolerance { fail_above, ignore_below });
     let diff =
@@ -71,6 +74,7 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
     let written = match options.format {
         DiffFormat::Table => table::write(&diff, Screen::of(&Term::stdout()), &mut out),
         DiffFormat::Markdown => table::markdown(&diff, &mut out),
+        DiffFormat::Html => html::write(&diff, &mut out),
         DiffFormat::Csv => export::csv(&diff, &mut out),
         DiffFormat::Json => export::json(&diff, &mut out),
     };
@@ -89,14 +93,7 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
 
 /// Frames are as wide as they are after, red where their self time grew and blue where it shrank.
 fn draw(profiles: [&Profile; 2], path: &Path) -> Result<()> {
-    let mut stacks = BTreeMap::<_, [u64; 2]>::new();
-    for (side, profile) in profiles.into_iter().enumerate() {
-        for (stack, time) in flame::stacks(profile, Drawn::Host { has_outside: true })? {
-            stacks.entry(stack).or_default()[side] += time;
-        }
-    }
-    let lines =
-        stacks.into_iter().map(|(stack, [before, after])| format!("{stack} {before} {after}"));
-    let is_complete = profiles.iter().all(|profile| profile.gaps().is_empty());
-    flame::draw("Time in ranges: red is slower, blue is faster", lines, is_complete, path)
+    let drawn = Drawn::Host { has_outside: true };
+    let [before, after] = profiles.map(|profile| Flames::new(profile, drawn));
+    after?.draw(Some(&before?), path)
 }

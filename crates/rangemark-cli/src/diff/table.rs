@@ -12,7 +12,7 @@ use crate::report::notes;
 use crate::text::{count, counted, difference, duration, printable, with_domain};
 
 #[rustfmt::skip]
-const COLUMNS: [(&str, u8); 9] = [
+pub(super) const COLUMNS: [(&str, u8); 9] = [
     ("before", 5), ("after", 6), ("change", 7), ("self ±", 3), ("count", 2), ("p50 ±", 4), ("GPU before", 0),
     ("GPU after", 1), ("GPU ±", 4),
 ];
@@ -23,14 +23,14 @@ const GPU_CHANGE: usize = 8;
 const MOST_NAMED: usize = 5;
 
 /// The rows of one tree, each with its branches.
-struct Table {
-    title: &'static str,
-    rows: Vec<(usize, Vec<bool>)>,
+pub(super) struct Table {
+    pub(super) title: &'static str,
+    pub(super) rows: Vec<(usize, Vec<bool>)>,
     omitted: usize,
 }
 
 impl Diff<'_> {
-    fn tables(&self) -> impl Iterator<Item = Table> {
+    pub(super) fn tables(&self) -> impl Iterator<Item = Table> {
         let tables = [("Ranges", Changes::NESTED), ("Start/end ranges", Changes::OVERLAPPING)].map(
             |(title, root)| {
                 let (mut rows, omitted) = self.tree(root);
@@ -52,7 +52,7 @@ impl Diff<'_> {
         tables.into_iter().filter(|table| !table.rows.is_empty())
     }
 
-    fn cells(&self, row: usize, table: &Table) -> Vec<String> {
+    pub(super) fn cells(&self, row: usize, table: &Table) -> Vec<String> {
         let change = &self.changes[row];
         let times = |both: [u64; 2], is_there: [bool; 2]| {
             let [before, after] = [0, 1].map(|side| is_there[side].then(|| duration(both[side])));
@@ -86,7 +86,7 @@ impl Diff<'_> {
         cells
     }
 
-    fn introduction(&self) -> Vec<String> {
+    pub(super) fn introduction(&self) -> Vec<String> {
         let runs =
             Side::BOTH.iter().zip(self.profiles).zip(self.runs).map(|((side, run), runs)| {
                 let which =
@@ -97,7 +97,7 @@ impl Diff<'_> {
     }
 
     /// The ranges that came or went, which may be too small for the table.
-    fn comings_and_goings(&self, quote: &dyn Fn(&str) -> String) -> Vec<String> {
+    pub(super) fn comings_and_goings(&self, quote: &dyn Fn(&str) -> String) -> Vec<String> {
         let list = |(title, presence)| {
             let rows = self.changes.only_in_one(presence);
             let named = rows.iter().take(MOST_NAMED).map(|&row| quote(self.changes[row].name));
@@ -109,7 +109,7 @@ impl Diff<'_> {
         [("New", Presence::New), ("Gone", Presence::Gone)].into_iter().filter_map(list).collect()
     }
 
-    fn warnings(&self) -> Vec<String> {
+    pub(super) fn warnings(&self) -> Vec<String> {
         let warnings = Side::BOTH.iter().zip(self.profiles).flat_map(|(side, run)| {
             // The gaps are among the gate's doubts, and the other caveats change no comparison.
             let matters = |caveat: &Caveat| {
@@ -131,7 +131,7 @@ impl Diff<'_> {
 }
 
 /// `+12.5%`, or `×14` for what a percentage would make hard to read.
-fn percent(growth: f64) -> String {
+pub(super) fn percent(growth: f64) -> String {
     match growth {
         0.0 => "0%".to_owned(),
         9.0.. => format!("×{}", count((growth + 1.0).round() as u64)),
@@ -139,7 +139,7 @@ fn percent(growth: f64) -> String {
     }
 }
 
-fn omission(table: &Table) -> Option<String> {
+pub(super) fn omission(table: &Table) -> Option<String> {
     (table.omitted > 0)
         .then(|| format!("… and {} that changed less", counted(table.omitted as u64, "row")))
 }

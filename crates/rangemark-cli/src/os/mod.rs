@@ -17,6 +17,16 @@ pub(crate) use self::platform::{
 /// Whether there is a librangemark for this platform.
 pub(crate) const HAS_LIBRARIES: bool = cfg!(target_os = "linux");
 
+/// Whether a browser that is started from here would come up before the user's eyes.
+pub(crate) fn can_show_pages() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let has_desktop = match cfg!(any(windows, target_os = "macos")) {
+        true => !is_set("SSH_CONNECTION"),
+        false => ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].into_iter().any(is_set),
+    };
+    has_desktop || is_set("BROWSER")
+}
+
 /// How a command that [`run`] started has ended.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ending {

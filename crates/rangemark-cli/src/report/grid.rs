@@ -5,6 +5,7 @@ use std::env;
 use std::io::{self, Write};
 
 use console::{Style, Term, TermTarget, measure_text_width as width, truncate_str};
+use rangemark_profile::NodeId;
 
 use crate::text::printable;
 
@@ -21,6 +22,8 @@ pub(crate) struct Screen {
 }
 
 impl Screen {
+    pub(super) const PLAIN: Self = Self { width: None, color: false };
+
     pub(crate) fn of(term: &Term) -> Self {
         let asked = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
         let width = asked.or_else(|| term.size_checked().map(|(_, columns)| columns.into()));
@@ -92,6 +95,8 @@ pub(crate) struct Caption<'a> {
     pub(crate) domain: &'a str,
     /// Whether the row's place in its tree is inferred.
     pub(crate) is_inferred: bool,
+    /// The call path that the row is of, if any.
+    pub(crate) node: Option<NodeId>,
     /// Goes on lines of its own under the row.
     pub(crate) details: String,
 }

@@ -9,6 +9,7 @@ pub(crate) mod outline;
 mod page;
 mod ranks;
 mod rows;
+pub(crate) mod sheet;
 mod table;
 
 use std::io::{self, BufWriter, Write};
@@ -19,6 +20,8 @@ use rangemark_profile::{Fold, Profile, Query};
 
 use self::grid::Screen;
 use self::rows::{Limits, Report};
+use self::sheet::Sheet;
+pub(crate) use self::table::details;
 use crate::args::{self, Format};
 use crate::input;
 
@@ -76,6 +79,11 @@ fn summary<'a>(report: impl Fn(Limits) -> Report<'a>, screen: Screen) -> io::Res
         }
     }
     Ok(text)
+}
+
+/// The tables of a report with this many `ranges` at most, and this many `others` in each other table.
+pub(crate) fn sheets(profile: &Profile, ranges: usize, others: usize) -> io::Result<Vec<Sheet>> {
+    table::sheets(&Report::new(profile, false, Limits { ranges, others, pairs: others }))
 }
 
 /// Writes the summary to standard error, in one piece, since other ranks may be printing too.

@@ -10,6 +10,19 @@ use crate::text::{count, counted, duration, quoted, quoted_name};
 /// How many parts of a step its sentence names.
 const MOST_PARTS: usize = 5;
 
+/// The names of the programs that ran.
+pub(crate) fn programs(profile: &Profile) -> String {
+    let names = BTreeSet::from_iter(profile.processes.iter().map(|process| &*process.program));
+    let names = Vec::from_iter(names.into_iter().filter(|name| !name.is_empty()));
+    match &names[..] {
+        [] => "A run".to_owned(),
+        [first, _, _, _, ..] => {
+            format!("{first} and {}", counted(names.len() as u64 - 1, "other program"))
+        }
+        few => few.join(", "),
+    }
+}
+
 pub(crate) fn headline(profile: &Profile) -> String {
     let processes = &profile.processes;
     let hosts = processes.iter().map(|process| &process.host).collect::<BTreeSet<_>>().len();
@@ -70,7 +83,9 @@ pub(crate) fn steps(profile: &Profile) -> Option<String> {
     );
     let on_gpu =
         |time: u64| if time > 0 { format!(" (GPU {})", duration(time)) } else { String::new() };
-    if let Some(typical) = typical.filter(|_| profile.query.steps.is_none()) {
+    // A brief profile has not read the steady steps apart, so its parts would hold the warm-up.
+    let is_of_steady = profile.query.steps.is_none() && !profile.query.is_brief;
+    if let Some(typical) = typical.filter(|_| is_of_steady) {
         let part = |it: &StepPart| {
             format!("{} {}{}", quoted_name(&it.name), duration(it.host), on_gpu(it.gpu))
         };
@@ -93,7 +108,7 @@ pub(crate) fn efficiency(profile: &Profile) -> Option<String> {
 }
 
 /// Suggests `diff` if the profile adds up separate runs.
-pub(super) fn advise_diff(profile: &Profile) -> Option<String> {
+pub(crate) fn advise_diff(profile: &Profile) -> Option<String> {
     let [before, after] = profile.separate_runs()?.map(|path| quoted(&path.to_string_lossy()));
     Some(format!(
         "These are separate runs, added together. To compare them: rangemark diff {before} {after}"

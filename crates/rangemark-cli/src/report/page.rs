@@ -7,7 +7,8 @@ use rangemark_profile::Label;
 
 use super::grid::{Caption, Grid, Screen};
 use super::rows::{Report, Section};
-use crate::text::counted;
+use super::sheet::Sheet;
+use crate::text::{counted, printable};
 
 const BAR_CELLS: usize = 10;
 
@@ -18,6 +19,8 @@ pub(super) struct Page<'a> {
     /// The headings of the columns that did not fit.
     pub(super) hidden: Vec<&'a str>,
     pub(super) has_omitted: bool,
+    /// If given, it takes the tables and their footnotes, and nothing is laid out.
+    pub(super) sheets: Option<Vec<Sheet>>,
 }
 
 /// A row of a table, ready to be laid out.
@@ -25,7 +28,7 @@ pub(super) type Line<'a> = (Caption<'a>, Vec<String>);
 
 impl<'a> Page<'a> {
     pub(super) fn new(report: &'a Report<'a>, screen: Screen, out: &'a mut dyn Write) -> Self {
-        Self { report, screen, out, hidden: Vec::new(), has_omitted: false }
+        Self { report, screen, out, hidden: Vec::new(), has_omitted: false, sheets: None }
     }
 
     /// Solid for a range's own share of the time, and shaded for that of the ranges inside it.
@@ -59,9 +62,14 @@ impl<'a> Page<'a> {
         if rows.is_empty() {
             return Ok(());
         }
-        for heading in (Grid { title, columns, rows }).write(self.screen, self.out)? {
-            if !heading.is_empty() && !self.hidden.contains(&heading) {
-                self.hidden.push(heading);
+        let grid = Grid { title, columns, rows };
+        if let Some(sheets) = &mut self.sheets {
+            sheets.push(Sheet::new(grid));
+        } else {
+            for heading in grid.write(self.screen, self.out)? {
+                if !heading.is_empty() && !self.hidden.contains(&heading) {
+                    self.hidden.push(heading);
+                }
             }
         }
         if omitted > 0 {
@@ -80,6 +88,10 @@ impl<'a> Page<'a> {
     }
 
     pub(super) fn say(&mut self, text: &str, style: &Style) -> io::Result<()> {
+        if let Some(sheet) = self.sheets.as_mut().and_then(|sheets| sheets.last_mut()) {
+            sheet.notes.push(printable(text).into_owned());
+            return Ok(());
+        }
         self.screen.say(text, style, self.out)
     }
 

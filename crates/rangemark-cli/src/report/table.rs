@@ -10,6 +10,7 @@ use super::grid::{Caption, Screen, hint_of_hidden};
 use super::notes;
 use super::page::Page;
 use super::rows::{Part, RangeRow, Report, Section};
+use super::sheet::{NESTED, START_END, Sheet};
 use crate::text::{count, duration, number, printable};
 
 /// A thread's name is cut here, so that it leaves room for the range's.
@@ -51,6 +52,17 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     page.conclusion()
 }
 
+/// The same tables, for a page that lays them out itself.
+pub(super) fn sheets(report: &Report) -> io::Result<Vec<Sheet>> {
+    let mut nowhere = io::sink();
+    let mut page = Page::new(report, Screen::PLAIN, &mut nowhere);
+    page.sheets = Some(Vec::new());
+    report.parts.iter().try_for_each(|part| page.part(part))?;
+    page.gpu_tables()?;
+    page.ranks()?;
+    Ok(page.sheets.unwrap_or_default())
+}
+
 #[rustfmt::skip]
 const RANGE_COLUMNS: [(&str, u8); 20] = [
     ("count", 12), ("total", 14), ("wall", 6), ("self", 11), ("share", 9), ("", 7), ("threads", 8),
@@ -84,9 +96,9 @@ impl<'a> Page<'a> {
         let [inside, wall_outside] = profile.inside_and_outside(part.group);
         let outside = profile.noticeable_outside(part.group).map(|total| (total, wall_outside));
         let whole = inside.saturating_add(outside.map_or(0, |(_, wall)| wall));
-        self.ranges("Ranges", &part.nested, Some(whole), outside)?;
+        self.ranges(NESTED, &part.nested, Some(whole), outside)?;
         self.ranges("Most self time", &part.hottest, Some(whole), None)?;
-        self.ranges("Start/end ranges", &part.overlapping, None, None)?;
+        self.ranges(START_END, &part.overlapping, None, None)?;
         self.section("Marks", &[("count", 0)], &part.marks, |page, &(label, marks)| {
             (page.caption(label), vec![count(marks)])
         })?;
@@ -117,7 +129,7 @@ impl<'a> Page<'a> {
             .any(|row| row.times.wall().is_some_and(|wall| wall < row.times.total));
         let line = |row: &RangeRow| {
             let (times, mut caption) = (&*row.times, self.caption(row.label).on(&row.branches));
-            caption.is_inferred = times.inferred > 0;
+            (caption.is_inferred, caption.node) = (times.inferred > 0, row.node);
             let is_known =
                 if row.node.is_some() { times.wall() } else { times.known_self() }.is_some();
             let share =
@@ -213,7 +225,7 @@ impl<'a> Page<'a> {
 }
 
 /// A range's fields, the range around it, where its time went, and its place in the source.
-fn details(single: &Single) -> String {
+pub(crate) fn details(single: &Single) -> String {
     let show = |key: &str, value: &Value| format!("{key} = {value}");
     let fields = single.fields.iter().map(|(key, value)| show(key, value));
     let payload = single.payload.iter().map(|value| show("payload", value));
