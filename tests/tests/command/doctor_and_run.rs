@@ -22,8 +22,13 @@ fn run_merges_all_processes_and_keeps_stdout_and_the_exit_code() {
     let run = Scenario::new().may_fail().command(&mut run_script(&[], script));
     assert_eq!((run.status.code(), &*run.stdout), (Some(7), "out\n"));
     assert_eq!(cli::names(&run.directory), ["recording.pftrace"]);
-    for part in ["2 processes: 50 events", "├─ ", "ui.perfetto.dev", "report recording.pftrace"]
-    {
+    for part in [
+        "2 processes: 50 events",
+        "├─ ",
+        "ui.perfetto.dev",
+        "rangemark view recording.pftrace",
+        "report recording.pftrace",
+    ] {
         assert!(run.stderr.contains(part), "no {part:?} in:\n{}", run.stderr);
     }
     let report = cli::report(&run.directory.path().join("recording.pftrace"), &[]);
@@ -143,7 +148,7 @@ fn common_slips_get_a_hint() {
 
 #[test]
 fn help_fits_80_columns() {
-    for topic in ["help", "run", "capture", "report", "diff", "merge", "flame", "doctor"] {
+    for topic in ["help", "run", "capture", "report", "view", "diff", "merge", "flame", "doctor"] {
         let arguments = if topic == "help" { &[topic][..] } else { &[topic, "--help"] };
         let help = build::output(&mut cli::command(arguments));
         assert!(help.lines().all(|line| line.len() <= 80), "{help}");

@@ -203,8 +203,8 @@ fn names_stay_text_in_every_output() {
     for title in [
         "&lt;script&gt;alert(1)",
         "a\u{37e}b [",
-        "# layer 3 [# layer 3] (",
-        "kernel_[k] [kernel_[k]] (",
+        "# layer 3 [# layer 3] · ",
+        "kernel_[k] [kernel_[k]] · ",
     ] {
         assert!(svg.contains(&format!("<title>{title}")), "no {title:?}");
     }
@@ -220,9 +220,11 @@ fn the_flame_graph_has_each_path_at_its_total() {
     for row in report["ranges"].as_array().unwrap().iter().filter(|row| row["kind"] == "range") {
         let domain = row["domain"].as_str().filter(|domain| !domain.is_empty());
         let domain = domain.map_or(String::new(), |domain| format!(" [{domain}]"));
-        let title =
-            format!("<title>{}{domain} ({} ns", row["name"].as_str().unwrap(), row["total_ns"]);
-        assert!(svg.contains(&title), "no {title}");
+        let (name, total) = (row["name"].as_str().unwrap(), row["total_ns"].as_u64().unwrap());
+        let start = format!("{name}{domain} · {} · ", rangemark_profile::text::duration(total));
+        let mut titles = svg.split("<title>").filter_map(|rest| rest.split('<').next());
+        let end = format!("% ({total} ns");
+        assert!(titles.any(|it| it.starts_with(&start) && it.contains(&end)), "no {start}");
     }
 }
 
@@ -299,6 +301,7 @@ fn no_mutation_of_a_trace_crashes_the_command() {
         &["report", "--format=csv"],
         &["merge", "-o=out"],
         &["flame", "-o=out"],
+        &["view", "-o=page.html"],
     ];
     let (mut random, mut noticed) = (fastrand::Rng::with_seed(11), 0);
     for round in 0..600 {
@@ -313,7 +316,7 @@ fn no_mutation_of_a_trace_crashes_the_command() {
                 _ => bytes[at] ^= 1 << random.u8(..8),
             }
         }
-        let run = on_bytes(commands[round % 4], &bytes);
+        let run = on_bytes(commands[round % commands.len()], &bytes);
         let story = format!("round {round}, from {name}: {}", run.stderr);
         let Some(code @ 0..=1) = run.status.code() else { panic!("{story}") };
         assert_eq!(code == 1, run.stderr.contains("rangemark: error: "), "{story}");

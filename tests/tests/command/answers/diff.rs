@@ -101,7 +101,7 @@ fn the_flame_graph_is_red_where_slower_and_blue_where_faster() {
         let parts = rest.split_once(')').unwrap().0.split(',');
         parts.map(|part| part.parse().unwrap()).collect::<Vec<u8>>()
     };
-    let (slower, faster) = (fill("<title>solve (90,000,000 ns"), fill("<title>io (15,000,000 ns"));
+    let (slower, faster) = (fill("<title>solve · 90.0 ms"), fill("<title>io · 15.0 ms"));
     assert!(slower[0] > slower[2] && faster[0] < faster[2], "{slower:?} {faster:?}");
     assert_eq!(code(&desk, "a b --flame a"), 2);
     assert_eq!(code(&desk, "a b"), 0, "the trace is still there");

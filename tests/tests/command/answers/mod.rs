@@ -1,4 +1,4 @@
-//! What `report`, `diff` and `flame` conclude, mostly from traces whose every time is known.
+//! What `report`, `view`, `diff` and `flame` conclude, mostly from traces whose every time is known.
 
 mod diff;
 mod fields;
@@ -11,6 +11,7 @@ mod ranks;
 mod script;
 mod selection;
 mod steps;
+mod view;
 mod waits;
 
 use std::fs;

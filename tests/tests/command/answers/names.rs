@@ -44,7 +44,7 @@ fn many_fold_in_a_table_and_in_data_only_on_request() {
     let folded = ["step # 100", "layer # 12", "checkpoint 1"];
     assert_eq!(desk.rows("rangemark report t --fold", "ranges", "name count"), folded);
     desk.table("rangemark flame t -o out.svg");
-    assert_says(&desk.read("out.svg"), &["<title>step #\u{200b} (100,000 ns", "<title>layer 11"]);
+    assert_says(&desk.read("out.svg"), &["<title>step # · 100 µs", "<title>layer 11"]);
 }
 
 #[test]

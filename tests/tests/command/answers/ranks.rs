@@ -33,7 +33,7 @@ fn each_rank_has_its_time_in_mpi_and_outside_and_the_slow_one_is_named() {
     ];
     assert_says(&desk.table("rangemark report t"), &parts);
     desk.table("rangemark flame t -o out.svg");
-    assert_says(&desk.read("out.svg"), &["<title>(outside these ranges) (50,000,000 ns"]);
+    assert_says(&desk.read("out.svg"), &["<title>(outside these ranges) · 50.0 ms · "]);
 }
 
 #[test]

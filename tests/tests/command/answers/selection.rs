@@ -85,7 +85,10 @@ fn a_stretch_cuts_the_ranges_that_cross_its_edges() {
     assert_eq!(slowest, ["main 23000000 true", "handle 10000000 false"]);
     assert_says(&desk.table(line), &["Only from 102 ms up to 125 ms.", "!warm-up"]);
     desk.table("rangemark flame t --from '100 ms' -o out.svg");
-    assert_says(&desk.read("out.svg"), &["<title>main (200,000,000 ns", "!warm-up"]);
+    assert_says(
+        &desk.read("out.svg"),
+        &["<title>main · 200 ms · 100.0% (200,000,000 ns", "!warm-up"],
+    );
 }
 
 #[test]

@@ -265,9 +265,12 @@ fn the_flame_has_kernels_as_leaves() {
     let picture = run.directory.path().join("gpu.svg");
     build::output(cli::command(&["flame", "--gpu", "-o"]).arg(&picture).arg(traces(&run)));
     let picture = fs::read_to_string(picture).unwrap().replace('\u{200b}', "");
-    for title in
-        ["step (4,000 ns", "axpy&lt;float&gt; (3,000 ns", "inner (1,000 ns", "dot (1,000 ns"]
-    {
+    for title in [
+        "step · 4.00 µs · 100.0%",
+        "axpy&lt;float&gt; · 3.00 µs · 75.0%",
+        "inner · 1.00 µs · 25.0%",
+        "dot · 1.00 µs · 25.0% (1,000 ns",
+    ] {
         assert!(picture.contains(&format!("<title>{title}")), "{title}");
     }
 

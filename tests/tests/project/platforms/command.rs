@@ -122,6 +122,7 @@ fn traces_from_linux_give_the_same_output_as_there() {
         "report old.pftrace --format=csv",
         "diff old.pftrace traces --format=json",
         "flame traces -o out",
+        "view traces -o out",
         "merge traces old.pftrace -o out",
     ] {
         let arguments: Vec<_> = line.split(' ').collect();
