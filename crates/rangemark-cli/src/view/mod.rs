@@ -14,6 +14,7 @@ pub(crate) mod tree;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use anyhow::Result;
 use rangemark_profile::lanes::Lanes;
@@ -48,12 +49,21 @@ pub(crate) fn command(options: &View) -> Result<()> {
     let shown = printable(&path.to_string_lossy()).into_owned();
     let is_opened = options.output.is_none()
         && os::can_show_pages()
-        && opener::open_browser(std::path::absolute(&path)?)
+        && start_browser(&path)
             .inspect_err(|error| output::warn(format_args!("cannot start a browser: {error}")))
             .is_ok();
     let advice = if is_opened { "; opening it." } else { ": open it in a browser." };
     output::note(format_args!("Wrote {shown}{advice}"));
     Ok(())
+}
+
+/// It does not wait for the browser to end.
+fn start_browser(page: &Path) -> io::Result<()> {
+    let page = std::path::absolute(page)?;
+    match env::var("BROWSER").ok().filter(|browser| !browser.is_empty()) {
+        Some(browser) => open::with_detached(page, browser),
+        None => open::that_detached(page),
+    }
 }
 
 /// Where the page of a trace goes. A plain `app.html` might be a file of the user's own.

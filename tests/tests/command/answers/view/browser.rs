@@ -244,7 +244,7 @@ fn a_diff_is_the_same_page_and_keeps_its_exit_code() {
     for (name, solve, write) in [("a", 8, 4), ("b", 12, 2)] {
         let mut script = Script::new(0);
         (0..20).for_each(|_| {
-            _ = script.push("step").range("solve", solve * MS).range("write", write * MS).pop()
+            _ = script.push("step").range("solve", solve * MS).range("write", write * MS).pop();
         });
         desk.put(name, &script.bytes());
     }
