@@ -283,7 +283,7 @@ fn a_foreign_or_damaged_file_gives_a_clear_message() {
     on_bytes(&["flame", "-o=input.pftrace"], &good).assert_warnings(&["-o names the picture"]);
     on_bytes(&["report"], b"").assert_warnings(&["cut off", "nothing was recorded"]);
     on_bytes(&["report", "missing"], &good).assert_warnings(&["cannot open missing: No such file"]);
-    on_bytes(&["report", "."], &good).assert_warnings(&[". holds no *.pftrace file"]);
+    on_bytes(&["report", "."], &good).assert_warnings(&[". holds no *.pftrace or *.json file"]);
 }
 
 #[test]

@@ -33,6 +33,7 @@ pub fn create(path: &CStr) -> io::Result<File> {
     Ok(file)
 }
 
+/// Opens a file that may be anyone's.
 pub fn open_existing(path: &CStr) -> io::Result<File> {
     files::open(path, READ | WRITE, EXISTING)
 }

@@ -1,5 +1,7 @@
 //! Where a program with several threads leaves them idle.
 
+use rustc_hash::FxHashSet;
+
 use super::findings::{Finding, FindingKind};
 use crate::model::{NodeId, Profile};
 use crate::text::{count, duration, percent, place};
@@ -15,13 +17,16 @@ const SHORTEST_NS: u64 = 10_000_000;
 impl Profile {
     /// The rows that several threads of the one process work on at once, for a range that gave them out.
     fn parallel_rows(&self) -> Vec<NodeId> {
-        let (tree, is_plain) = (&self.tree, self.processes.len() == 1 && !self.has_gpu_work());
+        if self.processes.len() != 1 || self.has_gpu_work() || self.is_service() {
+            return Vec::new();
+        }
+        let tree = &self.tree;
         let is_shared = |node: NodeId| tree[node].times.threads().is_some();
         let is_outermost = |&node: &NodeId| {
             let mut above = tree.ancestors(node).skip(1).peekable();
             is_shared(node) && above.peek().is_some() && !above.any(is_shared)
         };
-        tree.all().filter(|_| is_plain && !self.is_service()).filter(is_outermost).collect()
+        tree.all().filter(is_outermost).collect()
     }
 
     pub(super) fn serial_phase(&self) -> Option<Finding> {
@@ -30,8 +35,8 @@ impl Profile {
         let mut rows = self.parallel_rows();
         rows.retain(|&row| busy(row) >= PARALLEL);
         let widest = rows.iter().copied().max_by_key(|&row| tree[row].times.total)?;
-        let holds_parallel =
-            |node| rows.iter().any(|&row| tree.ancestors(row).any(|it| it == node));
+        let rows = FxHashSet::from_iter(rows);
+        let holders = FxHashSet::from_iter(rows.iter().flat_map(|&row| tree.ancestors(row)));
         // A range beside others that run at the same time, as a background thread's is, holds nothing up.
         let is_in_turn = |parent: NodeId| {
             let room =
@@ -39,19 +44,22 @@ impl Profile {
             let sizes = tree[parent].children.iter().map(|&it| tree[it].times.size());
             sizes.fold(0, u64::saturating_add) <= room.saturating_add(room / 20)
         };
-        let serial_time = |node: NodeId| {
-            let (times, parent) = (&tree[node].times, tree[node].parent?);
-            let is_beside = tree[parent].parent.is_none()
-                || (holds_parallel(parent) && !rows.contains(&parent));
-            (is_beside && !holds_parallel(node) && times.threads().is_none() && is_in_turn(parent))
-                .then_some(())?;
+        let may_hold_serial = |&parent: &NodeId| {
+            let is_root = tree[parent].parent.is_none();
+            (is_root || (holders.contains(&parent) && !rows.contains(&parent)))
+                && is_in_turn(parent)
+        };
+        let serial_time = |&node: &NodeId| {
+            let times = &tree[node].times;
+            (!holders.contains(&node) && times.threads().is_none()).then_some(())?;
             tree.ancestors(node)
                 .last()
                 .and_then(|top| tree[top].parent)
                 .filter(|&root| root == self.groups[0].nested)?;
             Some((times.wall()?, node))
         };
-        let (time, node) = tree.all().filter_map(serial_time).max()?;
+        let beside = tree.all().filter(may_hold_serial).flat_map(|parent| &tree[parent].children);
+        let (time, node) = beside.filter_map(serial_time).max()?;
         if time < SHORTEST_NS.max(whole / SERIAL_PARTS) || tree[widest].times.total < whole / 10 {
             return None;
         }

@@ -11,7 +11,7 @@ use crate::trace::Cause;
 /// Which thread some rows are of.
 #[derive(Debug)]
 pub struct ThreadSummary {
-    /// An index into [`Profile::processes`].
+    /// An index into [`Profile::processes`](crate::Profile::processes).
     pub process: usize,
     /// The system's id for it.
     pub tid: u32,

@@ -48,7 +48,7 @@ pub(super) fn packet(
         left.name = name;
     }
     // An event stays in place only if this packet has one too, which nearly every one has.
-    let mut is_stale = std::mem::replace(&mut left.was_plain, true);
+    let mut is_stale = std::mem::replace(&mut left.was_plain, true) && packet.event.is_some();
     match &mut packet.event {
         Some(event) if is_stale => {
             (packet.timestamp, packet.sequence, packet.role, event.kind) = (None, 0, 0, 0);

@@ -240,7 +240,7 @@ fn a_large_trace_of_one_process_is_saved_with_no_second_copy() {
     let run = Scenario::new().command(run.arg(shell.get_program()).args(shell.get_args()));
     let path = run.directory.path().join("a.pftrace");
     let inode = std::os::unix::fs::MetadataExt::ino(&path.metadata().unwrap());
-    assert_eq!(run.stdout.split_whitespace().next(), Some(&*inode.to_string()));
+    assert_eq!(run.stdout.split_whitespace().nth_back(1), Some(&*inode.to_string()));
     assert_eq!(cli::names(&run.directory), ["a.pftrace"]);
     let report = cli::report(&path, &[]);
     assert_eq!(
