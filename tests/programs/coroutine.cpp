@@ -34,6 +34,7 @@ Task fetch() {
     const int second = co_await call(Socket{});
     const rangemark::Range parse("parse");
     if (first + second != 14) std::terminate();
+    co_return;
 }
 } // namespace
 

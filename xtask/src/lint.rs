@@ -59,6 +59,8 @@ pub(crate) fn run() -> Result<()> {
         "--error-exitcode=1",
         "--enable=warning,portability",
         "--inline-suppr",
+        // The files are of separate programs, which may each have a `Solver`.
+        "--suppress=ctuOneDefinitionRuleViolation",
         "-Icrates/rangemark-c/include",
     ]);
     cppcheck.args(sources(&["c", "cpp"])?).run()

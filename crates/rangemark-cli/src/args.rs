@@ -265,7 +265,6 @@ impl Diff {
 pub(crate) enum DiffFormat {
     #[default]
     Table,
-    #[value(alias = "md")]
     Markdown,
     Html,
     Csv,

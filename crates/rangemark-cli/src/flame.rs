@@ -11,11 +11,10 @@ use rangemark_profile::{Fold, Group, Profile};
 use crate::args::Flame;
 use crate::colors::{Colors, GREY};
 use crate::report::notes;
+use crate::report::sheet::LONGEST_NAME;
 use crate::text::{clipped, duration, printable, share, short_name, with_domain};
 use crate::{input, output};
 
-/// No frame is wide enough for more, and each line repeats the names above it.
-const LONGEST_NAME: usize = 200;
 const WHITE: Color = color([255; 3]);
 
 pub(crate) fn command(options: &Flame) -> Result<()> {
@@ -60,20 +59,21 @@ impl<'a> Flames<'a> {
         );
         let mut flames = Self { profile, drawn, frames: BTreeMap::new() };
         let mut colors = Colors::new(profile);
-        profile.groups.iter().for_each(|group| flames.add_group(group, &mut colors));
+        let gpu_time = profile.gpu_time();
+        profile.groups.iter().for_each(|group| flames.add_group(group, gpu_time, &mut colors));
         let width = flames.frames.values().map(|it| it.own_width).fold(0, u64::saturating_add);
         ensure!(width > 0, "the traces hold no nested ranges to draw");
         ensure!(width < 1 << 61, "the traces hold impossible times");
         Ok(flames)
     }
 
-    fn add_group(&mut self, group: &Group, colors: &mut Colors) {
+    fn add_group(&mut self, group: &Group, gpu_time: u64, colors: &mut Colors) {
         let Self { profile, drawn, .. } = *self;
         let [inside, outside] = profile.inside_and_outside(group);
         let has_outside = drawn == (Drawn::Host { has_outside: true })
             && profile.noticeable_outside(group).is_some();
         let whole = match drawn {
-            Drawn::Gpu => profile.gpu_time(),
+            Drawn::Gpu => gpu_time,
             Drawn::Host { .. } => inside.saturating_add(if has_outside { outside } else { 0 }),
         };
         let thread = group.thread.as_ref().map(|thread| {

@@ -45,7 +45,7 @@ pub fn difference(before: u64, after: u64) -> String {
 }
 
 /// `12%`
-pub fn percent(part: u64, whole: u64) -> String {
+pub(crate) fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", (part as f64 * 100.0 / whole.max(1) as f64).min(100.0))
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use console::{Style, truncate_str};
+use console::Style;
 use rangemark_profile::{Device, NodeId, ProcessSummary, Profile};
 
 use super::grid::Caption;
@@ -81,7 +81,7 @@ impl<'a> Page<'a> {
 }
 
 fn cut(text: &str, room: usize) -> String {
-    truncate_str(&printable(text), room, "…").into_owned()
+    super::grid::shorten(&printable(text), room).into_owned()
 }
 
 /// Says which ranges have GPU time that they did not launch themselves.

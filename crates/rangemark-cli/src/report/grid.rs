@@ -211,6 +211,6 @@ impl<'a> Caption<'a> {
     }
 }
 
-fn shorten(text: &str, room: usize) -> Cow<'_, str> {
+pub(super) fn shorten(text: &str, room: usize) -> Cow<'_, str> {
     if width(text) > room { truncate_str(text, room.max(1), "…") } else { text.into() }
 }

@@ -191,6 +191,6 @@ impl<'a> GpuRows<'a> {
 
     /// `time` as a percentage of all work's.
     pub(super) fn share(&self, time: u64) -> String {
-        format!("{:.1}%", time as f64 * 100.0 / self.whole.max(1) as f64)
+        crate::text::share(time, self.whole)
     }
 }

@@ -11,7 +11,7 @@ use super::notes;
 use super::page::Page;
 use super::rows::{Part, RangeRow, Report, Section};
 use super::sheet::{NESTED, START_END, Sheet};
-use crate::text::{count, duration, number, printable};
+use crate::text::{clipped, count, duration, number};
 
 /// A thread's name is cut here, so that it leaves room for the range's.
 const LONGEST_THREAD: usize = 20;
@@ -32,7 +32,9 @@ pub(super) fn write(report: &Report, screen: Screen, out: &mut dyn Write) -> io:
     let wider = hint_of_hidden(&page.hidden);
     let hints = [
         wider.as_deref(),
-        (report.profile.tree.all().any(|node| report.profile.tree[node].times.inferred > 0))
+        report
+            .profile
+            .has_inferred()
             .then_some("* ran on other threads, and its parent is inferred from when it ran."),
         page.has_omitted.then_some("`report --top all` shows every row."),
         report
@@ -211,7 +213,7 @@ impl<'a> Page<'a> {
                 state.into_iter().find(|state| state.0).map_or("", |state| state.1).to_owned(),
                 duration(single.start),
                 process.rank.map(|rank| rank.to_string()).unwrap_or_default(),
-                printable(&single.thread_name).chars().take(LONGEST_THREAD).collect(),
+                clipped(&single.thread_name, LONGEST_THREAD),
                 single.tid.to_string(),
             ];
             (

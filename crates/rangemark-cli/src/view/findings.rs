@@ -7,7 +7,8 @@ use crate::text::{count, quoted_name};
 
 pub(super) fn of(profile: &Profile, page: &Page) -> Vec<Finding> {
     // A name's own backticks must not be taken for those around a flag.
-    let is_plain = profile.rows().any(|row| row.path.last().is_some_and(|it| it.contains('`')));
+    let is_plain =
+        profile.tree.all().any(|it| profile.labels.name(profile.tree[it].label).contains('`'));
     let finding = |it: rangemark_profile::Finding| Finding {
         topic: topic(it.kind),
         pieces: it.text.split(|c| c == '`' && !is_plain).map(str::to_owned).collect(),

@@ -178,7 +178,7 @@ impl Tree {
         }
         let has_part = profile.processes.iter().any(|process| !process.has_whole_timeline);
         let notes = [
-            (profile.tree.all().any(|node| profile.tree[node].times.inferred > 0))
+            profile.has_inferred()
                 .then_some("An inferred row ran on other threads, and its parent is inferred from when it ran."),
             profile.labels.has_folded().then_some("# is any number; --no-fold keeps them apart."),
             (has_part && !lanes.rows.is_empty())

@@ -128,8 +128,11 @@ impl Profile {
         findings.extend([self.start_up(), self.drift(), outliers].into_iter().flatten());
         findings.extend([judged.serial_phase(), judged.uneven_threads()].into_iter().flatten());
         findings.extend([self.overhead(), judged.time_outside()].into_iter().flatten());
-        findings.sort_by_key(|finding| Reverse(finding.cost));
+        // These two have no cost, but the reader must hear of them.
+        let may_go = |kind| !matches!(kind, FindingKind::NoVerdict | FindingKind::Unfinished);
+        findings.sort_by_key(|finding| (may_go(finding.kind), Reverse(finding.cost)));
         findings.truncate(MOST_FINDINGS);
+        findings.sort_by_key(|finding| Reverse(finding.cost));
         findings
     }
 

@@ -96,7 +96,8 @@ impl Profile {
     }
 
     fn bound(&self, gpu: &Busiest) -> Finding {
-        let omits_set_up = self.processes.iter().any(|it| it.gpu.set_up > self.wall_time() / 20);
+        let set_up = self.processes.iter().map(|it| it.gpu.set_up).max();
+        let omits_set_up = set_up > Some(self.wall_time() / 20);
         let since = if omits_set_up { " since the first range" } else { "" };
         let mut shares = gpu.share.map(|share| format!("{:.0}%", share * 100.0)).to_vec();
         shares.dedup();

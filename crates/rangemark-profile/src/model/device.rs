@@ -24,7 +24,7 @@ pub struct Device {
     /// How much of `idle` may have been busy, since records are missing or far out of order.
     pub doubtful: u64,
     /// How many times it stood idle for half a millisecond or more, and for how long in all.
-    pub long_gaps: (u64, u64),
+    pub(crate) long_gaps: (u64, u64),
     /// Longest first.
     pub idle_in: Vec<Idle>,
     /// The system times that `busy` and `idle` lie between.
@@ -58,7 +58,7 @@ pub struct GpuUse {
     /// Each GPU that did work for it.
     pub devices: Vec<Device>,
     /// The launches of kernels after the last one whose work was recorded.
-    pub unanswered: u64,
+    pub(crate) unanswered: u64,
     /// The time between its first event and its first range, which the devices' figures leave out.
-    pub set_up: u64,
+    pub(crate) set_up: u64,
 }

@@ -22,10 +22,10 @@ impl Label {
     /// Stands for the names and call paths past the limits.
     pub const OTHER: Self = Self(0);
     /// Stands for the ranges past the depth limit.
-    pub const DEEPER: Self = Self(1);
+    pub(crate) const DEEPER: Self = Self(1);
 
     /// Whether it stands for what is past a limit.
-    pub fn is_overflow(self) -> bool {
+    pub(crate) fn is_overflow(self) -> bool {
         self <= Self::DEEPER
     }
 
@@ -181,7 +181,7 @@ impl Labels {
     }
 
     /// Whether its ranges are calls of MPI.
-    pub fn is_mpi(&self, label: Label) -> bool {
+    pub(crate) fn is_mpi(&self, label: Label) -> bool {
         self.role(label) == Some(Role::Communication)
     }
 

@@ -33,7 +33,7 @@ pub struct ProcessSummary {
     /// The file that it was read from, or the first of them.
     pub file: PathBuf,
     /// The path by which that file was given: its own, or its directory's.
-    pub given_path: PathBuf,
+    pub(crate) given_path: PathBuf,
     /// Its rank in a job, from MPI or from the launcher.
     pub rank: Option<u32>,
     /// The threads that recorded events.
@@ -55,9 +55,9 @@ pub struct ProcessSummary {
     /// Whether every event is in its timeline, from which come the slowest ranges and the pairs.
     pub has_whole_timeline: bool,
     /// Whether its rows are from its totals, and parents were left that only a timeline could infer.
-    pub may_lack_parents: bool,
+    pub(crate) may_lack_parents: bool,
     /// Whether it recorded only in capture windows.
-    pub was_on_standby: bool,
+    pub(crate) was_on_standby: bool,
     /// How its trace ends.
     pub ending: Ending,
     /// The system time at which it began to record.
@@ -87,22 +87,22 @@ pub(crate) fn span_of<'a>(
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ending {
     /// The system time of its last event.
-    pub last_event: Option<i128>,
+    pub(crate) last_event: Option<i128>,
     /// Whether any range was open then.
-    pub has_open_ranges: bool,
+    pub(crate) has_open_ranges: bool,
     /// Whether it was in an MPI call then, or between `MPI_Init` and `MPI_Finalize`.
     pub is_in_job: bool,
     /// Whether it is known how long the process went on after that.
-    pub is_known: bool,
+    pub(crate) is_known: bool,
     /// Whether it was still running when its trace was read.
-    pub was_running: bool,
+    pub(crate) was_running: bool,
     /// Whether a signal or a time limit ended its run.
     pub was_killed: bool,
 }
 
 impl ProcessSummary {
     /// Whether it may have been on standby between its events. A capture is of one window.
-    pub fn has_breaks(&self) -> bool {
+    pub(crate) fn has_breaks(&self) -> bool {
         self.was_on_standby && self.metadata.contains_key(keys::STANDBY_BREAKS)
     }
 

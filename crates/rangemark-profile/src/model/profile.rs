@@ -39,7 +39,7 @@ pub struct Profile {
     /// Whether a file ends before it should.
     pub cut_off: bool,
     /// Whether a trace could not be read, now or when one of the files was merged.
-    pub lacks_traces: bool,
+    pub(crate) lacks_traces: bool,
     /// The system time of the run's first event, from which its times count.
     pub(crate) origin: i128,
     /// The steady steps alone, where those differ enough from the whole to be worth reading.
@@ -117,10 +117,11 @@ impl Profile {
     /// of their sum.
     pub fn inside_and_outside(&self, group: &Group) -> [u64; 2] {
         let length = |span: (i128, i128)| u64::try_from(span.1 - span.0).unwrap_or(u64::MAX);
-        let spans =
-            if group.thread.is_some() { 0 } else { self.sum(|it| it.span.map_or(0, length)) };
-        let [inside, outside] =
-            [group.covered, group.outside].map(|it| scaled(it, self.wall_time(), spans));
+        let (wall, spans) = match group.thread {
+            Some(_) => (0, 0),
+            None => (self.wall_time(), self.sum(|it| it.span.map_or(0, length))),
+        };
+        let [inside, outside] = [group.covered, group.outside].map(|it| scaled(it, wall, spans));
         // A row that only some processes have is no part of the mean of all.
         let rows =
             self.tree[group.nested].children.iter().filter_map(|&row| self.tree[row].times.wall());
@@ -132,6 +133,11 @@ impl Profile {
     pub fn noticeable_outside(&self, group: &Group) -> Option<u64> {
         let inside = group.covered;
         (inside > 0 && group.outside > inside / 200).then_some(group.outside)
+    }
+
+    /// Whether any row has calls from other threads whose parent is inferred.
+    pub fn has_inferred(&self) -> bool {
+        self.tree.all().any(|node| self.tree[node].times.inferred > 0)
     }
 
     /// Whether any row has work on a GPU.

@@ -67,12 +67,12 @@ impl Query {
     }
 
     /// Whether it asks for only a stretch of the run.
-    pub fn has_window(&self) -> bool {
+    pub(crate) fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.has_steps()
     }
 
     /// Whether it asks for only some steps.
-    pub fn has_steps(&self) -> bool {
+    pub(crate) fn has_steps(&self) -> bool {
         self.steady || self.steps.is_some()
     }
 

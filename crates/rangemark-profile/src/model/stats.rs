@@ -102,7 +102,7 @@ pub struct WorkSum {
     /// What they moved, unless they are kernels.
     pub bytes: Option<u64>,
     /// The part of `time` in copies whose memory on the host is not pinned.
-    pub pageable: u64,
+    pub(crate) pageable: u64,
 }
 
 impl WorkSum {

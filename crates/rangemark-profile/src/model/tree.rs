@@ -34,7 +34,7 @@ pub struct Node {
     /// The paths directly inside it, in no order.
     pub children: Vec<NodeId>,
     /// Whether no range of this name is open around it. Only then does its time count for the name.
-    pub outermost: bool,
+    pub(crate) outermost: bool,
     /// `None` for a root, which stands for no range.
     pub parent: Option<NodeId>,
     /// A hash of its path. It is the same in every profile, unlike the node's id.

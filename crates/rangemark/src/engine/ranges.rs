@@ -133,8 +133,10 @@ pub(crate) fn pop_named(name: &[u8]) {
     let (name, open) = (text::lossy(name), text::lossy(open.as_ref().map_or(b"", |it| it.start())));
     match named {
         Some(depth) => {
-            let repair = format_args!("\"{open}\" has no pop of its own, and ends with \"{name}\"");
-            listeners::report(Misuse::WrongName, repair);
+            listeners::report(
+                Misuse::WrongName,
+                format_args!("\"{open}\" has no pop of its own, and ends with \"{name}\""),
+            );
             pop_down_to(&mut thread, depth);
         }
         None => listeners::report(

@@ -130,7 +130,7 @@ fn no_mutation_of_a_trace_crashes_diff() {
         desk.put("bad", &if round % 3 == 0 { gzip(&bytes) } else { bytes });
         let files = ["good bad", "bad good", "bad bad"][random.usize(..3)];
         let options =
-            ["--format md", "--format csv --from 3ms", "--flame f.svg", "--under 'step #'"];
+            ["--format markdown", "--format csv --from 3ms", "--flame f.svg", "--under 'step #'"];
         let run =
             desk.shell(&format!("rangemark diff {files} --fail-above 0 {}", options[round % 4]));
         let Some(code @ 0..=2) = run.status.code() else { panic!("round {round}: {}", run.stderr) };
