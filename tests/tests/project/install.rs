@@ -40,7 +40,11 @@ fn ranges_in_nsys(program: &Command) -> Vec<String> {
 fn a_prefix_has_every_file_and_a_soname() {
     let mut find = Command::new("find");
     let files = build::output(find.arg(moved()).args(["-xtype", "f", "-printf", "%P\n"]));
-    let mut files: Vec<_> = files.lines().collect();
+    let (python, mut files): (Vec<_>, Vec<_>) =
+        files.lines().partition(|file| file.starts_with("lib/rangemark/python/rangemark/"));
+    for file in ["/__init__.py", "/_native.abi3.so", "/_startup/sitecustomize.py"] {
+        assert!(python.iter().any(|it| it.ends_with(file)), "{file}");
+    }
     files.sort();
     assert_eq!(
         files,

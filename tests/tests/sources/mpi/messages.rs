@@ -6,7 +6,8 @@ use rangemark_tests::{Run, build, cli, prefix};
 use super::launch::{BOTH, MPICH, Mpi, alone, recording};
 
 /// The ranges and marks of two ranks, as in `Recv 1:7 8` for peer 1, tag 7 and 8 bytes, and with `>`
-/// before the peer on the sending side. Those that depend on timing, or are in every run, are left out.
+/// before the peer on the sending side. Those that depend on timing or are in every run are left out, as are
+/// the ends of arrows.
 fn events(run: &Run) -> [Vec<String>; 2] {
     let field = |name| format!("extract_arg(s.arg_set_id, 'debug.{name}')");
     let [peer, tag, bytes, sent] = ["peer", "tag", "bytes", "sent"].map(field);
@@ -16,7 +17,7 @@ fn events(run: &Run) -> [Vec<String>; 2] {
     );
     let slices = "slice s join thread_track t on t.id = s.track_id join thread using (utid)
         join process p using (upid) where s.name not glob 'MPI_Init*'
-        and s.name not in ('MPI_Finalize', 'MPI_Test', 'polls left out') order by s.ts, s.id";
+        and s.name not in ('MPI_Finalize', 'MPI_Test', 'polls left out', 'sent', 'received') order by s.ts, s.id";
     let trace = cli::merge(&run.directory.path().join("traces"));
     let [rows] = select(&trace, [(&["p.name", &text], slices)]);
     ["MPI Rank 0", "MPI Rank 1"]

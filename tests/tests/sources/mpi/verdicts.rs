@@ -129,8 +129,9 @@ fn work_between_probes_is_not_time_in_mpi() {
 fn perfetto_has_an_arrow_from_each_send_to_its_receive() {
     let bytes = |slice| format!("extract_arg({slice}.arg_set_id, 'debug.bytes')");
     let columns = ["send.name", &bytes("send"), "receive.name", &bytes("receive")];
-    // An arrow to a call ends in an instant inside it.
-    let flows = "flow join slice send on send.id = slice_out join slice tip on tip.id = slice_in
+    // Where a message is known only at the end of its call, the arrow meets an instant inside that.
+    let flows = "flow join slice tail on tail.id = slice_out join slice tip on tip.id = slice_in
+        join slice send on send.id = iif(tail.name = 'sent', tail.parent_id, tail.id)
         join slice receive on receive.id = iif(tip.name = 'received', tip.parent_id, tip.id)";
     let flows = &*format!("{flows} order by {}", columns[1]);
     for mpi in BOTH {

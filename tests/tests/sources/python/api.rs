@@ -47,10 +47,10 @@ fn nsight_shows_the_ranges_with_their_fields() {
         "default|pushed|0",
     ];
     assert_eq!(profile.query(ranges), expected);
-    assert_says(
-        &profile.query("select jsonText from events where name = 'load'").concat(),
-        &["rows", "200"],
-    );
+    let fields =
+        |name| profile.query(&format!("select jsonText from events where name = '{name}'"));
+    assert_eq!(fields("load"), [r#"{"rows":5}"#]);
+    assert_says(&fields("late fields").concat(), &[r#""status":200"#]);
 }
 
 #[test]

@@ -14,7 +14,11 @@ use tracing_subscriber::prelude::*;
 /// Runs `code` under `init()`, and again under `layer()`.
 fn on_both(scenario: Scenario, code: fn()) -> [Run; 2] {
     match std::env::var("SET_UP").as_deref() {
-        Ok("init") => rangemark_tracing::init(),
+        Ok("init") => {
+            rangemark_tracing::init();
+            // The subscriber is set at the first call site, which threads must not reach all at once.
+            let _ = tracing::enabled!(tracing::Level::ERROR);
+        }
         Ok(_) => tracing_subscriber::registry().with(rangemark_tracing::layer()).init(),
         Err(_) => {}
     }
