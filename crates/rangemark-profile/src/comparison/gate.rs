@@ -146,7 +146,10 @@ impl Gate {
                 let runs = sides.map(|side| Vec::from_iter(side.iter().map(Run::new)));
                 let whole =
                     Sides(runs.each_ref().map(|side| side.iter().map(|run| run.whole).collect()));
-                let judge = Judge { bound, floors, whole, is_reshaped: is_reshaped(&runs) };
+                let is_held_up = matches!(&runs[1][..], [after]
+                    if runs[0].iter().all(|before| after.held_up > before.held_up + bound / 2.0));
+                let is_reshaped = is_reshaped(&runs);
+                let judge = Judge { bound, floors, whole, is_reshaped, is_held_up };
                 gate.judge_rows(roots.chain(changes.paths()), changes, &runs, &judge);
             }
         }

@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use super::changes::{Changes, MANY_CALLS, sums};
 use crate::model::{Durations, NodeId, Profile, Times};
 
+/// A row is large if it is one part in this many of the run, or more.
+pub(super) const LARGE_PARTS: f64 = 10.0;
+
 /// One row in one run. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Figures<'a> {
@@ -31,6 +34,9 @@ pub(super) struct Run<'a> {
     pub(super) whole: Figures<'a>,
     pub(super) ranks: usize,
     pub(super) threads: u64,
+    /// The share by which stalls have lengthened every one of the large, innermost rows, if there are
+    /// several. A busy machine holds up them all, and a slower program seldom does.
+    pub(super) held_up: f64,
 }
 
 impl<'a> Run<'a> {
@@ -62,7 +68,14 @@ impl<'a> Run<'a> {
         let parts = [Changes::NESTED, Changes::OVERLAPPING].map(|row| rows.get(&(row as u64)));
         let whole = Figures { wall: wall as f64 * scale, ..Figures::default() }
             .with(parts.into_iter().flatten());
+        let innermost = tree.all().filter(|&node| tree[node].children.is_empty());
+        let large = innermost
+            .filter_map(|node| rows.get(&tree[node].key))
+            .filter(|row| row.calls.is_some() && row.wall * LARGE_PARTS >= whole.wall);
+        let stalls = Vec::from_iter(large.map(|row| (row.wall - row.calm) / row.calm.max(1.0)));
+        let held_up = stalls.iter().copied().reduce(f64::min).filter(|_| stalls.len() > 1);
         Self {
+            held_up: held_up.unwrap_or(0.0).max(0.0),
             rows,
             whole,
             ranks: profile.rank_times().count(),

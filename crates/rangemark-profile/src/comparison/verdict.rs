@@ -5,6 +5,7 @@
 //! their noise.
 
 use super::growth::{Growth, Sides};
+use super::run::LARGE_PARTS;
 
 /// Runs whose lengths differ by less than this share may have been given a fixed time.
 const FIXED_TIME: f64 = 0.02;
@@ -14,8 +15,6 @@ const SHOWING: f64 = 0.15;
 const CALLS_FOR_TAIL: u64 = 100;
 /// The tail is too unsteady for a smaller change in a single run to mean much.
 const TAIL_NOISE: f64 = 0.5;
-/// A row that is smaller than one part in this many of the run may be noisy without casting doubt on it.
-const LARGE_PARTS: f64 = 10.0;
 
 pub(super) enum Verdict {
     Slower(Measure, Growth),
@@ -30,6 +29,8 @@ pub(super) struct Judge<'a> {
     pub(super) whole: Sides<'a>,
     /// Whether the sides have different numbers of threads or ranks, so that their calls are not alike.
     pub(super) is_reshaped: bool,
+    /// Whether the one later run has more stalls all over, so that they prove nothing against a row.
+    pub(super) is_held_up: bool,
 }
 
 impl Judge<'_> {
@@ -63,12 +64,14 @@ impl Judge<'_> {
         if let Some(slower @ Verdict::Slower(Measure::TypicalCall, _)) = of_calls {
             return Some(slower);
         }
-        if is_calm_past || (is_wall_past && wall.by > wall.noise + 2.0 * row.disturbance()) {
+        let stands_out = !self.is_held_up && wall.by > wall.noise + 2.0 * row.disturbance();
+        if is_calm_past || (is_wall_past && stands_out) {
             return Some(Verdict::Slower(Measure::Wall, wall));
         }
         if let Some(slower @ Verdict::Slower(..)) = of_calls {
             return Some(slower);
         }
+        // A small row may be noisy without casting doubt on the run.
         let is_large =
             wall.values[0].max(wall.values[1]) * LARGE_PARTS >= self.whole.wall().values[0];
         let is_unclear = match row.fewest_calls() {
@@ -121,7 +124,10 @@ impl Judge<'_> {
             let tail = row.quantile(share);
             let tail = tail.at_least(tail.noise + TAIL_NOISE + 4.0 * row.disturbance());
             if tail.is_past(bound) && matters(&tail, 1.0 - share) && per_call.by > 0.0 {
-                return Some(Verdict::Slower(Measure::Tail(percent), tail));
+                return Some(match self.is_held_up {
+                    true => Verdict::Unclear(Measure::Tail(percent), tail.at_least(tail.by)),
+                    false => Verdict::Slower(Measure::Tail(percent), tail),
+                });
             }
         }
         // A typical call may be hard to pin down where the wall time is plain.

@@ -70,6 +70,21 @@ fn a_slower_tail_fails_and_a_stall_or_two_do_not() {
 }
 
 #[test]
+fn stalls_in_every_range_of_one_run_may_be_the_machines() {
+    let run = |stalls: [u64; 2]| {
+        let mut script = Script::new(0);
+        for step in 0..200 {
+            let time = |row: usize| MS + if step % 10 == 5 * row { stalls[row] * MS } else { 0 };
+            script.push("step").range("load", time(0)).range("solve", time(1)).pop();
+        }
+        script
+    };
+    assert_gate(&run([0, 0]), &run([8, 8]), 2, &["Give each side more runs"]);
+    assert_gate(&run([0, 0]), &run([0, 8]), 1, &["solve"]);
+    assert_eq!(gate_on(&vec![vec![run([0, 0])]; 3], &vec![vec![run([8, 8])]; 3], "").0, 1);
+}
+
+#[test]
 fn calls_that_differ_by_design_are_no_noise() {
     let ramp = |percent: u64| calls((1..=20).map(move |call| call * call * percent * MS / 100));
     assert_gate(&ramp(100), &ramp(100), 0, &[]);
