@@ -176,6 +176,11 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name) {
     REQUIRE(domain == CUPTI_CB_DOMAIN_DRIVER_API);
+    /* A CUPTI that is newer than the driver names functions, and then refuses their callbacks. */
+    if (id == CUPTI_DRIVER_TRACE_CBID_SIZE) {
+        *name = "cuLaunchOfALaterDriver";
+        return CUPTI_SUCCESS;
+    }
     if (id >= CUPTI_DRIVER_TRACE_CBID_SIZE || !FUNCTIONS[id]) return CUPTI_ERROR_INVALID_PARAMETER;
     *name = FUNCTIONS[id];
     return CUPTI_SUCCESS;
@@ -185,6 +190,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     REQUIRE(handle == (CUpti_SubscriberHandle)&on_call);
     REQUIRE(domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RESOURCE);
+    if (id >= CUPTI_DRIVER_TRACE_CBID_SIZE) return CUPTI_ERROR_INVALID_PARAMETER;
     (domain == CUPTI_CB_DOMAIN_RESOURCE ? is_resource_followed : is_followed)[id] = (char)enable;
     return CUPTI_SUCCESS;
 }

@@ -10,6 +10,7 @@ use rangemark_os::loader::Library;
 
 /// `CUptiResult`, which is zero for success.
 pub(super) type Status = c_int;
+pub(super) const INVALID_PARAMETER: Status = 1;
 pub(super) const OTHER_SUBSCRIBER: Status = 39;
 
 /// What `cuptiGetVersion` gives in CUDA 11.8.

@@ -142,7 +142,11 @@ impl Session {
     /// Has CUPTI make the callback `id` of this `domain`.
     pub(super) fn follow(&self, (domain, id): (u32, u32)) -> Result<(), String> {
         // SAFETY: the subscriber is live, and an unknown id is only an error.
-        self.cupti.check(unsafe { (self.cupti.enable_callback)(1, self.subscriber, domain, id) })
+        match unsafe { (self.cupti.enable_callback)(1, self.subscriber, domain, id) } {
+            // A CUPTI that is newer than the driver names functions that nobody can call.
+            cupti::INVALID_PARAMETER if domain == cupti::DRIVER_API => Ok(()),
+            status => self.cupti.check(status),
+        }
     }
 
     /// Moves `record` on, and says whether there was another.
