@@ -18,11 +18,14 @@ use crate::once::OnceRef;
 /// Each view's first page of 4096 bytes, and in the low bits its number of pages. Zero is none.
 static VIEWS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
 const COUNT_BITS: u32 = 28;
+/// The highest of those low bits marks a view that [`detach_all`] has taken. Its word stays until the
+/// place is needed, since another thread may have faulted there and not yet reached our handler.
+const DETACHED: u64 = 1 << (COUNT_BITS - 1);
 static VIEW_COUNT: AtomicUsize = AtomicUsize::new(0);
 static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
 
 /// The most bytes that one view may have.
-pub(super) const LARGEST_VIEW: u64 = 1 << (COUNT_BITS + 11);
+pub(super) const LARGEST_VIEW: u64 = DETACHED << 11;
 
 /// A view whose faults are caught: its place in [`VIEWS`], and its word there.
 #[derive(Clone, Copy, Debug)]
@@ -33,19 +36,28 @@ impl Watched {
     pub(super) fn new(start: *mut u8, len: usize) -> Option<Self> {
         let page = start.expose_provenance() as u64 >> 12;
         let word = (page << COUNT_BITS) | len.div_ceil(4096) as u64;
-        let takes = |view: &AtomicU64| {
-            view.load(Relaxed) == 0 && view.compare_exchange(0, word, AcqRel, Relaxed).is_ok()
+        let take = |is_free: fn(u64) -> bool| {
+            let replace = |old| is_free(old).then_some(word);
+            VIEWS.iter().position(|view| view.fetch_update(AcqRel, Relaxed, replace).is_ok())
         };
-        let place = VIEWS.iter().position(takes)?;
+        let place = take(|old| old == 0).or_else(|| take(|old| old & DETACHED != 0))?;
         VIEW_COUNT.fetch_add(1, Relaxed);
         Some(Self(place, word))
     }
 
     /// Ends the watch, and says whether this call did. Only then may the caller change the mapping.
     pub(super) fn end(self) -> bool {
-        let has_ended = VIEWS[self.0].compare_exchange(self.1, 0, AcqRel, Relaxed).is_ok();
+        self.end_as(0)
+    }
+
+    fn end_as(self, word: u64) -> bool {
+        let has_ended = VIEWS[self.0].compare_exchange(self.1, word, AcqRel, Relaxed).is_ok();
         VIEW_COUNT.fetch_sub(has_ended.into(), Relaxed);
         has_ended
+    }
+
+    fn is_detached(self) -> bool {
+        self.1 & DETACHED != 0
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -54,7 +66,7 @@ impl Watched {
     }
 
     fn addresses(self) -> std::ops::Range<usize> {
-        let (first, pages) = (self.1 >> COUNT_BITS, self.1 % (1 << COUNT_BITS));
+        let (first, pages) = (self.1 >> COUNT_BITS, self.1 % DETACHED);
         (first as usize) << 12..((first + pages) as usize) << 12
     }
 
@@ -70,7 +82,8 @@ impl Watched {
 
 /// Has no view lead to its file any more. They stay valid memory for the rest of the process.
 pub fn detach_all() {
-    Watched::all().filter(|view| view.end()).for_each(|view| _ = view.detach());
+    let taken = Watched::all().filter(|view| !view.is_detached() && view.end_as(view.1 | DETACHED));
+    taken.for_each(|view| _ = view.detach());
     HAS_FAULTED.store(false, Relaxed);
 }
 
@@ -193,9 +206,10 @@ extern "C" fn handle<const INDEX: usize>(
     let fault = unsafe { info.as_ref() }.filter(|info| (1..0x80).contains(&info.si_code));
     // SAFETY: a fault has an address.
     let address = fault.map_or(0, |info| unsafe { info.si_addr() }.addr());
-    if Watched::all().find(|view| view.addresses().contains(&address)).is_some_and(Watched::detach)
-    {
-        return HAS_FAULTED.store(true, Relaxed);
+    let view = Watched::all().find(|view| view.addresses().contains(&address));
+    if let Some(view) = view.filter(|view| view.detach()) {
+        HAS_FAULTED.fetch_or(!view.is_detached(), Relaxed);
+        return;
     }
     if previous.sa_sigaction > libc::SIG_IGN && previous.sa_flags & libc::SA_RESETHAND == 0 {
         drop(errno);
@@ -206,5 +220,20 @@ extern "C" fn handle<const INDEX: usize>(
     if fault.is_none() {
         // SAFETY: the program was sent this signal.
         unsafe { libc::raise(SIGBUS) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_that_was_detached_is_still_known_to_a_late_handler() {
+        let start = super::super::mapping::map(1 << 16).unwrap().as_ptr();
+        let view = Watched::new(start, 1 << 16).unwrap();
+        detach_all();
+        let known = Watched::all().find(|it| it.addresses().contains(&start.addr())).unwrap();
+        assert_eq!((known.is_detached(), known.addresses()), (true, view.addresses()));
+        assert!(!view.end());
     }
 }
