@@ -18,7 +18,7 @@ use crate::once::OnceRef;
 /// Each view's first page of 4096 bytes, and in the low bits its number of pages. Zero is none.
 static VIEWS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
 const COUNT_BITS: u32 = 28;
-/// The highest of those low bits marks a view that [`detach_all`] has taken. Its word stays until the
+/// The bit that marks a view in [`VIEWS`] as taken by [`detach_all`]. The view stays listed until its
 /// place is needed, since another thread may have faulted there and not yet reached our handler.
 const DETACHED: u64 = 1 << (COUNT_BITS - 1);
 static VIEW_COUNT: AtomicUsize = AtomicUsize::new(0);

@@ -34,8 +34,8 @@ pub(super) struct Run<'a> {
     pub(super) whole: Figures<'a>,
     pub(super) ranks: usize,
     pub(super) threads: u64,
-    /// The share by which stalls have lengthened every one of the large, innermost rows, if there are
-    /// several. A busy machine holds up them all, and a slower program seldom does.
+    /// The least share by which stalls have lengthened a large, innermost row, or zero with fewer than
+    /// two such rows. A busy machine stalls all of them, and a slower program seldom does.
     pub(super) held_up: f64,
 }
 

@@ -128,7 +128,7 @@ impl Profile {
         findings.extend([self.start_up(), self.drift(), outliers].into_iter().flatten());
         findings.extend([judged.serial_phase(), judged.uneven_threads()].into_iter().flatten());
         findings.extend([self.overhead(), judged.time_outside()].into_iter().flatten());
-        // These two have no cost, but the reader must hear of them.
+        // A missing verdict and an unfinished job have no cost, but must survive the cut.
         let may_go = |kind| !matches!(kind, FindingKind::NoVerdict | FindingKind::Unfinished);
         findings.sort_by_key(|finding| (may_go(finding.kind), Reverse(finding.cost)));
         findings.truncate(MOST_FINDINGS);
