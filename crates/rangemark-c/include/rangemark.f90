@@ -13,8 +13,8 @@
 !     payload   an integer or a real
 !     fields    such as [rangemark_field("rank", 3), rangemark_field("file", path)]
 !
-! Trailing blanks are trimmed, and text ends at a NUL if it has one. The module keeps no state, and
-! its procedures are recursive so that their variables are never static: any thread may call them.
+! Trailing blanks are trimmed, and text ends at a NUL if it has one. The procedures are recursive
+! so that their variables are never static: any thread may call them.
 !
 ! SPDX-License-Identifier: MIT OR Apache-2.0
 module rangemark
@@ -97,6 +97,9 @@ module rangemark
 
     ! Room for all that the library keeps of a name, the rest of a last character, and a NUL.
     integer, parameter :: room = 4100
+
+    ! Set once start-up has found no listener, which is final. So threads may race to set it.
+    logical, volatile :: is_idle = .false.
 
     abstract interface
         subroutine c_plain() bind(c)
@@ -214,6 +217,11 @@ module rangemark
             implicit none
         end function c_enabled
 
+        integer(c_int) function c_is_idle() bind(c, name="rangemark_is_idle_")
+            import :: c_int
+            implicit none
+        end function c_is_idle
+
         integer(c_size_t) function c_status(buffer, size) bind(c, name="rangemark_status")
             import :: c_char, c_size_t
             implicit none
@@ -231,7 +239,7 @@ contains
         class(*), intent(in), optional :: color, category, payload
         type(rangemark_field), intent(in), optional, target :: fields(:)
         type(c_field), target :: listed(most_fields)
-        if (c_enabled() == 0) return
+        if (.not. listens()) return
         if (present(domain) .or. present(color) .or. present(category) .or. present(payload) &
             .or. present(fields)) then
             call c_push(c(name), described(domain, color, category, payload, fields, listed))
@@ -244,9 +252,10 @@ contains
     ! Pushes after that one have missed their pops: they are closed too, and reported by name.
     recursive subroutine rangemark_pop(name)
         character(*), intent(in), optional :: name
+        if (is_idle) return
         if (.not. present(name)) then
             call c_pop()
-        else if (c_enabled() /= 0) then
+        else if (listens()) then
             call c_pop_named(c(name))
         end if
     end subroutine rangemark_pop
@@ -259,7 +268,7 @@ contains
         class(*), intent(in), optional :: color, category, payload
         type(rangemark_field), intent(in), optional, target :: fields(:)
         type(c_field), target :: listed(most_fields)
-        if (c_enabled() == 0) return
+        if (.not. listens()) return
         call rangemark_close(scope)
         scope%id = c_open(c(name), described(domain, color, category, payload, fields, listed))
     end subroutine rangemark_open
@@ -290,7 +299,7 @@ contains
         class(*), intent(in), optional :: color, category, payload
         type(rangemark_field), intent(in), optional, target :: fields(:)
         type(c_field), target :: listed(most_fields)
-        if (c_enabled() == 0) return
+        if (.not. listens()) return
         call c_mark(c(name), described(domain, color, category, payload, fields, listed))
     end subroutine rangemark_mark
 
@@ -300,7 +309,7 @@ contains
         class(*), intent(in) :: value
         character(*), intent(in), optional :: domain
         class(*), intent(in), optional :: color, category
-        if (c_enabled() /= 0) call c_counter(c(name), described(domain, color, category, value))
+        if (listens()) call c_counter(c(name), described(domain, color, category, value))
     end subroutine rangemark_counter
 
     ! Starts a range that may overlap others.
@@ -312,7 +321,7 @@ contains
         type(rangemark_field), intent(in), optional, target :: fields(:)
         type(rangemark_interval) :: interval
         type(c_field), target :: listed(most_fields)
-        if (c_enabled() == 0) return
+        if (.not. listens()) return
         interval%id = c_start(c(name), described(domain, color, category, payload, fields, listed))
     end function rangemark_start
 
@@ -328,7 +337,7 @@ contains
         class(*), intent(in) :: value
         type(rangemark_interval), intent(in), optional :: interval
         type(rangemark_field), target :: field
-        if (c_enabled() == 0) return
+        if (.not. listens()) return
         field = new_field(name, value)
         if (present(interval)) then
             call c_record_interval(interval%id, for_c(field))
@@ -374,7 +383,7 @@ contains
 
     ! Whether any backend has a listener. Use it to skip building a name.
     recursive logical function rangemark_enabled()
-        rangemark_enabled = c_enabled() /= 0
+        rangemark_enabled = listens()
     end function rangemark_enabled
 
     ! Says for each backend whether it is on, and why.
@@ -385,6 +394,15 @@ contains
         length = c_status(buffer, len(buffer, c_size_t))
         text = buffer(:min(length, len(buffer, c_size_t) - 1))
     end function rangemark_status
+
+    ! Whether anyone listens. Once the library has found nobody, that takes no call.
+    recursive logical function listens()
+        listens = .false.
+        if (is_idle) return
+        listens = c_enabled() /= 0
+        if (listens) return
+        if (c_is_idle() /= 0) is_idle = .true.
+    end function listens
 
     ! A C string. Its length is fixed, since compilers put others on the heap, and it is not padded.
     recursive function c(text)

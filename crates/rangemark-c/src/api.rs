@@ -224,6 +224,12 @@ fn start(annotation: Annotation<'_>) -> u64 {
     if source::enabled() { intervals::start(annotation) } else { 0 }
 }
 
+/// What `rangemark_idle_` is to the header, for the Fortran module, which cannot refer to a variable.
+#[unsafe(no_mangle)]
+extern "C" fn rangemark_is_idle_() -> c_int {
+    rangemark::__private::is_idle().into()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn rangemark_close(scope: u64) {
     drop(Range::from_raw(scope));
