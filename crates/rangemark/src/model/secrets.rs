@@ -21,7 +21,20 @@ const PARTS: [&str; 15] = [
     "encryptionkey",
     "authheader",
 ];
-/// So is a name with one of these among its words.
+/// Each of those as a number, with its last letter in the lowest byte, and the mask of its bytes.
+const ENDINGS: [(u128, u128); PARTS.len()] = {
+    let (mut all, mut index) = ([(0, 0); PARTS.len()], 0);
+    while index < PARTS.len() {
+        let mut rest = PARTS[index].as_bytes();
+        while let [letter, later @ ..] = rest {
+            all[index] = ((all[index].0 << 8) | *letter as u128, (all[index].1 << 8) | 0xff);
+            rest = later;
+        }
+        index += 1;
+    }
+    all
+};
+/// A name with one of these among its words is a secret too.
 const WORDS: [&str; 3] = ["pwd", "jwt", "bearer"];
 /// Unless its last word shows that it only describes the secret.
 const MEASURES: [&str; 9] =
@@ -61,16 +74,19 @@ fn says_so(name: &[u8]) -> bool {
     let is_any =
         |word: &[u8], list: &[&str]| list.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()));
     let has_any = |list| words(name).any(|word| is_any(word, list));
-    let has_part = |part: &&str| {
-        (0..name.len()).any(|start| {
-            let letters = name[start..].iter().filter(|byte| byte.is_ascii_alphanumeric());
-            letters.take(part.len()).map(u8::to_ascii_lowercase).eq(part.bytes())
+    let has_part = || {
+        let mut letters = name.iter().filter(|byte| byte.is_ascii_alphanumeric());
+        // The last letters, the latest in the lowest byte, so that a part takes one comparison.
+        let mut recent = 0_u128;
+        letters.any(|letter| {
+            recent = (recent << 8) | u128::from(letter.to_ascii_lowercase());
+            ENDINGS.iter().any(|&(part, mask)| recent & mask == part)
         })
     };
     let last = words(name).last().unwrap_or_default();
     let is_token = last.last_chunk::<5>().is_some_and(|end| end.eq_ignore_ascii_case(b"token"));
     !is_any(last, &MEASURES)
-        && ((is_token && !has_any(&PLAIN_TOKENS)) || has_any(&WORDS) || PARTS.iter().any(has_part))
+        && ((is_token && !has_any(&PLAIN_TOKENS)) || has_any(&WORDS) || has_part())
 }
 
 /// The words of a name in any of the usual cases.
