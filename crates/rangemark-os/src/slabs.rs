@@ -25,7 +25,7 @@ pub struct Slabs {
 }
 
 /// Ordinary pages.
-pub static PLAIN: Slabs = Slabs::new(mapping::map);
+pub(crate) static PLAIN: Slabs = Slabs::new(mapping::map);
 /// Pages that a forked child finds zeroed again, if the kernel can do that.
 pub static WIPED_ON_FORK: Slabs = Slabs::new(mapping::map_wiped_on_fork);
 

@@ -237,7 +237,7 @@ pub fn lossy(bytes: &[u8]) -> impl Display {
 }
 
 /// The characters of `bytes`, with U+FFFD for what is not UTF-8.
-pub fn characters(bytes: &[u8]) -> impl Iterator<Item = char> {
+pub(crate) fn characters(bytes: &[u8]) -> impl Iterator<Item = char> {
     bytes.utf8_chunks().flat_map(|chunk| {
         chunk.valid().chars().chain((!chunk.invalid().is_empty()).then_some('\u{FFFD}'))
     })

@@ -6,7 +6,7 @@ use super::errno::ErrnoGuard;
 use super::system;
 
 /// Maps private zeroed pages, which take memory only once they are touched.
-pub fn map(bytes: usize) -> Option<NonNull<u8>> {
+pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
     let _errno = ErrnoGuard::new();
     let access = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -24,7 +24,7 @@ fn advise(pages: NonNull<u8>, bytes: usize, advice: Option<libc::c_int>) {
 }
 
 /// Like `map`, for pages that a forked child finds zeroed again, if the kernel can do that.
-pub fn map_wiped_on_fork(bytes: usize) -> Option<NonNull<u8>> {
+pub(crate) fn map_wiped_on_fork(bytes: usize) -> Option<NonNull<u8>> {
     let _errno = ErrnoGuard::new();
     let pages = map(bytes)?;
     advise(pages, bytes, system::WIPE_ON_FORK);
@@ -36,7 +36,7 @@ pub fn map_wiped_on_fork(bytes: usize) -> Option<NonNull<u8>> {
 /// # Safety
 ///
 /// These must be the arguments and the result of one mapping, which nothing refers to any more.
-pub unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
+pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     // SAFETY: the caller vouches for it.
     unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };
 }

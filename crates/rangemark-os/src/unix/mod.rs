@@ -5,7 +5,7 @@ pub mod environment;
 pub mod errno;
 pub mod hooks;
 pub mod loader;
-pub mod mapping;
+pub(crate) mod mapping;
 pub mod stderr;
 pub mod thread;
 

@@ -44,19 +44,13 @@ impl Range {
     /// ```
     #[inline]
     pub fn record(&self, name: &(impl AsRef<[u8]> + ?Sized), value: impl FieldValue) {
-        self.record_all(&|fields| fields.add(name, &value));
-    }
-
-    /// Like [`record`](Self::record), for several fields at once. `add` runs only if a backend can
-    /// show them.
-    #[inline]
-    pub fn record_all(&self, add: &dyn Fn(&mut Fields)) {
         if let Some(opened) = self.opened {
-            engine::record(opened, add, false);
+            engine::record(opened, &|fields| fields.add(name, &value), false);
         }
     }
 
-    /// Closes the range with these last fields. That is quicker than to record them first.
+    /// Closes the range with these last fields. That is quicker than to record them first. `add` runs
+    /// only if a backend can show them.
     #[inline]
     pub fn close_with(self, add: &dyn Fn(&mut Fields)) {
         if let Some(opened) = self.opened {

@@ -24,7 +24,7 @@ impl Polls {
 
     /// Those of an async call.
     #[inline]
-    pub fn of_call() -> Self {
+    pub(super) fn of_call() -> Self {
         Self(calls::new(Origin::Async))
     }
 
