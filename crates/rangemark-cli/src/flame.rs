@@ -69,13 +69,10 @@ impl<'a> Flames<'a> {
 
     fn add_group(&mut self, group: &Group, gpu_time: u64, colors: &mut Colors) {
         let Self { profile, drawn, .. } = *self;
-        let [inside, outside] = profile.inside_and_outside(group);
-        let has_outside = drawn == (Drawn::Host { has_outside: true })
-            && profile.noticeable_outside(group).is_some();
-        let whole = match drawn {
-            Drawn::Gpu => gpu_time,
-            Drawn::Host { .. } => inside.saturating_add(if has_outside { outside } else { 0 }),
-        };
+        let mut host = profile.whole(group);
+        let outside = host.outside.filter(|_| drawn == Drawn::Host { has_outside: true });
+        host.outside = outside;
+        let whole = if drawn == Drawn::Gpu { gpu_time } else { host.time() };
         let thread = group.thread.as_ref().map(|thread| {
             let process = &profile.processes[thread.process].name;
             frame_name(&format!("{} (tid {} of {process})", thread.name, thread.tid))
@@ -112,7 +109,7 @@ impl<'a> Flames<'a> {
             }
             add(&names, unnamed, gpu.total, color);
         }
-        if has_outside {
+        if let Some(outside) = outside {
             add(&[Group::OUTSIDE.to_owned()], outside, outside, GREY);
         }
     }

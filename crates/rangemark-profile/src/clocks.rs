@@ -244,7 +244,7 @@ impl Finder {
 fn is_world_barrier(event: &Event) -> bool {
     let bytes = || event.payload().and_then(Value::whole);
     event.role == Some(Role::Communication)
-        && match event.name {
+        && match event.name() {
             // The interposer gives a payload only to those on `MPI_COMM_WORLD`.
             Some("MPI_Barrier") => bytes() == Some(0),
             Some("MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall") => {

@@ -69,7 +69,7 @@ pub use self::model::{
     Location, MOST_LEVELS, MOST_NAMES, MOST_PATHS, Node, NodeId, Pair, PerRank, Polls,
     ProcessSummary, Profile, Query, RankSet, RankTime, Row, Single, Spread, StepPart, Steps,
     Strips, ThreadSummary, Threads, Timeline, Times, Tree, TypicalStep, Values, WaitCause, Waits,
-    WorkSum, Works,
+    Whole, WorkSum, Works,
 };
 pub use self::observer::{Observer, Task, Warning};
 pub use self::trace::{Cause, Content, RunEnd, Survivor, Trace, Worker, is_name_of_trace};

@@ -60,6 +60,11 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
+    /// One that nobody hears of.
+    pub(crate) fn silent() -> Self {
+        Self::new(Arc::new(()), Task::Reading, 0)
+    }
+
     pub(crate) fn new(observer: Arc<dyn Observer>, task: Task, total: u64) -> Self {
         Self { observer, task, done: AtomicU64::new(0), total }
     }

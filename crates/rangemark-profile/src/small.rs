@@ -18,10 +18,13 @@ pub(crate) fn add_bytes(sum: &mut Option<u64>, bytes: Option<u64>) {
 /// The item at `index`, for which the list is lengthened if need be.
 #[inline]
 pub(crate) fn grown<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    if list.len() <= index {
+    #[cold]
+    #[inline(never)]
+    fn lengthened<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
         list.resize_with(index + 1, T::default);
+        &mut list[index]
     }
-    &mut list[index]
+    if index < list.len() { &mut list[index] } else { lengthened(list, index) }
 }
 
 /// A hash that is the same in every run.

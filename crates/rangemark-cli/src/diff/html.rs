@@ -6,7 +6,7 @@ use rangemark_profile::comparison::{Change, Changes, Outcome, growth};
 use rangemark_profile::{Durations, Profile, Times};
 use rustc_hash::FxHashMap;
 
-use super::rows::Diff;
+use super::rows::{Diff, in_quotes};
 use super::table::{COLUMNS, omission, percent};
 use crate::report::notes;
 use crate::report::sheet::{LONGEST_NAME, NESTED};
@@ -29,8 +29,7 @@ pub(super) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     let data = Data { names, steps: Steps::new(&runs), tree, timeline: None, ranks: None };
 
     let mut page = Page::new(format!("{}, before and after", notes::programs(after)), data);
-    let quote = |name: &str| format!("\"{name}\"");
-    let (conclusion, changes) = (diff.conclusion(&quote), diff.comings_and_goings(&quote));
+    let (conclusion, changes) = (diff.conclusion(in_quotes), diff.comings_and_goings(in_quotes));
     let finding = |topic, text, evidence| Finding { topic, pieces: vec![text], evidence };
     if diff.gate.outcome == Outcome::CannotTell {
         page.alerts = conclusion;

@@ -85,7 +85,7 @@ fn compare(options: &args::Diff) -> Result<Outcome> {
     }
     // The output may go to a file, and the log of a CI job should say why it failed.
     if options.format != DiffFormat::Table && diff.gate.outcome != Outcome::Passed {
-        output::warn(diff.conclusion(&|name| format!("\"{name}\"")).join(" "));
+        output::warn(diff.conclusion(rows::in_quotes).join(" "));
     }
     options.flame.as_deref().map(|path| draw(profiles, path)).transpose()?;
     Ok(diff.gate.outcome)

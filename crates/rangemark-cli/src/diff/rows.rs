@@ -45,7 +45,7 @@ impl<'a> Diff<'a> {
     }
 
     /// What the gate found, and then a line for each reason. `quote` sets names apart.
-    pub(super) fn conclusion(&self, quote: &dyn Fn(&str) -> String) -> Vec<String> {
+    pub(super) fn conclusion(&self, quote: fn(&str) -> String) -> Vec<String> {
         let Gate { outcome, doubts, failures, floor } = &self.gate;
         if *outcome == Outcome::CannotTell {
             let doubts = doubts.iter().map(ToString::to_string);
@@ -76,4 +76,9 @@ impl<'a> Diff<'a> {
             .chain(rest)
             .collect()
     }
+}
+
+/// Sets a name apart in plain text.
+pub(super) fn in_quotes(name: &str) -> String {
+    format!("\"{name}\"")
 }

@@ -7,6 +7,7 @@ use rangemark_profile::comparison::{Changes, Outcome, Presence, Side, growth};
 use rangemark_profile::{Caveat, Times};
 
 use super::rows::Diff;
+use super::rows::in_quotes;
 use crate::report::grid::{Caption, Grid, Screen, hint_of_hidden};
 use crate::report::notes;
 use crate::text::{count, counted, difference, duration, printable, with_domain};
@@ -38,10 +39,8 @@ impl Diff<'_> {
                 if omitted > 0 || rows.iter().filter(is_outermost).count() > 1 {
                     rows.push((root, Vec::new()));
                 }
-                let has_outside = self
-                    .profiles
-                    .iter()
-                    .any(|run| run.noticeable_outside(&run.groups[0]).is_some());
+                let has_outside =
+                    self.profiles.iter().any(|run| run.whole(&run.groups[0]).outside.is_some());
                 rows.extend(
                     (root == Changes::NESTED && has_outside)
                         .then_some((Changes::NO_RANGE, Vec::new())),
@@ -97,7 +96,7 @@ impl Diff<'_> {
     }
 
     /// The ranges that came or went, which may be too small for the table.
-    pub(super) fn comings_and_goings(&self, quote: &dyn Fn(&str) -> String) -> Vec<String> {
+    pub(super) fn comings_and_goings(&self, quote: fn(&str) -> String) -> Vec<String> {
         let list = |(title, presence)| {
             let rows = self.changes.only_in_one(presence);
             let named = rows.iter().take(MOST_NAMED).map(|&row| quote(self.changes[row].name));
@@ -166,17 +165,16 @@ pub(super) fn write(diff: &Diff, screen: Screen, out: &mut dyn Write) -> io::Res
     }
     let hidden: Vec<_> =
         COLUMNS.iter().map(|column| column.0).filter(|name| hidden.contains(name)).collect();
-    let quote = |name: &str| format!("\"{name}\"");
     let verdict = match diff.gate.outcome {
         Outcome::Passed => bold.green(),
         Outcome::Failed => bold.red(),
         Outcome::CannotTell => bold.yellow(),
     };
     for (lines, style) in [
-        (diff.comings_and_goings(&quote), Style::new()),
+        (diff.comings_and_goings(in_quotes), Style::new()),
         (Vec::from_iter(hint_of_hidden(&hidden)), dim),
         (diff.warnings(), Style::new().yellow()),
-        (diff.conclusion(&quote), verdict),
+        (diff.conclusion(in_quotes), verdict),
     ] {
         write!(out, "{}", if lines.is_empty() { "" } else { "\n" })?;
         lines.iter().try_for_each(|line| screen.say(line, &style, out))?;
@@ -185,7 +183,7 @@ pub(super) fn write(diff: &Diff, screen: Screen, out: &mut dyn Write) -> io::Res
 }
 
 pub(super) fn markdown(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    if let [verdict, reasons @ ..] = &diff.conclusion(&code)[..] {
+    if let [verdict, reasons @ ..] = &diff.conclusion(code)[..] {
         writeln!(out, "**{verdict}**\n")?;
         // The doubts quote the trace's own words, and the failures have their names as code.
         let is_doubt = diff.gate.outcome == Outcome::CannotTell;
@@ -220,7 +218,7 @@ pub(super) fn markdown(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     }
     let notes = [diff.introduction(), diff.warnings()].concat();
     list(
-        diff.comings_and_goings(&code).into_iter().chain(notes.iter().map(|note| escaped(note))),
+        diff.comings_and_goings(code).into_iter().chain(notes.iter().map(|note| escaped(note))),
         out,
     )
 }

@@ -95,11 +95,10 @@ impl<'a> Page<'a> {
             );
             self.paragraph(&title, &Style::new().cyan().bold())?;
         }
-        let [inside, wall_outside] = profile.inside_and_outside(part.group);
-        let outside = profile.noticeable_outside(part.group).map(|total| (total, wall_outside));
-        let whole = inside.saturating_add(outside.map_or(0, |(_, wall)| wall));
-        self.ranges(NESTED, &part.nested, Some(whole), outside)?;
-        self.ranges("Most self time", &part.hottest, Some(whole), None)?;
+        let whole = profile.whole(part.group);
+        let outside = whole.outside.map(|wall| (part.group.outside, wall));
+        self.ranges(NESTED, &part.nested, Some(whole.time()), outside)?;
+        self.ranges("Most self time", &part.hottest, Some(whole.time()), None)?;
         self.ranges(START_END, &part.overlapping, None, None)?;
         self.section("Marks", &[("count", 0)], &part.marks, |page, &(label, marks)| {
             (page.caption(label), vec![count(marks)])

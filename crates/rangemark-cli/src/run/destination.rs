@@ -96,12 +96,12 @@ impl Destination {
     }
 
     /// Merges `trace` and that of any `siblings`. Gives the file's path, and how many processes of
-    /// other runs it holds.
+    /// other runs it holds. The `finished` parts are removed on the way.
     pub(super) fn save(
         &self,
         mut trace: Trace,
         siblings: Option<Trace>,
-        parts: &Parts,
+        (parts, finished): (&Parts, &[PathBuf]),
         program: &Path,
     ) -> Result<(PathBuf, usize)> {
         if let Self::Stream(path) = self {
@@ -110,12 +110,8 @@ impl Destination {
         let own = trace.process_count();
         siblings.into_iter().for_each(|siblings| trace.append(siblings));
         let draft = match trace.finish_in_place().map_err(|error| self.failure(&error))? {
-            Some(finished) => finished.to_owned(),
-            None => {
-                let draft = parts.draft()?;
-                merge::write(&trace, &draft).map_err(|error| self.failure(&error))?;
-                draft
-            }
+            Some(whole) => whole.to_owned(),
+            None => move_into(&trace, parts.draft(), finished).map_err(|it| self.failure(&it))?,
         };
         let Self::File(path) = self else { return Ok((put_as_new(&draft, program)?, 0)) };
         let (mut round, earlier) = (0, self.earlier().unwrap_or_default());
@@ -141,6 +137,17 @@ impl Destination {
             Self::Unnamed => cause.context("cannot write the merged trace"),
         }
     }
+}
+
+/// Merges `trace` into a new file at `draft`, and removes the `finished` parts.
+fn move_into(trace: &Trace, draft: PathBuf, finished: &[PathBuf]) -> Result<PathBuf> {
+    let file = os::create(&draft, true)?;
+    trace.move_into(&file, finished).inspect_err(|_| {
+        if file.metadata().is_ok_and(|left| left.len() == 0) {
+            let _ = fs::remove_file(&draft);
+        }
+    })?;
+    Ok(draft)
 }
 
 /// A slip of the hand must not cost the user a program or its data.

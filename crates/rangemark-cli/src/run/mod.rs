@@ -154,7 +154,7 @@ impl<'a> Job<'a> {
             };
             warn(format_args!("nothing was recorded. {failure}{why}"));
             if let Some(siblings) = siblings {
-                self.destination.save(siblings, None, &self.parts, "".as_ref())?;
+                self.destination.save(siblings, None, (&self.parts, &[]), "".as_ref())?;
             } else if let Some(earlier) = self.destination.earlier().filter(|it| it.exists()) {
                 warn(format_args!("the trace of an earlier run is kept as {}", earlier.display()));
             }
@@ -165,7 +165,9 @@ impl<'a> Job<'a> {
         let _ = report::print_summary(&profile);
         advice::on_gaps(self.options, &profile);
         let program = sole_program(&profile).unwrap_or(self.options.command[0].as_ref());
-        let (path, others) = self.destination.save(trace, siblings, &self.parts, program)?;
+        let finished = if survivors.is_empty() { &files[..] } else { &[] };
+        let (path, others) =
+            self.destination.save(trace, siblings, (&self.parts, finished), program)?;
         announce(self.options.output.as_ref().unwrap_or(&path), others);
         Ok(survivors)
     }

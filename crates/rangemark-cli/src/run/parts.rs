@@ -10,10 +10,7 @@ use crate::os;
 use crate::output::warn;
 use crate::text::quoted;
 
-/// Where the merged trace is put together. Readers of the directory do not look into it.
-const DRAFTS: &str = "merging";
-
-/// Only [`remove`](Self::remove) deletes what it holds, so no failure loses a recording.
+/// It holds every process's trace until [`remove`](Self::remove), so no failure loses a recording.
 pub(super) struct Parts {
     path: PathBuf,
     /// Whether the directory is gone, or the user has been told of it. The handler of Ctrl-C waits
@@ -48,11 +45,9 @@ impl Parts {
         self.path.join(format!("other-run-{number}.pftrace"))
     }
 
-    /// A place for the merged trace, on the file system of the output.
-    pub(super) fn draft(&self) -> Result<PathBuf> {
-        let drafts = self.path.join(DRAFTS);
-        fs::create_dir_all(&drafts).with_context(|| format!("cannot make {}", drafts.display()))?;
-        Ok(drafts.join("trace"))
+    /// A place for the merged trace. It is one of the parts, since it takes the place of the others.
+    pub(super) fn draft(&self) -> PathBuf {
+        self.path.join("merged.pftrace")
     }
 
     /// From here on, Ctrl-C ends this process and leaves the directory.
@@ -80,7 +75,6 @@ impl Parts {
 
     fn leave(&self, is_settled: &mut bool) -> String {
         *is_settled = true;
-        let _ = fs::remove_dir_all(self.path.join(DRAFTS));
         let path = quoted(&self.path.to_string_lossy());
         format!(
             "The traces stay in {path}: read them with `rangemark report {path}`, or join them \

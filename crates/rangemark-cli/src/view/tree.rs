@@ -158,9 +158,8 @@ impl Tree {
         names: &mut Names,
     ) -> Option<Self> {
         let group = profile.groups.first()?;
-        let [inside, outside] = profile.inside_and_outside(group);
-        let outside = profile.noticeable_outside(group).map_or(0, |_| outside);
-        let wholes = [inside.saturating_add(outside), profile.gpu_time()];
+        let whole = profile.whole(group);
+        let (outside, wholes) = (whole.outside.unwrap_or(0), [whole.time(), profile.gpu_time()]);
         let source = Source { profile, lanes, widths: widths(profile), outside, wholes };
 
         let (mut tree, mut places) = (Self::default(), FxHashMap::default());

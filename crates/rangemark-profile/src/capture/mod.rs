@@ -77,6 +77,7 @@ impl Capture {
                 header.excerpt.inspect(|excerpt| give_own_tracks(packet, excerpt));
                 is_wanted
             }),
+            |_, _| Ok(()),
         )
     }
 }

@@ -7,6 +7,8 @@ use crate::model::{Diagnosis, Pattern, Profile};
 
 /// A reader acts on the first few.
 const MOST_FINDINGS: usize = 5;
+/// Less time than this is not worth a reader's while, whatever its share.
+pub(super) const SHORTEST_NS: u64 = 10_000_000;
 
 /// One conclusion. It displays as its text.
 #[derive(Clone, Debug, PartialEq)]

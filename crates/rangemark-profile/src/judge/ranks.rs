@@ -9,7 +9,7 @@ use crate::text::{bytes, counted, duration, percent, quoted_name};
 /// A cause of waiting matters if removing it gains one part in this many of the time.
 const GAIN_PARTS: u64 = 20;
 /// A shorter gain may be only the scheduler's doing.
-const SHORTEST_NS: u64 = 5_000_000;
+const LEAST_GAIN_NS: u64 = 5_000_000;
 /// Transfer and files matter from one part in this many of the time.
 const TRANSFER_PARTS: u64 = 4;
 /// Below this size, a message's time is mostly latency.
@@ -36,7 +36,7 @@ impl Profile {
 
     fn waiting(&self, waits: &Waits) -> Option<Finding> {
         let Diagnosis { cause, caused, pattern, gain } = waits.diagnosis.as_ref()?;
-        if *gain < SHORTEST_NS.max(waits.time / GAIN_PARTS) {
+        if *gain < LEAST_GAIN_NS.max(waits.time / GAIN_PARTS) {
             return None;
         }
         let (place, rank) = (place_of(cause), cause.rank);
@@ -100,7 +100,7 @@ impl Profile {
         };
         let ((name, most), time) =
             (calls().next()?, calls().map(|call| call.1).fold(0, u64::saturating_add));
-        if time < SHORTEST_NS.max(waits.time / TRANSFER_PARTS) {
+        if time < LEAST_GAIN_NS.max(waits.time / TRANSFER_PARTS) {
             return None;
         }
         let judged = self.judged();
@@ -168,7 +168,7 @@ impl Profile {
             duration(mean(|it| it.busy)),
             duration(mean(|it| it.idle)),
         );
-        let matters = waiting >= SHORTEST_NS.max(2 * whole / GAIN_PARTS);
+        let matters = waiting >= LEAST_GAIN_NS.max(2 * whole / GAIN_PARTS);
         matters.then(|| Finding::new(FindingKind::Waiting, waiting, text).on_rank(Some(rank)))
     }
 }

@@ -5,14 +5,13 @@ use std::cmp::Reverse;
 use rangemark_format::Role;
 use rustc_hash::FxHashMap;
 
+use super::findings::SHORTEST_NS;
 use super::findings::{Finding, FindingKind};
 use crate::model::{NodeId, Profile, Sample, Steps};
 use crate::small::hash;
 use crate::statistics::{median, spread};
 use crate::text::{count, counted, duration, percent, place};
 
-/// Less time than this is not worth a reader's while, whatever its share.
-const SHORTEST_NS: u64 = 10_000_000;
 /// Start-up matters from one part in this many of the run.
 const START_UP_PARTS: u64 = 5;
 /// The last steps must take this many times as long as the first, among at least `FEWEST_FOR_DRIFT`.

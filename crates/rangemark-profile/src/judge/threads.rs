@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::findings::SHORTEST_NS;
 use super::findings::{Finding, FindingKind};
 use crate::model::{NodeId, Profile};
 use crate::text::{count, duration, percent, place};
@@ -12,7 +13,6 @@ const PARALLEL: f64 = 1.5;
 const SERIAL_PARTS: u64 = 4;
 /// The busiest thread must take this much longer than the mean.
 const UNEVEN: f64 = 0.4;
-const SHORTEST_NS: u64 = 10_000_000;
 
 impl Profile {
     /// The rows that several threads of the one process work on at once, for a range that gave them out.

@@ -58,10 +58,10 @@ impl<'a> Rows<'a> {
     /// The label of an event, and the name of that.
     #[inline]
     pub(super) fn label(&mut self, event: &Event) -> (Label, Arc<str>) {
-        let (labels, name) = (&self.index.profile.labels, event.name.unwrap_or_default());
-        let find = |name: &str| self.index.labels.get(&(name, event.domain, event.role)).copied();
+        let (labels, name) = (&self.index.profile.labels, event.name().unwrap_or_default());
+        let find = |name: &str| self.index.labels.get(&(name, event.domain(), event.role)).copied();
         let label = find(name).or_else(|| {
-            labels.folds.apply(name, event.domain, &mut self.folded);
+            labels.folds.apply(name, event.domain(), &mut self.folded);
             find(&self.folded)
         });
         let label = label.unwrap_or(Label::OTHER);

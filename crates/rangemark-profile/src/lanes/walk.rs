@@ -98,7 +98,7 @@ impl<'a> Walk<'a> {
             Step::Event(event) => self.event(event),
             Step::Link(link) => self.link(&link),
             Step::Fields(gained) => self.gain(gained),
-            Step::Work(work) => self.work(&work),
+            Step::Work(work) => self.work(work),
             _ => {}
         }
     }
@@ -139,7 +139,7 @@ impl<'a> Walk<'a> {
     /// What `event` begins, whose row is called `name`.
     #[inline]
     fn slice(&self, event: &Event, name: Arc<str>) -> Slice {
-        let own_name = event.name.filter(|own| **own != *name).map(cut);
+        let own_name = event.name().filter(|own| **own != *name).map(cut);
         let mut slice = Slice::new(self.now..self.now, name, Shape::Plain);
         slice.note = own_name.map(|name| Box::new(Note { name: Some(name), fields: Vec::new() }));
         add_fields(&mut slice, event);
@@ -191,7 +191,7 @@ impl<'a> Walk<'a> {
         let level = stack.iter().filter(is_above).count();
         let lane = match place {
             Place::Thread => Key::Thread(thread),
-            _ => Key::Stack(thread, event.domain.into()),
+            _ => Key::Stack(thread, event.domain().into()),
         };
 
         let (mut slice, call) =

@@ -1,11 +1,13 @@
 //! Gives Perfetto an arrow from each send to its receive, as a flow with the message's id.
 
+use prost::Message;
 use rangemark_format::calls::Link;
 use rangemark_format::{Role, keys};
 use rustc_hash::FxHashMap;
 
+use crate::trace::decode::{Argument, Body, Outline};
 use crate::trace::proto::{self, Packet, TrackEvent, kind};
-use crate::trace::{Contact, Envelope, Numbering, Process, Value};
+use crate::trace::{Contact, Envelope, Numbering, Process};
 
 /// Follows the packets of one process. Its metadata come before its events.
 #[derive(Debug, Default)]
@@ -25,15 +27,8 @@ impl Arrows {
         Self { has_start: !is_part && !process.is_overwritten(), ..Self::default() }
     }
 
-    pub(super) fn are_drawn(&self) -> bool {
-        self.numbering.is_some()
-    }
-
-    /// Adds a flow to `packet`, which has its new sequence id, if it sends or receives a message.
-    ///
-    /// Perfetto draws an arrow from the slice that began first, which may be the receive. So a call's end
-    /// gets none, and this gives a packet that is to come before it, with an instant to hold the arrow.
-    pub(super) fn add(&mut self, packet: &mut Packet) -> Option<Packet> {
+    /// Takes in a packet of `sequence` that is no event.
+    pub(super) fn note(&mut self, sequence: u32, packet: &Packet) {
         for entry in packet.metadata.iter().flat_map(|metadata| &metadata.entries) {
             match &*entry.key {
                 keys::MPI_RANK => {
@@ -46,52 +41,62 @@ impl Arrows {
                 _ => {}
             }
         }
-        let (numbering, sequence) = (self.numbering.as_mut()?, packet.sequence);
         for name in packet.interned.iter().flat_map(|interned| &interned.annotation_names) {
-            if name.id >= proto::FIRST_FIELD {
+            if name.id >= proto::FIRST_FIELD && self.numbering.is_some() {
                 self.field_names.insert((sequence, name.id), name.text.clone().unwrap_or_default());
             }
         }
-        let event = packet.event.as_mut().filter(|event| event.track.is_none())?;
-        let known = match event.kind {
-            kind::END => self.open.remove(&sequence),
-            _ => (packet.role == Role::Communication as u32).then(Envelope::default),
-        };
-        let fields = event.annotations.iter().filter_map(|field| {
-            let interned = || self.field_names.get(&(sequence, field.name)).map(String::as_str);
-            field.key.as_deref().or_else(interned).zip(Value::of(field))
+    }
+
+    /// The arrow of an `event` of `sequence`, if that sends or receives a message.
+    #[inline]
+    pub(super) fn see(&mut self, sequence: u32, outline: &Outline, event: &[u8]) -> Option<Arrow> {
+        let numbering = self.numbering.as_mut().filter(|_| outline.has_event)?;
+        let is_mpi = outline.role == Role::Communication as u32;
+        let open = self.open.get(&sequence).copied();
+        let mut envelope = if is_mpi { Envelope::default() } else { open? };
+        let body = Body::read(event, |Argument { name, key, value }| {
+            let interned = || self.field_names.get(&(sequence, name)).map(String::as_str);
+            key.or_else(interned).inspect(|key| envelope.set(key, value));
         });
-        let envelope = known?.with(fields);
-        if event.kind == kind::BEGIN {
-            self.open.insert(sequence, envelope.for_end());
+        let body = body.filter(|body| body.track.is_none())?;
+        match body.kind {
+            kind::END => _ = self.open.remove(&sequence)?,
+            _ if !is_mpi => return None,
+            kind::BEGIN => _ = self.open.insert(sequence, envelope.for_end()),
+            _ => {}
         }
         let (Contact::Sent { id, .. } | Contact::Received { id }) = numbering.see(&envelope)?
         else {
             return None;
         };
-        if event.kind != kind::END {
-            event.flows = vec![id];
-            return None;
+        if body.kind != kind::END {
+            // An earlier merge may have drawn it.
+            return body.flow.is_none().then_some(Arrow::OnEvent(id));
         }
-        event.flows.clear();
         let name = Some(if envelope.is_sent { "sent" } else { "received" }.to_owned());
-        Some(Packet {
-            sequence,
-            timestamp: packet.timestamp.as_mut().map(std::mem::take),
-            event: Some(TrackEvent {
-                kind: kind::INSTANT,
-                name,
-                flows: vec![id],
-                ..TrackEvent::default()
-            }),
-            role: Role::Communication as u32,
-            link: Link::Drawing as u32,
-            ..Packet::default()
-        })
+        let tip =
+            TrackEvent { kind: kind::INSTANT, name, flows: vec![id], ..TrackEvent::default() };
+        Some(Arrow::Before(tip.encode_to_vec()))
     }
 
-    /// Whether an earlier merge has made `packet`, which this one will make again.
-    pub(super) fn is_own(packet: &Packet) -> bool {
-        (packet.role, packet.link) == (Role::Communication as u32, Link::Drawing as u32)
+    /// The outline of the instant of an [`Arrow::Before`].
+    pub(super) fn tip() -> Outline {
+        let (role, link) = (Role::Communication as u32, Link::Drawing as u32);
+        Outline { role, link, has_event: true, ..Outline::default() }
     }
+
+    /// Whether an earlier merge has made this packet, which this one will make again.
+    pub(super) fn is_own(packet: &Outline) -> bool {
+        (packet.role, packet.link) == (Self::tip().role, Self::tip().link)
+    }
+}
+
+/// Where the flow of a message goes.
+pub(super) enum Arrow {
+    /// The event itself gets a flow with this id.
+    OnEvent(u64),
+    /// Perfetto draws an arrow from the slice that began first, which may be the receive. So a call's end
+    /// gets none, and this instant before it holds the arrow.
+    Before(Vec<u8>),
 }

@@ -1,19 +1,19 @@
 //! Copies traces into one, chunk by chunk and without the filler.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use prost::encoding::message::encode;
-use prost::encoding::{decode_varint, encoded_len_varint};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arrows::Arrows;
 use super::identities::Identities;
+use super::sequence::Sequence;
 use crate::clocks::{Clocks, Shift};
 use crate::observer::{Meter, Task};
-use crate::trace::decode::{EVENT, SEQUENCE, TIMESTAMP};
+use crate::trace::decode::Outline;
 use crate::trace::proto::{self, Clock, Header, Keep, OPENING, Packet, clock, field};
 use crate::trace::{Chunk, Process, Records, Source, Trace};
 
@@ -29,7 +29,31 @@ impl Trace {
     /// Call [`Profile::read`](crate::Profile::read) first. That leaves out the damaged files of a
     /// directory, which would make this fail.
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
-        self.write_only(out, None)
+        self.write_only(out, None, |_, _| Ok(()))
+    }
+
+    /// Like [`write`](Self::write), but it needs hardly more room than the traces take. Each of the
+    /// `removable` files, which hold one process each, is removed once that is in the empty `file`.
+    ///
+    /// If this fails, `file` is a whole trace of the processes whose files are gone, or else empty.
+    pub fn move_into(&self, mut file: &File, removable: &[PathBuf]) -> Result<()> {
+        let (mut out, mut needed) = (BufWriter::new(file), 0);
+        let removable: FxHashSet<_> = removable.iter().collect();
+        let written = self.write_only(&mut out, None, |process, out| {
+            let paths = process.sources.iter().map(|source| &source.file.path);
+            for path in paths.filter(|path| removable.contains(path)) {
+                out.flush()?;
+                needed = file.stream_position()?;
+                let _ = fs::remove_file(path);
+            }
+            Ok(())
+        });
+        let written = written.and_then(|()| Ok(out.flush()?));
+        drop(out.into_parts());
+        if written.is_err() && file.set_len(needed).is_ok() && needed > 0 {
+            let _ = file.seek(SeekFrom::End(0)).and_then(|_| file.write_all(&end()));
+        }
+        written
     }
 
     /// If this is one large file of the recorder's that needs no more than an ending, gives it that, and
@@ -58,12 +82,18 @@ impl Trace {
         };
         let mut ending = OPENING.to_vec();
         encode(field::HEADER, &last, &mut ending);
-        encode(field::CHUNK, &proto::Chunk::END, &mut ending);
+        ending.extend(end());
         File::options().append(true).open(path)?.write_all(&ending)?;
         Ok(Some(path))
     }
 
-    pub(crate) fn write_only(&self, out: &mut dyn Write, mut is_wanted: Filter) -> Result<()> {
+    /// It calls `after` each process has been written.
+    pub(crate) fn write_only(
+        &self,
+        out: &mut dyn Write,
+        mut is_wanted: Filter,
+        mut after: impl FnMut(&Process, &mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         let clocks = Clocks::line_up(self)?;
         let mut merger = Merger {
             out,
@@ -81,11 +111,17 @@ impl Trace {
                 merger.copy(source, clocks.shift(process), &mut is_wanted)?;
             }
             merger.finish_process()?;
+            after(process, merger.out)?;
         }
-        let mut end = Vec::new();
-        encode(field::CHUNK, &proto::Chunk::END, &mut end);
-        Ok(merger.out.write_all(&end)?)
+        Ok(merger.out.write_all(&end())?)
     }
+}
+
+/// The record that shows a merged file to be whole.
+fn end() -> Vec<u8> {
+    let mut record = Vec::new();
+    encode(field::CHUNK, &proto::Chunk::END, &mut record);
+    record
 }
 
 struct Merger<'a> {
@@ -98,13 +134,6 @@ struct Merger<'a> {
     told_system_time: bool,
     lacks_traces: bool,
     progress: Meter,
-}
-
-/// A sequence's new id, and its last timestamp before and after the shift.
-struct Sequence {
-    id: u32,
-    read: u64,
-    written: u64,
 }
 
 impl Merger<'_> {
@@ -134,35 +163,39 @@ impl Merger<'_> {
             self.out.write_all(&record)?;
         }
         let mut sequences = FxHashMap::default();
-        let (mut packet, mut packets) = (Packet::default(), Vec::new());
+        let (mut outline, mut packets) = (Outline::default(), Vec::new());
         for chunk in &source.chunks {
             let sequence = sequences.entry(chunk.sequence).or_insert_with(|| {
                 self.sequences += 1;
-                Sequence { id: self.sequences, read: 0, written: 0 }
+                Sequence::new(self.sequences)
             });
             let mut records = Records::new(&input, chunk.span.clone(), READ_SIZE);
             packets.clear();
-            while let Some(place) = records.next_body()? {
-                let is_untouched = is_wanted.is_none() && !self.arrows.are_drawn();
-                if let Some((delta, rest)) =
-                    plain_event(records.body(place.clone())).filter(|_| is_untouched)
-                {
-                    sequence.copy_event(delta, rest, shift, &mut packets);
-                    continue;
-                }
-                records.decode_packet(place, &mut packet)?;
-                let time = sequence.advance(&packet);
-                if !Arrows::is_own(&packet)
-                    && is_wanted
-                        .as_mut()
-                        .is_none_or(|is_wanted| is_wanted(&source.header, &mut packet, time))
-                {
-                    self.adapt(&mut packet, &header);
-                    sequence.adapt(&mut packet, shift.apply(time));
-                    self.arrows
-                        .add(&mut packet)
-                        .inspect(|tip| encode(field::PACKET, tip, &mut packets));
-                    encode(field::PACKET, &packet, &mut packets);
+            while records.next_packet(&mut outline)? {
+                // Nearly all packets are events or links, which need no more decoding than that.
+                let is_plain = !outline.has_more && (outline.has_event || outline.link != 0);
+                let whole = (!is_plain || is_wanted.is_some()).then(|| records.whole_packet());
+                let whole = whole.transpose()?;
+                let time = sequence.advance(&outline, whole.as_ref());
+                match whole {
+                    _ if Arrows::is_own(&outline) => {}
+                    None => {
+                        let event = &records.packet()[outline.event.clone()];
+                        let arrow = self.arrows.see(sequence.id, &outline, event);
+                        sequence.write((&outline, event), (shift.apply(time), arrow), &mut packets);
+                    }
+                    Some(mut packet) => {
+                        if is_wanted.as_mut().is_none_or(|it| it(&source.header, &mut packet, time))
+                        {
+                            self.adapt(&mut packet, &header);
+                            self.arrows.note(sequence.id, &packet);
+                            packet.sequence = sequence.id;
+                            if let Some(timestamp) = &mut packet.timestamp {
+                                *timestamp = sequence.timestamp(&outline, shift.apply(time));
+                            }
+                            encode(field::PACKET, &packet, &mut packets);
+                        }
+                    }
                 }
             }
             proto::Chunk::write(sequence.id, chunk.number, &packets, self.out)?;
@@ -196,65 +229,6 @@ impl Merger<'_> {
             let reading = |(id, time)| Clock { id, time: Some(time), incremental: false };
             snapshot.clocks = readings.map(reading).into();
             packet.clocks = Some(snapshot);
-        }
-    }
-}
-
-/// The timestamp of a packet that has an event on its sequence's clock and nothing else, and its bytes
-/// from that event on. Nearly all packets are such, and they need no decoding.
-fn plain_event(packet: &[u8]) -> Option<(u64, &[u8])> {
-    let mut rest = packet.strip_prefix(&[TIMESTAMP])?;
-    let delta = decode_varint(&mut rest).ok()?;
-    rest = rest.strip_prefix(&[SEQUENCE])?;
-    decode_varint(&mut rest).ok()?;
-    matches!(rest, [EVENT, length @ ..0x80, event @ ..] if event.len() == usize::from(*length))
-        .then_some((delta, rest))
-}
-
-impl Sequence {
-    /// Writes such a packet with its new sequence and its new time.
-    fn copy_event(&mut self, delta: u64, event: &[u8], shift: &Shift, out: &mut Vec<u8>) {
-        self.read = self.read.saturating_add(delta);
-        let delta = shift.apply(self.read).saturating_sub(self.written);
-        self.written += delta;
-        let numbers = [(TIMESTAMP, delta), (SEQUENCE, self.id.into())];
-        let length =
-            numbers.iter().map(|(_, number)| 1 + encoded_len_varint(*number)).sum::<usize>()
-                + event.len();
-        for (key, mut number) in [(OPENING[0], length as u64), numbers[0], numbers[1]] {
-            out.push(key);
-            while number >= 0x80 {
-                out.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            out.push(number as u8);
-        }
-        out.extend_from_slice(event);
-    }
-
-    /// Takes in the next packet, and gives its time.
-    fn advance(&mut self, packet: &Packet) -> u64 {
-        if packet.flags & proto::STATE_CLEARED != 0 {
-            (self.read, self.written) = (0, 0);
-        }
-        let timestamp = packet.timestamp.unwrap_or(0);
-        if packet.own_clock.is_some() {
-            return timestamp;
-        }
-        self.read = self.read.saturating_add(timestamp);
-        self.read
-    }
-
-    /// Gives `packet` its new sequence and its new `time`.
-    fn adapt(&mut self, packet: &mut Packet, time: u64) {
-        packet.sequence = self.id;
-        match &mut packet.timestamp {
-            Some(timestamp) if packet.own_clock.is_some() => *timestamp = time,
-            Some(delta) => {
-                *delta = time.saturating_sub(self.written);
-                self.written += *delta;
-            }
-            None => {}
         }
     }
 }

@@ -3,3 +3,4 @@
 mod arrows;
 mod copy;
 mod identities;
+mod sequence;

@@ -6,9 +6,9 @@ use rangemark_format::Role;
 use rangemark_format::totals::{DEEPER_RANGES, OTHER_NAMES};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::numbers::{Folds, family};
+use super::numbers::Folds;
 use crate::small::{grown, hash};
-use crate::trace::{Event, Named, Sort};
+use crate::trace::{Event, Named, Sort, family};
 
 /// The most names that get rows of their own, for each of: literals, other ranges, other marks, and
 /// counters.
@@ -45,6 +45,8 @@ pub(crate) struct Meaning {
     /// The same in every profile, unlike the label.
     key: u64,
     family: u64,
+    /// Whether its name has no number but `#`, so that it may stand for its whole family.
+    has_no_digits: bool,
 }
 
 impl PartialEq for Meaning {
@@ -72,6 +74,8 @@ pub struct Labels {
     folded: String,
     /// By the number of a literal in the one reading that fills this profile: its domain's, its role and its label.
     literals: Vec<Option<(u32, Option<Role>, Label)>>,
+    /// The families whose names all have one label, since they have no number or keep none.
+    families: FxHashMap<(u64, Option<Role>), Label>,
 }
 
 impl Default for Labels {
@@ -83,6 +87,7 @@ impl Default for Labels {
             sort: Sort::Literal,
             key: hash(name),
             family: hash(name),
+            has_no_digits: false,
         };
         Self {
             entries: [OTHER_NAMES, DEEPER_RANGES].map(entry).into(),
@@ -92,6 +97,7 @@ impl Default for Labels {
             only: None,
             folded: String::new(),
             literals: Vec::new(),
+            families: FxHashMap::default(),
         }
     }
 }
@@ -103,19 +109,37 @@ impl Labels {
         self.find(name, named).unwrap_or_else(|| self.add(name, named))
     }
 
-    /// The same, with no look at the text if that is a literal that has come before.
-    #[inline]
+    /// The same, with no look at the text if its like has come before.
+    #[inline(always)]
     pub(crate) fn of_event(&mut self, event: &Event) -> Label {
-        let [name, domain] = event.literal;
-        match self.literals.get(name as usize) {
+        let Some((name, domain)) = event.literal() else { return self.of_run_time(event) };
+        match self.literals.get(name) {
             Some(&Some((known, role, label))) if (known, role) == (domain, event.role) => label,
-            _ => {
-                let label = self.of(event.named());
-                *grown(&mut self.literals, name as usize) =
-                    event.is_literal().then_some((domain, event.role, label));
-                label
-            }
+            _ => self.of_new_literal(event, name, domain),
         }
+    }
+
+    #[cold]
+    fn of_new_literal(&mut self, event: &Event, name: usize, domain: u32) -> Label {
+        let label = self.of(event.named());
+        *grown(&mut self.literals, name) = Some((domain, event.role, label));
+        label
+    }
+
+    #[inline(never)]
+    fn of_run_time(&mut self, event: &Event) -> Label {
+        let Some(key) = event.known_family().map(|family| (family, event.role)) else {
+            return self.of(event.named());
+        };
+        self.families.get(&key).copied().unwrap_or_else(|| {
+            let (named, label) = (event.named(), self.of(event.named()));
+            if self.entries[label.index()].has_no_digits
+                && self.folds.apply(named.name.unwrap_or_default(), named.domain, &mut self.folded)
+            {
+                self.families.insert(key, label);
+            }
+            label
+        })
     }
 
     /// The label of `name` in the domain and role of `named`.
@@ -151,8 +175,9 @@ impl Labels {
             (Arc::clone(&domain), domains.entry(domain).or_default())
         };
         names.insert(Arc::clone(&name), label);
-        let family = family(&name, &domain);
-        self.entries.push(Meaning { name, domain, role, sort, key, family });
+        let (family, has_no_digits) =
+            (family(&name, &domain), !name.bytes().any(|it| it.is_ascii_digit()));
+        self.entries.push(Meaning { name, domain, role, sort, key, family, has_no_digits });
         label
     }
 

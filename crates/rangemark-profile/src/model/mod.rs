@@ -29,7 +29,7 @@ pub(crate) use self::moves::Moves;
 pub(crate) use self::overhead::{Noisy, Overhead};
 pub(crate) use self::process::span_of;
 pub use self::process::{Ending, ProcessSummary, ThreadSummary};
-pub use self::profile::{Group, Profile};
+pub use self::profile::{Group, Profile, Whole};
 pub(crate) use self::query::is_called;
 pub use self::query::{Fold, Grouping, Query};
 pub use self::ranks::{Pair, PerRank, RankSet, RankTime, Spread};

@@ -13,6 +13,7 @@ use rangemark_format::names::numbers;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::small::hash;
+use crate::trace::family;
 
 /// Up to this many names of a kind are taken to mean something, like the layers of a model.
 pub(crate) const FEW: usize = 16;
@@ -69,10 +70,11 @@ impl Folds {
         }
     }
 
-    /// Puts the folded name into `out`. Folding that again changes nothing.
-    pub(crate) fn apply(&self, name: &str, domain: &str, out: &mut String) {
+    /// Puts the folded name into `out`, and says whether it has kept no number. Folding that again
+    /// changes nothing.
+    pub(crate) fn apply(&self, name: &str, domain: &str, out: &mut String) -> bool {
         let family = (!self.by_place.is_empty()).then(|| family(name, domain));
-        let mut copied = 0;
+        let (mut copied, mut is_whole) = (0, true);
         out.clear();
         for (place, (lead, number)) in leads(name, domain).enumerate() {
             if self.by_lead.contains(&lead)
@@ -80,23 +82,18 @@ impl Folds {
             {
                 out.extend([&name[copied..number.start], "#"]);
                 copied = number.end;
+            } else {
+                is_whole = false;
             }
         }
         out.push_str(&name[copied..]);
+        is_whole
     }
 }
 
 /// `name` with `#` for each number.
 pub(crate) fn folded(name: &str) -> String {
     Vec::from_iter(rangemark_format::names::pieces(name)).join("#")
-}
-
-/// Equal for the names that differ only in their numbers.
-pub(crate) fn family(name: &str, domain: &str) -> u64 {
-    let (family, end) = numbers(name).fold((hash(domain), 0), |(family, end), number| {
-        (hash((family, &name[end..number.start])), number.end)
-    });
-    hash((family, &name[end..]))
 }
 
 /// Each number, with a hash of the words since the last comma or number.

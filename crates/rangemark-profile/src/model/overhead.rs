@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::numbers::family;
 use crate::small::add;
-use crate::trace::Event;
+use crate::trace::{Event, family};
 
 /// In nanoseconds, on the machines that were measured: a range or a mark, each of its fields, a name
 /// that is made at run time, and a span of `tracing`.
@@ -53,13 +52,13 @@ impl Overhead {
         let is_span = event.handle.0 != 0;
         let time = RANGE_NS
             + FIELD_NS * event.fields().count() as u64
-            + if event.is_literal() { 0 } else { RUN_TIME_NAME_NS }
+            + if event.literal().is_some() { 0 } else { RUN_TIME_NAME_NS }
             + if is_span { SPAN_NS } else { 0 };
         let module = event.location().map(|location| &*location.module).filter(|_| is_span);
         let target = module.and_then(|module| module.split("::").next());
         self.add(
             event.thread,
-            (event.name.unwrap_or_default(), event.domain, target),
+            (event.name().unwrap_or_default(), event.domain(), target),
             STRIDE * time,
         );
     }

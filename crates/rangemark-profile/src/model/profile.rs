@@ -113,9 +113,8 @@ impl Profile {
         whole.map_or(0, |(first, last)| u64::try_from(last - first).unwrap_or(u64::MAX))
     }
 
-    /// The wall time in which a group had a nested range open, and in which it had none. Shares are
-    /// of their sum.
-    pub fn inside_and_outside(&self, group: &Group) -> [u64; 2] {
+    /// The wall time in which a group had a nested range open, and in which it had none.
+    pub(crate) fn inside_and_outside(&self, group: &Group) -> [u64; 2] {
         let length = |span: (i128, i128)| u64::try_from(span.1 - span.0).unwrap_or(u64::MAX);
         let (wall, spans) = match group.thread {
             Some(_) => (0, 0),
@@ -129,10 +128,11 @@ impl Profile {
         [inside.max(longest), outside.saturating_sub(longest.saturating_sub(inside))]
     }
 
-    /// The time outside a group's nested ranges, if it has any and that is half a percent or more.
-    pub fn noticeable_outside(&self, group: &Group) -> Option<u64> {
-        let inside = group.covered;
-        (inside > 0 && group.outside > inside / 200).then_some(group.outside)
+    /// What the shares of a group's nested ranges are of.
+    pub fn whole(&self, group: &Group) -> Whole {
+        let [inside, wall] = self.inside_and_outside(group);
+        let is_noticeable = group.covered > 0 && group.outside > group.covered / 200;
+        Whole { inside, outside: is_noticeable.then_some(wall) }
     }
 
     /// Whether any row has calls from other threads whose parent is inferred.
@@ -174,5 +174,21 @@ impl Profile {
             self.tree.lineage(node).map(|label| self.labels.name(label)).collect();
         path.reverse();
         path
+    }
+}
+
+/// The wall time of a [`Group`], which its nested ranges' shares are of.
+#[derive(Clone, Copy, Debug)]
+pub struct Whole {
+    /// The part in which any of them was open.
+    pub inside: u64,
+    /// The rest, if that is half a percent or more. It then has a row.
+    pub outside: Option<u64>,
+}
+
+impl Whole {
+    /// Both parts together.
+    pub fn time(self) -> u64 {
+        self.inside.saturating_add(self.outside.unwrap_or(0))
     }
 }

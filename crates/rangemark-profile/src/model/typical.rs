@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::numbers::folded;
 use super::wall::scaled;
-use super::{NodeId, ProcessSummary, Profile, Steps};
+use super::{NodeId, ProcessSummary, Profile, Steps, Times};
 use crate::small::add;
 
 /// What a steady step is made of.
@@ -78,6 +78,13 @@ impl Profile {
         rows.retain(|&row| Some(parent(row)) == home);
         let whole =
             rows.iter().map(|&row| tree[row].times.size()).fold(0, u64::saturating_add) / count;
+        // Steps on several threads overlap, and so the wall times of their parts do not add up.
+        let is_parallel = rows.iter().any(|&row| tree[row].times.threads().is_some());
+        let total = rows.iter().map(|&row| tree[row].times.total).fold(0, u64::saturating_add);
+        let size = |times: &Times| match is_parallel {
+            true => scaled(times.total, whole * count, total),
+            false => times.size(),
+        };
         if members.len() == 1 {
             rows = rows.into_iter().flat_map(|row| tree[row].children.iter().copied()).collect();
         }
@@ -89,7 +96,7 @@ impl Profile {
             let part =
                 parts.entry(family(row)).or_insert(StepPart { name: name.into(), host: 0, gpu: 0 });
             part.name = if part.name == name { name.into() } else { folded(name) };
-            add(&mut part.host, times.size());
+            add(&mut part.host, size(times));
             add(&mut part.gpu, times.gpu.map_or(0, |gpu| gpu.total));
         }
         // A few slow steps raise the means, and no part may seem longer than the median step.

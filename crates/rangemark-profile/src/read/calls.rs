@@ -1,5 +1,6 @@
 //! The calls that are open in one process, and what is added up as each ends.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use rangemark_format::Role;
@@ -18,12 +19,12 @@ use crate::trace::Event;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct CallId {
     index: u32,
-    /// How many calls had the place before it.
-    round: u32,
+    /// Tells it from the other calls that have had its place.
+    round: NonZeroU32,
 }
 
 /// Where a call begins.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Beginning {
     /// Its row, unless the query leaves it out.
     pub(crate) node: Option<NodeId>,
@@ -50,8 +51,11 @@ pub(crate) enum End<'a> {
     Never,
 }
 
-#[derive(Debug)]
+/// The place of a call. It stays filled after the call has ended, which spares a copy.
+#[derive(Debug, Default)]
 struct Call {
+    /// That of the [`CallId`], while the call is open.
+    round: Option<NonZeroU32>,
     beginning: Beginning,
     start: u64,
     thread: usize,
@@ -83,8 +87,11 @@ pub(crate) struct Calls<'a> {
     pub(crate) window: Range<u64>,
     pub(crate) traffic: Traffic,
     pub(crate) slowest: Slowest,
-    places: Vec<(u32, Option<Call>)>,
-    free: Vec<u32>,
+    /// Whether the query asks about single calls, or their fields.
+    keeps_singles: bool,
+    places: Vec<Call>,
+    /// The ids that the next calls get.
+    free: Vec<CallId>,
     by_serial: FxHashMap<u64, CallId>,
     /// By the number of a handle's path: the row of the latest call that had it.
     by_path: Vec<Option<NodeId>>,
@@ -97,14 +104,26 @@ impl<'a> Calls<'a> {
     pub(crate) fn new(sums: Sums<'a>, window: Range<u64>) -> Self {
         let (traffic, slowest) = (Traffic::default(), Slowest::new(sums.query.slowest));
         let (places, free, by_serial, by_path, walls, covers) = Default::default();
-        Self { sums, window, traffic, slowest, places, free, by_serial, by_path, walls, covers }
+        let keeps_singles = sums.query.slowest > 0 || !sums.query.sums.is_empty();
+        Self {
+            sums,
+            window,
+            traffic,
+            slowest,
+            keeps_singles,
+            places,
+            free,
+            by_serial,
+            by_path,
+            walls,
+            covers,
+        }
     }
 
     #[inline]
     fn get(&mut self, id: Option<CallId>) -> Option<&mut Call> {
-        let (id, places) = (id?, &mut self.places);
-        let (round, call) = &mut places[id.index as usize];
-        call.as_mut().filter(|_| *round == id.round)
+        let CallId { index, round } = id?;
+        self.places.get_mut(index as usize).filter(|call| call.round == Some(round))
     }
 
     #[inline]
@@ -140,7 +159,7 @@ impl<'a> Calls<'a> {
     }
 
     /// Opens the call that `event` begins. If that is a further poll of a call, it gives that one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open(&mut self, event: &Event, beginning: Beginning) -> CallId {
         let known =
             event.is_poll.then(|| self.by_serial.get(&event.handle.serial()).copied()).flatten();
@@ -155,7 +174,7 @@ impl<'a> Calls<'a> {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, event: &Event, beginning: Beginning) -> CallId {
         let (Beginning { node, parent, .. }, now) = (beginning, self.clamp(event.time));
         if let Some(node) = node {
@@ -168,22 +187,20 @@ impl<'a> Calls<'a> {
             *since = if *open == 0 { now } else { *since };
             *open += 1;
         }
-        let call = Call {
-            beginning,
-            start: event.time,
-            thread: event.thread,
-            serial: 0,
-            node_of_children: node,
-            children: (0, 0, 0),
-            polls: event.is_poll.then_some((0, 0)),
-            message: (event.role == Some(Role::Communication))
-                .then(|| messages::Call::new(event, &mut self.sums.ending)),
-            single: node.and_then(|_| self.slowest.candidate(event, &self.sums.query.sums)),
-        };
-        let index = self.free.pop().unwrap_or(self.places.len() as u32);
-        let place = grown(&mut self.places, index as usize);
-        place.1 = Some(call);
-        CallId { index, round: place.0 }
+        let unused = || CallId { index: self.places.len() as u32, round: NonZeroU32::MIN };
+        let id = self.free.pop().unwrap_or_else(unused);
+        let call = grown(&mut self.places, id.index as usize);
+        (call.round, call.beginning, call.node_of_children) = (Some(id.round), beginning, node);
+        (call.start, call.thread, call.serial) = (event.time, event.thread, 0);
+        (call.children, call.polls, call.message) =
+            ((0, 0, 0), event.is_poll.then_some((0, 0)), None);
+        if event.role == Some(Role::Communication) {
+            call.message = Some(messages::Call::new(event, &mut self.sums.ending));
+        }
+        if self.keeps_singles {
+            call.single = node.map(|_| Single::begin(event, &self.sums.query.sums));
+        }
+        id
     }
 
     /// Gives the call `id` the fields of `event`.
@@ -220,18 +237,24 @@ impl<'a> Calls<'a> {
         end.inspect(|end| self.add_fields(id, end));
     }
 
+    /// Like [`close`](Self::close), for the rare callers, which then have no copy of it.
+    #[inline(never)]
+    pub(crate) fn close_aside(&mut self, id: Option<CallId>, now: u64, end: End) {
+        self.close(id, now, end);
+    }
+
     /// Ends the async call with this `handle`, if there is one.
     pub(crate) fn finish(&mut self, handle: Handle, now: u64, end: End) {
         let id = self.by_serial.get(&handle.serial()).copied();
         if self.get(id).is_some_and(|call| call.polls.is_some()) {
-            self.close(id, now, end);
+            self.close_aside(id, now, end);
         }
     }
 
     /// The calls that are open, each with its thread, the latest first.
     pub(crate) fn left_open(&self) -> Vec<(CallId, usize)> {
-        let open = (0..).zip(&self.places).filter_map(|(index, (round, call))| {
-            call.as_ref().map(|call| (call.start, CallId { index, round: *round }, call.thread))
+        let open = (0..).zip(&self.places).filter_map(|(index, call)| {
+            Some((call.start, CallId { index, round: call.round? }, call.thread))
         });
         let mut open: Vec<_> = open.collect();
         open.sort_by_key(|&(start, ..)| std::cmp::Reverse(start));
@@ -239,61 +262,45 @@ impl<'a> Calls<'a> {
     }
 
     /// Counts a call, whose `end` is read at the time `now`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn close(&mut self, id: Option<CallId>, now: u64, end: End) {
-        let Some(id) = id.filter(|_| self.get(id).is_some()) else { return };
-        let place = &mut self.places[id.index as usize];
-        let Some(call) = place.1.take() else { return };
-        place.0 = place.0.wrapping_add(1);
-        self.free.push(id.index);
-        if call.serial != 0 && self.by_serial.get(&call.serial) == Some(&id) {
-            self.by_serial.remove(&call.serial);
+        let (Some(id), Some(call)) = (id, self.get(id)) else { return };
+        call.round = None;
+        let Call { beginning, start, thread, serial, .. } = *call;
+        let Beginning { node, parent, is_repeat, is_inferred, .. } = beginning;
+        self.free.push(CallId { round: id.round.checked_add(1).unwrap_or(NonZeroU32::MIN), ..id });
+        if serial != 0 && self.by_serial.get(&serial) == Some(&id) {
+            self.by_serial.remove(&serial);
         }
-        let time = if let End::Finish { time, .. } = end { time.max(call.start) } else { now };
-        let (span, last) = (self.clip(call.start, time), self.clamp(time));
-        if let Some(parent) = self.get(call.beginning.parent) {
+        let time = if let End::Finish { time, .. } = end { time.max(start) } else { now };
+        let (span, last) = (self.clip(start, time), self.clamp(time));
+        if let Some(parent) = self.get(parent) {
             let inner = parent.inner(last);
             parent.children.0 -= 1;
             parent.children.2 = if parent.children.0 == 0 { inner } else { parent.children.2 };
-            if let Some((parent, (child, span))) =
-                parent.single.as_mut().zip(call.single.as_ref().zip(span))
-            {
-                parent.offer_child(&child.name, span.1 - span.0);
-            }
         }
+        let call = &self.places[id.index as usize];
         if let End::Never = end {
             self.sums.ending.has_open_ranges = true;
             self.sums.ending.is_in_job |= call.message.is_some();
         }
-        let Some(node) = call.beginning.node else { return };
-        add(&mut self.sums.profile.tree[node].times.wall.sum, self.walls[node.index()].close(span));
-        if !call.beginning.is_start_end && !call.beginning.is_covered {
-            let covered = self.covers[self.sums.group_of(call.thread)].close(span);
-            self.sums.cover(call.thread, covered);
+        let Some(node) = node else { return };
+        let wall = self.walls[node.index()].close(span);
+        if !beginning.is_start_end && !beginning.is_covered {
+            let covered = self.covers[self.sums.group_of(thread)].close(span);
+            self.sums.cover(thread, covered);
         }
-        if let Some(span) = span {
-            let inner =
-                call.polls.filter(|_| time < now).map_or_else(|| call.inner(last), |it| it.1);
-            self.count(call, node, span, (time, inner), end);
-        }
-    }
+        let Some(span) = span else {
+            return add(&mut self.sums.profile.tree[node].times.wall.sum, wall);
+        };
 
-    /// Adds a call to its row. It lasted until `time`, had children for `inner`, and is cut to `span`.
-    #[inline]
-    fn count(
-        &mut self,
-        call: Call,
-        node: NodeId,
-        span: (u64, u64),
-        (time, inner): (u64, u64),
-        end: End,
-    ) {
-        let wanted = &self.sums.query.sums;
-        let (duration, is_cut) = (span.1 - span.0, span.0 > call.start || span.1 < time);
-        let total = if call.beginning.is_repeat { 0 } else { duration };
-        let own = duration.saturating_sub(inner);
-        let times = self.sums.add(call.thread, node, 1, Share { total, own });
-        times.inferred += u64::from(call.beginning.is_inferred);
+        let inner = call.polls.filter(|_| time < now).map_or_else(|| call.inner(last), |it| it.1);
+        let (duration, is_cut) = (span.1 - span.0, span.0 > start || span.1 < time);
+        let total = if is_repeat { 0 } else { duration };
+        let times =
+            self.sums.add(thread, node, 1, Share { total, own: duration.saturating_sub(inner) });
+        add(&mut times.wall.sum, wall);
+        times.inferred += u64::from(is_inferred);
         match end {
             End::Never => {
                 times.unfinished += 1;
@@ -302,28 +309,37 @@ impl<'a> Calls<'a> {
             _ if is_cut => {}
             _ => times.finished.record(duration),
         }
-        match (end, call.message) {
-            (End::Event(end), Some(message)) => {
-                add_bytes(&mut times.bytes, self.traffic.add_call(message, end));
+        match (end, &call.message, &mut times.polls) {
+            (End::Event(end), Some(message), _) => {
+                add_bytes(&mut times.bytes, self.traffic.add_call(*message, end));
             }
-            (End::Finish { has_drop: true, .. }, _) if span.1 == time => {
-                times
-                    .polls
-                    .iter_mut()
-                    .for_each(|polls| polls.count = polls.count.saturating_sub(1));
+            (End::Finish { has_drop: true, .. }, _, Some(polls)) if span.1 == time => {
+                polls.count = polls.count.saturating_sub(1);
             }
             _ => {}
         }
-        let Some(mut single) = call.single else { return };
-        if let End::Event(end) = end {
-            single.add_fields(end, wanted);
+        if self.keeps_singles {
+            self.close_single(id, node, span, is_cut, end);
         }
-        times.add_sums(&single.sums);
+    }
+
+    /// Takes in the name and the fields of the call that has just ended. It is cut to `span`.
+    #[inline(never)]
+    fn close_single(&mut self, id: CallId, node: NodeId, span: (u64, u64), is_cut: bool, end: End) {
+        let call = &mut self.places[id.index as usize];
+        let (beginning, polls, duration) = (call.beginning, call.polls, span.1 - span.0);
+        let Some(mut single) = call.single.take() else { return };
+        if let Some(Call { single: Some(parent), .. }) = self.get(beginning.parent) {
+            parent.offer_child(&single.name, duration);
+        }
+        if let End::Event(end) = end {
+            single.add_fields(end, &self.sums.query.sums);
+        }
+        self.sums.profile.tree[node].times.add_sums(&single.sums);
         if self.slowest.wants(duration) {
-            let path = self.path(&single.name, call.beginning);
+            let path = self.path(&single.name, beginning);
             let Profile { tree, labels, .. } = &self.sums.profile;
-            let polls =
-                call.polls.filter(|_| labels.role(tree[node].label) != Some(Role::Unwatched));
+            let polls = polls.filter(|_| labels.role(tree[node].label) != Some(Role::Unwatched));
             let (busy, is_unfinished) = (polls.map(|polls| polls.0), matches!(end, End::Never));
             self.slowest.add(Single {
                 path,
@@ -355,7 +371,7 @@ impl<'a> Calls<'a> {
 
     /// Lends `tidy` the sums and the rows that are kept here, and follows the moves that it gives.
     pub(crate) fn tidy(&mut self, tidy: impl FnOnce(&mut Sums<'a>, Vec<&mut NodeId>) -> Moves) {
-        let calls = self.places.iter_mut().filter_map(|(_, call)| call.as_mut());
+        let calls = self.places.iter_mut().filter(|call| call.round.is_some());
         let nodes = calls.flat_map(|call| [&mut call.beginning.node, &mut call.node_of_children]);
         let moves = tidy(&mut self.sums, nodes.chain(&mut self.by_path).flatten().collect());
         for (wall, node) in std::mem::take(&mut self.walls).into_iter().zip(moves.nodes) {

@@ -89,7 +89,7 @@ impl Values {
             Step::Link(link) if link.ends_call() => {
                 self.of_calls.remove(&link.handle.serial()).and(None)
             }
-            Step::Event(event @ Event { kind: Kind::Begin(_), .. }) => {
+            Step::Event(event) if matches!(event.kind, Kind::Begin(_)) => {
                 let mut number = self.of_begins.get(self.asked).copied().unwrap_or(0);
                 self.asked += 1;
                 if event.is_poll {
@@ -97,14 +97,14 @@ impl Values {
                 }
                 self.texts.get(usize::from(number).wrapping_sub(1)).cloned()
             }
-            Step::Event(event @ Event { kind: Kind::Mark, .. }) => {
+            Step::Event(event) if matches!(event.kind, Kind::Mark) => {
                 event.field(field).map(|it| it.to_string())
             }
             _ => None,
         };
         match (&step, value) {
             (Step::Event(event), Some(value)) => {
-                let name = format!("{}{{{field}={value}}}", event.name.unwrap_or_default());
+                let name = format!("{}{{{field}={value}}}", event.name().unwrap_or_default());
                 visit(Step::Event(&event.renamed(&name)));
             }
             _ => visit(step),

@@ -32,7 +32,7 @@ pub(crate) struct Call {
 impl Call {
     /// Also follows whether the process is between the start and the end of MPI.
     pub(crate) fn new(begin: &Event, ending: &mut Ending) -> Self {
-        match begin.name {
+        match begin.name() {
             Some("MPI_Init" | "MPI_Init_thread") => ending.is_in_job = true,
             Some("MPI_Finalize") => ending.is_in_job = false,
             _ => {}

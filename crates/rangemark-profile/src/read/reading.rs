@@ -1,6 +1,7 @@
 //! Reads the processes of a trace on every core, and adds their profiles together.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -20,12 +21,17 @@ use crate::trace::{Process, Skipped, Trace};
 /// A batch of processes is added up before the next is read, which bounds the memory.
 const PROCESSES_A_CORE: usize = 8;
 
+/// A timeline gets one batch of events read beforehand for each so many bytes, which is about 3% of it.
+const BYTES_A_PREVIEWED_BATCH: u64 = 8 << 20;
+
 /// What the first reading has inferred of each process, by its key.
 type Inferred = Mutex<FxHashMap<(u64, Excerpt), Arc<Causes>>>;
 
 /// What the readings of one trace have in common.
 pub(super) struct Reading {
     inferred: Inferred,
+    /// Whether the first reading has inferred something else than it went by.
+    is_misled: AtomicBool,
     /// The system time from which the run's times count.
     pub(super) origin: i128,
     /// Whether this is the first, which takes the whole run whatever steps the query asks for.
@@ -39,6 +45,7 @@ impl Reading {
         trace.processes.iter_mut().for_each(|process| process.steps = None);
         Self {
             inferred: Inferred::default(),
+            is_misled: AtomicBool::new(false),
             origin: trace.start(),
             is_whole: true,
             stops_early: false,
@@ -54,8 +61,7 @@ impl Reading {
     pub(super) fn settled(&self, trace: &mut Trace, query: &Query) -> Result<Profile> {
         let mut profile = self.once(trace, query, Profile::default)?;
         if self.is_whole {
-            let has_causes = !self.inferred.lock().expect("no holder panics").is_empty();
-            if helpers::mark(trace, &profile) | has_causes {
+            if helpers::mark(trace, &profile) | self.is_misled.load(Relaxed) {
                 profile = self.once(trace, query, profile.molds(false))?;
             }
             if ends::settle(trace, &profile) {
@@ -188,17 +194,27 @@ impl Reading {
             && (self.is_whole && query.sums.is_empty() || !query.needs_timeline());
         let mut needs_totals = !process.has_whole_timeline() && has_totals;
         let lock = || self.inferred.lock().expect("no holder panics");
-        let known = lock().get(&process.header().key()).cloned().unwrap_or_default();
+        let known = lock().get(&process.header().key()).cloned();
+        let infers = known.is_none() && self.is_whole;
+        let known = match known {
+            None if infers && !needs_totals => preview(process, empty(), query)?.into(),
+            known => known.unwrap_or_default(),
+        };
         // The timeline is read in any case, for the names, the slowest ranges and the pairs of ranks.
         let mut tally = Tally::new(Sums::new(empty(), query, process), window.clone(), &known);
         let mut by = query.by.as_ref().map(|it| Values::find(process, it, progress)).transpose()?;
-        let until = if self.stops_early { window.end } else { u64::MAX };
-        let mut details = process.read_until(until, progress, |step| {
-            match by.as_mut().zip(query.by.as_ref()) {
-                Some((values, field)) => values.rename(step, field, |step| tally.step_aside(step)),
-                None => tally.step(step),
-            }
-        })?;
+        let goes_on = |time| !self.stops_early || time <= window.end;
+        let mut details = match by.as_mut().zip(query.by.as_ref()) {
+            Some((values, field)) => process.read_while(goes_on, progress, |step| {
+                values.rename(step, field, |step| tally.step_aside(step));
+            }),
+            None => process.read_while(
+                goes_on,
+                progress,
+                #[inline(always)]
+                |step| tally.step(step),
+            ),
+        }?;
         let (mut sums, causes) = tally.finish(process, &details);
         let nodes = if needs_totals { process.totals()? } else { Vec::new() };
         // Damage may have taken more of the totals than of the timeline.
@@ -212,11 +228,28 @@ impl Reading {
         } else if Timeline::of(process, &details).covers(process, &window) {
             (sums.has_whole_totals, sums.uncounted_events) = (!process.lacks_bytes(), 0);
         }
-        if causes.are_any() && !needs_totals && self.is_whole {
-            lock().entry(process.header().key()).or_insert_with(|| causes.into());
+        if infers && !needs_totals {
+            self.is_misled.fetch_or(!causes.act_like(&known), Relaxed);
+            lock().insert(process.header().key(), causes.into());
         }
         Ok(sums.finish(process, details, self.origin))
     }
+}
+
+/// What can be inferred from the start of a large timeline. The rest usually bears that out, and one
+/// reading is then enough.
+fn preview(process: &Process, empty: Profile, query: &Query) -> Result<Causes> {
+    let (mut batches, none) = (1..process.size() / BYTES_A_PREVIEWED_BATCH, Causes::default());
+    if batches.is_empty() {
+        return Ok(none);
+    }
+    let mut tally = Tally::new(Sums::new(empty, query, process), 0..u64::MAX, &none);
+    process.read_while(
+        |_| batches.next().is_some(),
+        &Meter::silent(),
+        |step| tally.step_aside(step),
+    )?;
+    Ok(tally.into_causes())
 }
 
 impl Profile {

@@ -132,18 +132,18 @@ pub(super) struct Repeats {
 impl Repeats {
     /// Decides whether to follow a range that begins inside the one `around` it, if any.
     #[inline]
-    pub(super) fn begin(
+    pub(super) fn begin<'n>(
         &mut self,
         thread: usize,
         around: Option<Followed>,
-        (named, family): (Named, u64),
+        (named, role, family): (impl Fn() -> Named<'n>, Option<Role>, u64),
         query: &Query,
     ) -> Followed {
         let parent = match (&query.step, around) {
             (Some(_), Some(Followed::In(_) | Followed::InsideStep)) => return Followed::InsideStep,
-            (Some(step), _) if is_called(named, step) => None,
+            (Some(step), _) if is_called(named(), step) => None,
             (None, None) => None,
-            (None, _) if named.role == Some(Role::Step) => None,
+            (None, _) if role == Some(Role::Step) => None,
             (None, Some(Followed::In(parent))) if self.may_hold_steps(parent as usize) => {
                 Some(parent)
             }
@@ -151,8 +151,8 @@ impl Repeats {
         };
         self.find(
             (thread, parent, family),
-            named,
-            query.step.is_some() || named.role == Some(Role::Step),
+            named(),
+            query.step.is_some() || role == Some(Role::Step),
         )
         .map_or(Followed::No, Followed::In)
     }

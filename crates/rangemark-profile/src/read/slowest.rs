@@ -8,6 +8,20 @@ use crate::model::{Location, Single};
 use crate::trace::{self, Details, Event};
 
 impl Single {
+    /// What must be kept of a `begin` until it is known how slow the range is.
+    pub(crate) fn begin(begin: &Event, summed: &[String]) -> Box<Self> {
+        let mut single = Box::new(Self {
+            name: begin.name().unwrap_or_default().to_owned(),
+            domain: begin.domain().to_owned(),
+            location: begin.location().map(|it| Location { file: it.file.clone(), line: it.line }),
+            payload: begin.payload().map(Value::from),
+            thread: begin.thread,
+            ..Self::default()
+        });
+        single.add_fields(begin, summed);
+        single
+    }
+
     /// Takes in the fields of `event`, of which those that are `summed` also go into its sums.
     pub(crate) fn add_fields(&mut self, event: &Event, summed: &[String]) {
         super::fields::update(&mut self.sums, summed, event);
@@ -46,25 +60,6 @@ pub(crate) struct Slowest {
 impl Slowest {
     pub(crate) fn new(wanted: usize) -> Self {
         Self { wanted, found: Vec::new(), bar: None }
-    }
-
-    /// What must be kept of a `begin` until it is known how slow the range is.
-    #[inline]
-    pub(crate) fn candidate(&self, begin: &Event, summed: &[String]) -> Option<Box<Single>> {
-        (self.wanted > 0 || !summed.is_empty()).then(|| {
-            let mut single = Box::new(Single {
-                name: begin.name.unwrap_or_default().to_owned(),
-                domain: begin.domain.to_owned(),
-                location: begin
-                    .location()
-                    .map(|it| Location { file: it.file.clone(), line: it.line }),
-                payload: begin.payload().map(Value::from),
-                thread: begin.thread,
-                ..Single::default()
-            });
-            single.add_fields(begin, summed);
-            single
-        })
     }
 
     pub(crate) fn wants(&self, duration: u64) -> bool {

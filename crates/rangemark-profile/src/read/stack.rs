@@ -78,13 +78,20 @@ impl Stack {
     /// Removes the innermost frame of the stack `place`. `crosses` gets the family of each stacked range
     /// that turns out to cross another stack's. The recorder's totals go by the same rule.
     #[inline]
-    pub(crate) fn remove(&mut self, place: Place, mut crosses: impl FnMut(u64)) -> Option<Frame> {
-        if self.frames.last()?.place == place {
-            return self.frames.pop();
+    pub(crate) fn remove(&mut self, place: Place, crosses: impl FnMut(u64)) -> Option<Frame> {
+        if self.frames.last()?.place != place {
+            self.raise(place, crosses)?;
         }
+        self.frames.pop()
+    }
+
+    /// Moves that frame to the top, past those of other stacks.
+    #[cold]
+    fn raise(&mut self, place: Place, mut crosses: impl FnMut(u64)) -> Option<()> {
         let index = self.frames.iter().rposition(|frame| frame.place == place)?;
-        let removed = self.frames.remove(index);
-        let mut later = self.frames[index..].iter_mut().filter(|frame| !frame.is_crossed);
+        self.frames[index..].rotate_left(1);
+        let (removed, later) = self.frames[index..].split_last_mut()?;
+        let mut later = later.iter_mut().filter(|frame| !frame.is_crossed);
         if place == Place::Thread {
             for frame in later {
                 frame.is_crossed = true;
@@ -93,6 +100,6 @@ impl Stack {
         } else if !removed.is_crossed && later.next().is_some() {
             crosses(removed.family);
         }
-        Some(removed)
+        Some(())
     }
 }

@@ -123,20 +123,20 @@ impl<'a> Sums<'a> {
         named: Named,
     ) -> Option<NodeId> {
         let label = self.profile.labels.of(named);
-        self.enter_labelled(thread, parent, named, label)
+        self.enter_labelled(thread, parent, || named, label)
     }
 
     /// Like [`enter`](Self::enter), for a name whose `label` is known.
-    #[inline]
-    pub(crate) fn enter_labelled(
+    #[inline(always)]
+    pub(crate) fn enter_labelled<'n>(
         &mut self,
         thread: usize,
         parent: Option<NodeId>,
-        named: Named,
+        named: impl FnOnce() -> Named<'n>,
         label: Label,
     ) -> Option<NodeId> {
         let parent =
-            parent.or_else(|| self.query.admits(named).then(|| self.group(thread).nested))?;
+            parent.or_else(|| self.query.admits(named()).then(|| self.group(thread).nested))?;
         Some(self.profile.tree.child(parent, label, &self.profile.labels))
     }
 

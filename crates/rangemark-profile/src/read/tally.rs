@@ -44,30 +44,11 @@ impl<'a> Tally<'a> {
         Self { calls: Calls::new(sums, window), threads, stacks, started, causes, evidence, gpu }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step(&mut self, step: Step) {
-        let (thread, time) = match step {
-            Step::Event(event) => {
-                self.add(event);
-                (event.thread, event.time)
-            }
-            Step::Link(link) => {
-                self.link(&link);
-                (link.thread, link.time)
-            }
-            Step::Fields(gained) => return self.add_fields(gained),
-            Step::Launch(made) => return self.launch(&made),
-            Step::Work(work) => {
-                let (gpu, sums) = self.gpu();
-                return gpu.work(work, sums);
-            }
-            Step::UsesGpu => {
-                self.gpu();
-                return;
-            }
-        };
-        if let Some(gpu) = &mut self.gpu {
-            gpu.moved(time, thread, self.stacks[thread].launcher().map(|frame| frame.own.node));
+        match step {
+            Step::Event(event) => self.add(event),
+            _ => self.rare_step(step),
         }
     }
 
@@ -75,6 +56,32 @@ impl<'a> Tally<'a> {
     #[inline(never)]
     pub(crate) fn step_aside(&mut self, step: Step) {
         self.step(step);
+    }
+
+    #[inline(never)]
+    fn rare_step(&mut self, step: Step) {
+        match step {
+            Step::Event(_) => unreachable!("events are not rare"),
+            Step::Link(link) => {
+                self.link(&link);
+                self.tell_gpu(link.thread, link.time);
+            }
+            Step::Fields(gained) => self.add_fields(gained),
+            Step::Launch(made) => self.launch(&made),
+            Step::Work(work) => {
+                let (gpu, sums) = self.gpu();
+                gpu.work(work.clone(), sums);
+            }
+            Step::UsesGpu => _ = self.gpu(),
+        }
+    }
+
+    /// Tells the GPUs' tracker which range `thread` is in from this `time` on.
+    #[inline(always)]
+    fn tell_gpu(&mut self, thread: usize, time: u64) {
+        if let Some(gpu) = &mut self.gpu {
+            gpu.moved(time, thread, self.stacks[thread].launcher().map(|frame| frame.own.node));
+        }
     }
 
     fn gpu(&mut self) -> (&mut Tracker, &mut Sums<'a>) {
@@ -115,16 +122,33 @@ impl<'a> Tally<'a> {
         thread.events += u64::from(self.calls.window.contains(&time));
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, event: &Event) {
-        if self.calls.sums.profile.is_crowded() {
-            self.tidy();
+        let (thread, time) = (event.thread, event.time);
+        self.note(thread, time);
+        if !matches!(event.kind, Kind::End(_)) {
+            if self.calls.sums.profile.is_crowded() {
+                self.tidy();
+            }
+            if self.calls.window.contains(&time) {
+                self.calls.sums.overhead.see(event);
+            }
         }
-        self.note(event.thread, event.time);
+        match event.kind {
+            Kind::Begin(place @ (Place::Thread | Place::Stack(_))) => self.push(event, place),
+            Kind::End(place @ (Place::Thread | Place::Stack(_))) => {
+                // A flight recorder may have lost the end of the thread's work for another.
+                while self.pop(thread, place, time, event) == Some(What::Entered) {}
+            }
+            _ => self.add_loose(event),
+        }
+        self.tell_gpu(thread, time);
+    }
+
+    /// Adds an event that is on no stack: a mark, a counter's value, or an edge of a start/end range.
+    #[inline(never)]
+    fn add_loose(&mut self, event: &Event) {
         let (calls, stack, time) = (&mut self.calls, &self.stacks[event.thread], event.time);
-        if !matches!(event.kind, Kind::End(_)) && calls.window.contains(&time) {
-            calls.sums.overhead.see(event);
-        }
         if let Kind::Mark = event.kind {
             let first = self.threads[event.thread].span.map_or(time, |span| span.0);
             calls.sums.repeats.mark(event.thread, event.named(), (first, time), calls.sums.query);
@@ -138,42 +162,25 @@ impl<'a> Tally<'a> {
                     && (is_wanted() || calls.sums.query.admits(event.named()));
                 let node =
                     counts.then(|| calls.sums.enter_overlapping(event.thread, event.named()));
-                let (parent, is_repeat, is_inferred) = Default::default();
-                let beginning = Beginning {
-                    node,
-                    parent,
-                    is_repeat,
-                    is_inferred,
-                    is_start_end: true,
-                    is_covered: false,
-                };
+                let beginning = Beginning { node, is_start_end: true, ..Beginning::default() };
                 calls.sums.profile.tree.may_overlap |= !self.started.is_empty();
                 self.started.insert(track, calls.open(event, beginning));
             }
             Kind::End(Place::Own(track)) => {
-                calls.close(self.started.remove(&track), time, End::Event(event));
-            }
-            Kind::Begin(place) => self.push(event, place),
-            Kind::End(place) => {
-                // A flight recorder may have lost the end of the thread's work for another.
-                while place == Place::Thread && self.is_entered(event.thread) {
-                    self.pop(event.thread, place, time, None);
-                }
-                self.pop(event.thread, place, time, Some(event));
+                calls.close_aside(self.started.remove(&track), time, End::Event(event));
             }
             _ if !(calls.window.contains(&time) && is_wanted()) => {}
             Kind::Mark => {
                 calls.sums.add_marks(event.thread, event.named(), 1);
                 if event.role == Some(Role::Communication) {
-                    calls.add_message(
-                        event,
-                        stack.innermost_of(Place::Thread).and_then(|it| it.own.call),
-                    );
+                    let around = stack.innermost_of(Place::Thread).and_then(|it| it.own.call);
+                    calls.add_message(event, around);
                 }
             }
             Kind::Counter(value) => {
                 calls.sums.add_values(event.thread, event.named(), &Values::one(time, value));
             }
+            Kind::Begin(_) | Kind::End(_) => {}
         }
     }
 
@@ -189,11 +196,6 @@ impl<'a> Tally<'a> {
         self.calls.add_fields(call, gained);
     }
 
-    #[inline]
-    fn is_entered(&self, thread: usize) -> bool {
-        self.stacks[thread].innermost_of(Place::Thread).is_some_and(|it| it.what == What::Entered)
-    }
-
     /// The call that `handle` stands for, as the parent of ranges on `thread`.
     fn stated(&mut self, thread: usize, handle: Handle) -> Parent {
         let (call, node) = self.calls.find(handle);
@@ -201,9 +203,13 @@ impl<'a> Tally<'a> {
         Parent { call, node: node.map(|node| self.calls.sums.row_of(thread, node)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, event: &Event, place: Place) {
-        let (thread, named) = (event.thread, event.named());
+        let (thread, named) = (
+            event.thread,
+            #[inline(always)]
+            || event.named(),
+        );
         let stated = (event.parent != Handle::NONE).then(|| self.stated(thread, event.parent));
         let (sums, stack) = (&mut self.calls.sums, &self.stacks[thread]);
         let label = sums.profile.labels.of_event(event);
@@ -229,7 +235,7 @@ impl<'a> Tally<'a> {
             false => sums.repeats.begin(
                 thread,
                 around.map(|it| it.followed),
-                (named, family),
+                (named, event.role, family),
                 sums.query,
             ),
         };
@@ -271,21 +277,29 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Ends the innermost frame of the stack `place` at `time`. It is unfinished if it has no `end`.
-    #[inline]
-    fn pop(&mut self, thread: usize, place: Place, time: u64, end: Option<&Event>) {
-        let crosses = |family| _ = self.evidence.crossing.insert(family);
-        let Some(frame) = self.stacks[thread].remove(place, crosses) else { return };
+    /// Ends the innermost frame of the stack `place` at `time`, and says what that was.
+    #[inline(always)]
+    fn pop(&mut self, thread: usize, place: Place, time: u64, end: &Event) -> Option<What> {
+        let frame = self.remove(thread, place, time)?;
         let (Parent { call, node }, sums) = (frame.own, &mut self.calls.sums);
         sums.repeats.end(frame.followed, 1, (time, time.saturating_sub(frame.start)), sums.query);
         match frame.what {
-            What::Call => self.calls.close(call, time, end.map_or(End::Never, End::Event)),
+            What::Call => self.calls.close(call, time, End::Event(end)),
             What::Poll => {
-                self.calls.end_poll((call, node, frame.is_repeat), frame.start..time, end);
+                self.calls.end_poll((call, node, frame.is_repeat), frame.start..time, Some(end));
             }
             What::Entered => {}
         }
+        Some(frame.what)
+    }
+
+    /// Takes that frame off its stack.
+    #[inline(always)]
+    fn remove(&mut self, thread: usize, place: Place, time: u64) -> Option<Frame> {
+        let crosses = |family| _ = self.evidence.crossing.insert(family);
+        let frame = self.stacks[thread].remove(place, crosses)?;
         self.evidence.ended(thread, &frame, time, &self.stacks);
+        Some(frame)
     }
 
     fn link(&mut self, &Link { time, thread, kind, handle, ago }: &Link) {
@@ -317,8 +331,11 @@ impl<'a> Tally<'a> {
                 };
                 self.stacks[thread].frames.push(frame);
             }
-            calls::Link::Leave if self.is_entered(thread) => {
-                self.pop(thread, Place::Thread, time, None);
+            calls::Link::Leave => {
+                let innermost = self.stacks[thread].innermost_of(Place::Thread);
+                if innermost.is_some_and(|frame| frame.what == What::Entered) {
+                    self.remove(thread, Place::Thread, time);
+                }
             }
             calls::Link::Finish | calls::Link::FinishAfterDrop => {
                 let has_drop = kind == calls::Link::FinishAfterDrop;
@@ -357,6 +374,11 @@ impl<'a> Tally<'a> {
         });
     }
 
+    /// What follows from the steps so far.
+    pub(crate) fn into_causes(self) -> Causes {
+        self.evidence.into_causes()
+    }
+
     /// Closes what is still open.
     pub(crate) fn finish(mut self, process: &Process, details: &Details) -> (Sums<'a>, Causes) {
         let is_whole = self.calls.sums.has_whole_timeline;
@@ -387,7 +409,7 @@ impl<'a> Tally<'a> {
             }
         }
         for (call, thread) in self.calls.left_open() {
-            self.calls.close(Some(call), *ends[thread].insert(end_of(thread)), End::Never);
+            self.calls.close_aside(Some(call), *ends[thread].insert(end_of(thread)), End::Never);
         }
         // A rank that never finalized was there until the end, even with no range open.
         let first =

@@ -11,10 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::gpu::{self, Owner};
 use super::sums::Sums;
 use super::workers::Causes;
-use crate::model::numbers::family;
 use crate::model::{NodeId, Overhead, Share, Single, Times, Values};
 use crate::small::{add, add_bytes};
-use crate::trace::{Details, Node, Process, Value};
+use crate::trace::{Details, Node, Process, Value, family};
 
 struct Walk<'a, 'b> {
     sums: &'a mut Sums<'b>,
@@ -366,7 +365,7 @@ impl<'a> Walk<'a, '_> {
                 Some(repeats.begin(
                     thread,
                     around,
-                    (node.named(), family(&node.name, &node.domain)),
+                    (|| node.named(), node.named().role, family(&node.name, &node.domain)),
                     query,
                 ))
             };

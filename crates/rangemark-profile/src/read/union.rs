@@ -44,16 +44,19 @@ impl Union {
     }
 
     fn insert(&mut self, new: Piece) {
-        let last = self.pieces.partition_point(|piece| piece.start <= new.end);
-        let first = self.pieces[..last].partition_point(|piece| piece.end < new.start);
+        // Calls end nearly in order, so the search begins at the back.
+        let last =
+            self.pieces.iter().rposition(|piece| piece.start <= new.end).map_or(0, |at| at + 1);
+        let before = self.pieces[..last].iter().rposition(|piece| piece.end < new.start);
+        let first = before.map_or(0, |at| at + 1);
         let joined = self.pieces[first..last].iter().fold(new, |joined, old| {
-            // Where the gaps of an old piece lie is not known, so they are taken to be spread evenly.
-            let outside = new.start.saturating_sub(old.start) + old.end.saturating_sub(new.end);
-            let gaps = u128::from(old.gaps) * u128::from(outside) / u128::from(old.length().max(1));
             let (start, end) = (joined.start.min(old.start), joined.end.max(old.end));
-            Piece { start, end, gaps: joined.gaps + gaps as u64 }
+            Piece { start, end, gaps: joined.gaps + old.gaps_outside(new) }
         });
-        self.pieces.splice(first..last, [joined]);
+        match first == self.pieces.len() {
+            true => self.pieces.push(joined),
+            false => _ = self.pieces.splice(first..last, [joined]),
+        }
         if self.pieces.len() > MOST_PIECES {
             let (start, end) = (self.pieces[0].start, self.pieces[MOST_PIECES / 2 - 1].end);
             let covered: u64 = self.pieces.drain(..MOST_PIECES / 2).map(Piece::covered).sum();
@@ -65,6 +68,16 @@ impl Union {
 impl Piece {
     fn length(self) -> u64 {
         self.end - self.start
+    }
+
+    /// Its gaps that `other` does not cover. Where they lie is not known, so they are taken to be
+    /// spread evenly.
+    fn gaps_outside(self, other: Self) -> u64 {
+        if self.gaps == 0 {
+            return 0;
+        }
+        let outside = other.start.saturating_sub(self.start) + self.end.saturating_sub(other.end);
+        (u128::from(self.gaps) * u128::from(outside) / u128::from(self.length().max(1))) as u64
     }
 
     fn covered(self) -> u64 {

@@ -34,9 +34,9 @@ pub(crate) struct Causes {
 }
 
 impl Causes {
-    /// Whether applying them changes any row.
-    pub(crate) fn are_any(&self) -> bool {
-        !(self.workers.is_empty() && self.crossing.is_empty())
+    /// Whether applying them gives the same rows as applying the `other` ones.
+    pub(crate) fn act_like(&self, other: &Self) -> bool {
+        (&self.workers, &self.crossing) == (&other.workers, &other.crossing)
     }
 
     pub(crate) fn masters(&self) -> FxHashMap<usize, usize> {

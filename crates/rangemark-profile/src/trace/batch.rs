@@ -3,20 +3,17 @@
 //! A batch holds no pointers. Its events refer to interned texts by numbers, which mean the same in the
 //! whole process, and to the rest by places in the batch.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use rangemark_format::Role;
-use rangemark_format::calls::Handle;
 use rustc_hash::FxHashMap;
 
+use super::event::{Event, Head, Link, Value};
 use super::gpu::{Launch, Work};
-use super::proto::{Annotation, Location};
-use super::{Event, Kind, Link};
+use super::proto::Location;
 
 /// It takes some tens of microseconds to wake another core, and a batch must be worth that.
 const STEPS: usize = 1 << 14;
-const MOST_FIELDS: usize = 1 << 14;
+const MOST_FIELDS: usize = 1 << 15;
 const MOST_TEXT: usize = 1 << 20;
 
 /// What comes next in a process.
@@ -27,46 +24,50 @@ pub(crate) enum Step<'a> {
     /// The fields that an open range has gained. The event is like its end, but has the time of its begin.
     Fields(&'a Event<'a>),
     Launch(Launch),
-    Work(Work),
+    Work(&'a Work),
     /// Comes as soon as the process is known to have work on a GPU, which is usually first of all.
     UsesGpu,
 }
 
+#[derive(Debug)]
 pub(super) enum Queued {
     Event(Head),
-    Fields(Head),
     Link(Link),
     Launch(Launch),
-    Work(Work),
+    /// An index into [`Batch::works`].
+    Work(usize),
     UsesGpu,
 }
 
-/// An [`Event`] with numbers in the place of its references.
-pub(super) struct Head {
-    pub(super) time: u64,
-    pub(super) kind: Kind,
-    pub(super) handle: Handle,
-    pub(super) parent: Handle,
-    pub(super) name: Name,
-    pub(super) fields: Range<u32>,
-    pub(super) thread: u32,
-    pub(super) domain: u32,
-    /// From 1, or zero.
-    pub(super) location: u32,
-    pub(super) role: Option<Role>,
-    pub(super) is_poll: bool,
-}
-
-pub(super) enum Name {
+/// Where a text is.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Text {
     Interned(u32),
-    InBatch(Range<u32>),
+    /// From one byte of the batch's text to another.
+    InBatch(u32, u32),
     NotKept,
 }
 
+/// A field, or else the payload.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Field {
+    /// The payload's is not kept.
+    pub(super) name: Text,
+    pub(super) value: Stored,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Stored {
+    /// Any value but a text.
+    Plain(Value<'static>),
+    Text(Text),
+}
+
 /// The interned texts and locations. The first text is empty.
+#[derive(Debug)]
 pub(super) struct Tables {
     pub(super) texts: Vec<Arc<str>>,
-    locations: Vec<Location>,
+    pub(super) locations: Vec<Location>,
 }
 
 impl Default for Tables {
@@ -110,12 +111,13 @@ impl Tables {
     }
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
+#[repr(align(128))] // One core fills a batch while another reads its neighbour.
 pub(super) struct Batch {
     pub(super) steps: Vec<Queued>,
+    pub(super) fields: Vec<Field>,
+    works: Vec<Work>,
     text: String,
-    /// The name of an interned one is `FIRST_FIELD` more than the number of its text.
-    pub(super) fields: Vec<Annotation>,
 }
 
 impl Batch {
@@ -126,64 +128,60 @@ impl Batch {
             || self.text.len() >= MOST_TEXT
     }
 
-    /// The core that has allocated the fields frees them.
     pub(super) fn clear(&mut self) {
         self.steps.clear();
-        self.text.clear();
         self.fields.clear();
+        self.works.clear();
+        self.text.clear();
     }
 
     #[inline]
-    pub(super) fn keep(&mut self, name: &str) -> Name {
+    pub(super) fn keep(&mut self, text: &str) -> Text {
         let start = self.text.len() as u32;
-        self.text += name;
-        Name::InBatch(start..self.text.len() as u32)
+        self.text += text;
+        Text::InBatch(start, self.text.len() as u32)
     }
 
     #[inline]
+    pub(super) fn add_field(&mut self, name: Text, value: Value) {
+        let value = match value {
+            Value::Unsigned(value) => Stored::Plain(Value::Unsigned(value)),
+            Value::Signed(value) => Stored::Plain(Value::Signed(value)),
+            Value::Float(value) => Stored::Plain(Value::Float(value)),
+            Value::Flag(value) => Stored::Plain(Value::Flag(value)),
+            Value::Text(text) => Stored::Text(self.keep(text)),
+        };
+        self.fields.push(Field { name, value });
+    }
+
+    pub(super) fn add_work(&mut self, work: Work) {
+        self.steps.push(Queued::Work(self.works.len()));
+        self.works.push(work);
+    }
+
+    #[inline]
+    pub(super) fn text<'a>(&'a self, text: Text, tables: &'a Tables) -> Option<&'a str> {
+        match text {
+            Text::Interned(number) => Some(&tables.texts[number as usize]),
+            Text::InBatch(start, end) => Some(&self.text[start as usize..end as usize]),
+            Text::NotKept => None,
+        }
+    }
+
+    #[inline(never)]
     pub(super) fn give(&self, tables: &Tables, visit: &mut impl FnMut(Step)) {
         for step in &self.steps {
             let event;
             visit(match step {
-                Queued::Event(head) | Queued::Fields(head) => {
-                    event = self.event(head, tables);
-                    if let Queued::Event(_) = step {
-                        Step::Event(&event)
-                    } else {
-                        Step::Fields(&event)
-                    }
+                Queued::Event(head) => {
+                    event = Event::new(head, self, tables);
+                    if head.is_gained { Step::Fields(&event) } else { Step::Event(&event) }
                 }
                 Queued::Link(link) => Step::Link(*link),
                 Queued::Launch(launch) => Step::Launch(*launch),
-                Queued::Work(work) => Step::Work(work.clone()),
+                Queued::Work(index) => Step::Work(&self.works[*index]),
                 Queued::UsesGpu => Step::UsesGpu,
             });
-        }
-    }
-
-    #[inline]
-    fn event<'a>(&'a self, head: &Head, tables: &'a Tables) -> Event<'a> {
-        let &Head { time, kind, handle, parent, role, is_poll, .. } = head;
-        let places = |range: &Range<u32>| range.start as usize..range.end as usize;
-        let (name, number) = match &head.name {
-            &Name::Interned(number) => (Some(&*tables.texts[number as usize]), number),
-            Name::InBatch(range) => (Some(&self.text[places(range)]), 0),
-            Name::NotKept => (None, 0),
-        };
-        Event {
-            time,
-            thread: head.thread as usize,
-            kind,
-            name,
-            domain: &tables.texts[head.domain as usize],
-            role,
-            handle,
-            parent,
-            is_poll,
-            literal: [number, head.domain],
-            annotations: &self.fields[places(&head.fields)],
-            location: tables.locations.get((head.location as usize).wrapping_sub(1)),
-            texts: &tables.texts,
         }
     }
 }

@@ -1,188 +1,344 @@
-//! Decodes a packet into the place of the last one.
+//! Decodes the packets of events and links in place, with no allocation.
 //!
-//! Reading a trace is mostly this. So the few fields that nearly every event has are read here, and
-//! all others are left to prost. The numbers are those of [`proto`](super::proto).
+//! Reading a trace is mostly this. The rarer packets, which describe tracks or intern names, are left to
+//! prost. The numbers of the fields are those of [`proto`](super::proto).
 
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint};
-use prost::{DecodeError, Message};
+use std::ops::Range;
 
-use super::proto::{Packet, TrackEvent};
+use super::Value;
 
-const fn number(tag: u8) -> u8 {
-    tag << 3
+const VARINT: u64 = 0;
+const FIXED64: u64 = 1;
+const DELIMITED: u64 = 2;
+const FIXED32: u64 = 5;
+
+const fn key(field: u64, wire_type: u64) -> u64 {
+    field << 3 | wire_type
 }
 
-pub(crate) const TIMESTAMP: u8 = number(8);
-pub(crate) const SEQUENCE: u8 = number(10);
-pub(crate) const EVENT: u8 = number(11) | WireType::LengthDelimited as u8;
+/// The keys of a packet's fields.
+pub(crate) mod keys {
+    use super::{DELIMITED, FIXED64, VARINT, key};
 
-/// The two bytes of the key of field 2004.
-const ROLE: (u8, u8) = (0x80 | number((2004 % 16) as u8), (2004 / 16) as u8);
-
-const DOMAIN: u8 = number(3);
-const KIND: u8 = number(9);
-const INTERNED_NAME: u8 = number(10);
-const TRACK: u8 = number(11);
-/// The first bytes of keys that have two.
-const NAME: u8 = 0x80 | number(23 % 16) | WireType::LengthDelimited as u8;
-const LOCATION: u8 = 0x80 | number(34 % 16);
-
-/// What one packet leaves for the next.
-#[derive(Debug, Default)]
-pub(super) struct Leftovers {
-    /// The room of a name.
-    name: String,
-    /// Whether it had only the fields that are read here, so that only those need clearing.
-    was_plain: bool,
+    pub(crate) const TIMESTAMP: u64 = key(8, VARINT);
+    pub(crate) const SEQUENCE: u64 = key(10, VARINT);
+    pub(crate) const EVENT: u64 = key(11, DELIMITED);
+    pub(crate) const OWN_CLOCK: u64 = key(58, VARINT);
+    pub(crate) const ROLE: u64 = key(2004, VARINT);
+    pub(crate) const HANDLE: u64 = key(2007, FIXED64);
+    pub(crate) const ORIGIN: u64 = key(2008, VARINT);
+    pub(crate) const PARENT: u64 = key(2009, FIXED64);
+    pub(crate) const LINK: u64 = key(2010, VARINT);
+    pub(crate) const AGO: u64 = key(2011, VARINT);
+    pub(crate) const FIELDS: u64 = key(2012, DELIMITED);
+    /// This one is of a `TrackEvent`.
+    pub(crate) const FLOW: u64 = key(47, FIXED64);
 }
 
-/// `packet` must be the one that the last call filled, or an empty one. It may have been changed since,
-/// but only in the fields that it had.
-#[inline]
-pub(super) fn packet(
-    mut bytes: &[u8],
-    packet: &mut Packet,
-    left: &mut Leftovers,
-) -> Result<(), DecodeError> {
-    if let Some(name) = packet.event.as_mut().and_then(|event| event.name.take()) {
-        left.name = name;
-    }
-    // An event stays in place only if this packet has one too, which nearly every one has.
-    let mut is_stale = std::mem::replace(&mut left.was_plain, true) && packet.event.is_some();
-    match &mut packet.event {
-        Some(event) if is_stale => {
-            (packet.timestamp, packet.sequence, packet.role, event.kind) = (None, 0, 0, 0);
-            (event.interned_name, event.domain, event.track, event.location) =
-                (None, None, None, None);
+/// The fields of a [`Packet`](super::proto::Packet) that an event or a link has. A number that is absent
+/// is zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Outline {
+    pub(crate) timestamp: u64,
+    pub(crate) handle: u64,
+    pub(crate) parent: u64,
+    pub(crate) ago: u64,
+    pub(crate) own_clock: u32,
+    pub(crate) role: u32,
+    pub(crate) origin: u32,
+    pub(crate) link: u32,
+    /// Where in the packet its event lies, or the fields that an open range has gained.
+    pub(crate) event: Range<usize>,
+    pub(crate) has_event: bool,
+    pub(crate) has_fields: bool,
+    /// Whether the packet has any other field.
+    pub(crate) has_more: bool,
+}
+
+impl Outline {
+    /// Takes the place of the last packet's outline. It gives `None` if `packet` is not protobuf.
+    #[inline]
+    pub(crate) fn read(&mut self, packet: &[u8]) -> Option<()> {
+        *self = Self::default();
+        let mut rest = Cursor(packet);
+        while !rest.0.is_empty() {
+            match rest.number()? {
+                keys::SEQUENCE => _ = rest.number()?,
+                keys::TIMESTAMP => self.timestamp = rest.number()?,
+                keys::EVENT => (self.event, self.has_event) = (rest.place_in(packet)?, true),
+                key => self.read_rare(key, &mut rest, packet)?,
+            }
         }
-        _ => *packet = Packet::default(),
+        Some(())
     }
-    loop {
-        match *bytes {
-            [] if is_stale => {
-                packet.event = None;
-                return Ok(());
+
+    #[inline]
+    fn read_rare(&mut self, key: u64, rest: &mut Cursor, packet: &[u8]) -> Option<()> {
+        match key {
+            keys::OWN_CLOCK => self.own_clock = rest.number()? as u32,
+            keys::ROLE => self.role = rest.number()? as u32,
+            keys::HANDLE => self.handle = rest.fixed()?,
+            keys::ORIGIN => self.origin = rest.number()? as u32,
+            keys::PARENT => self.parent = rest.fixed()?,
+            keys::LINK => self.link = rest.number()? as u32,
+            keys::AGO => self.ago = rest.number()?,
+            keys::FIELDS => (self.event, self.has_fields) = (rest.place_in(packet)?, true),
+            _ => (*rest, self.has_more) = (rest.skip(key)?, true),
+        }
+        Some(())
+    }
+}
+
+/// A [`TrackEvent`](super::proto::TrackEvent), apart from its annotations.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Body<'a> {
+    pub(crate) kind: u32,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) interned_name: Option<u64>,
+    pub(crate) domain: Option<u64>,
+    pub(crate) location: Option<u64>,
+    pub(crate) track: Option<u64>,
+    /// The first flow that starts here, and whether any ends here.
+    pub(crate) flow: Option<u64>,
+    pub(crate) ends_flow: bool,
+    /// That of a counter.
+    pub(crate) value: f64,
+}
+
+impl<'a> Body<'a> {
+    /// Decodes `event`, and hands each of its annotations to `visit`. It gives `None` if it is damaged.
+    #[inline]
+    pub(crate) fn read(event: &'a [u8], mut visit: impl FnMut(Argument<'a>)) -> Option<Self> {
+        const DOMAIN: u64 = key(3, VARINT);
+        const ANNOTATION: u64 = key(4, DELIMITED);
+        const KIND: u64 = key(9, VARINT);
+        const INTERNED_NAME: u64 = key(10, VARINT);
+        const TRACK: u64 = key(11, VARINT);
+        const NAME: u64 = key(23, DELIMITED);
+        const INT_VALUE: u64 = key(30, VARINT);
+        const LOCATION: u64 = key(34, VARINT);
+        const FLOAT_VALUE: u64 = key(44, FIXED64);
+        const ENDING_FLOW: u64 = key(48, FIXED64);
+
+        let (mut body, mut rest) = (Self::default(), Cursor(event));
+        while !rest.0.is_empty() {
+            match rest.number()? {
+                KIND => body.kind = rest.number()? as u32,
+                INTERNED_NAME => body.interned_name = Some(rest.number()?),
+                DOMAIN => body.domain = Some(rest.number()?),
+                LOCATION => body.location = Some(rest.number()?),
+                NAME => body.name = Some(rest.text()?),
+                ANNOTATION => Argument::read(rest.bytes()?)?.into_iter().for_each(&mut visit),
+                TRACK => body.track = Some(rest.number()?),
+                INT_VALUE => body.value = rest.number()? as i64 as f64,
+                FLOAT_VALUE => body.value = f64::from_bits(rest.fixed()?),
+                keys::FLOW => _ = body.flow.get_or_insert(rest.fixed()?),
+                ENDING_FLOW => body.ends_flow = rest.fixed().map(|_| true)?,
+                key => rest = rest.skip(key)?,
             }
-            [] => return Ok(()),
-            [TIMESTAMP, ..] => packet.timestamp = Some(varint(&mut bytes, 1)?),
-            [SEQUENCE, ..] => packet.sequence = varint(&mut bytes, 1)? as u32,
-            [EVENT, length @ ..0x80, ref rest @ ..] if rest.len() >= length.into() => {
-                let (body, rest) = rest.split_at(length.into());
-                event(body, packet.event.get_or_insert_default(), left)?;
-                (bytes, is_stale) = (rest, false);
+        }
+        Some(body)
+    }
+}
+
+/// An [`Annotation`](super::proto::Annotation) that has a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Argument<'a> {
+    /// The id of its name, unless it has a `key`.
+    pub(crate) name: u64,
+    pub(crate) key: Option<&'a str>,
+    pub(crate) value: Value<'a>,
+}
+
+impl<'a> Argument<'a> {
+    /// The outer `None` is for damage. A colour and a category's name have no value.
+    #[inline]
+    fn read(annotation: &'a [u8]) -> Option<Option<Self>> {
+        const NAME: u64 = key(1, VARINT);
+        const FLAG: u64 = key(2, VARINT);
+        const UNSIGNED: u64 = key(3, VARINT);
+        const SIGNED: u64 = key(4, VARINT);
+        const FLOAT: u64 = key(5, FIXED64);
+        const TEXT: u64 = key(6, DELIMITED);
+        const KEY: u64 = key(10, DELIMITED);
+
+        let (mut name, mut key, mut value, mut rest) = (0, None, None, Cursor(annotation));
+        while !rest.0.is_empty() {
+            match rest.number()? {
+                NAME => name = rest.number()?,
+                UNSIGNED => value = Some(Value::Unsigned(rest.number()?)),
+                SIGNED => value = Some(Value::Signed(rest.number()? as i64)),
+                FLAG => value = Some(Value::Flag(rest.number()? != 0)),
+                FLOAT => value = Some(Value::Float(f64::from_bits(rest.fixed()?))),
+                TEXT => value = Some(Value::Text(rest.text()?)),
+                KEY => key = Some(rest.text()?),
+                key => rest = rest.skip(key)?,
             }
-            [low, high, ..] if (low, high) == ROLE => packet.role = varint(&mut bytes, 2)? as u32,
+        }
+        Some(value.map(|value| Self { name, key, value }))
+    }
+}
+
+/// What is left of a message. Each method takes one value off it, or gives `None` if there is none.
+#[derive(Clone, Copy)]
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    /// A varint. The recorder pads a timestamp to three bytes, and other numbers are mostly shorter.
+    #[inline(always)]
+    fn number(&mut self) -> Option<u64> {
+        let low = |byte: u8| u64::from(byte & 0x7f);
+        let value;
+        (value, self.0) = match *self.0 {
+            [first @ ..0x80, ref rest @ ..] => (first.into(), rest),
+            [first, second @ ..0x80, ref rest @ ..] => (low(first) | low(second) << 7, rest),
+            [first, second, third @ ..0x80, ref rest @ ..] => {
+                (low(first) | low(second) << 7 | low(third) << 14, rest)
+            }
             _ => {
-                packet.event.take_if(|_| std::mem::take(&mut is_stale));
-                bytes = any_field(bytes, packet, left)?;
+                let mut rest = self.0;
+                (prost::encoding::decode_varint(&mut rest).ok()?, rest)
             }
-        }
+        };
+        Some(value)
     }
-}
 
-#[inline]
-fn event(
-    mut bytes: &[u8],
-    event: &mut TrackEvent,
-    left: &mut Leftovers,
-) -> Result<(), DecodeError> {
-    loop {
-        match *bytes {
-            [] => return Ok(()),
-            [KIND, ..] => event.kind = varint(&mut bytes, 1)? as u32,
-            [INTERNED_NAME, ..] => event.interned_name = Some(varint(&mut bytes, 1)?),
-            [DOMAIN, ..] => event.domain = Some(varint(&mut bytes, 1)?),
-            [TRACK, ..] => event.track = Some(varint(&mut bytes, 1)?),
-            [LOCATION, 2, ..] => event.location = Some(varint(&mut bytes, 2)?),
-            [NAME, 1, ..] => {
-                let mut name = std::mem::take(&mut left.name);
-                bytes = match text(&bytes[2..]) {
-                    Some((text, rest)) => {
-                        text.clone_into(&mut name);
-                        event.name = Some(name);
-                        rest
-                    }
-                    None => any_field(bytes, event, left)?,
-                };
-            }
-            _ => bytes = any_field(bytes, event, left)?,
-        }
+    #[inline(always)]
+    fn fixed(&mut self) -> Option<u64> {
+        let bytes;
+        (bytes, self.0) = self.0.split_first_chunk()?;
+        Some(u64::from_le_bytes(*bytes))
     }
-}
 
-/// Reads the number after a key of `skip` bytes.
-#[inline(always)]
-fn varint(bytes: &mut &[u8], skip: usize) -> Result<u64, DecodeError> {
-    *bytes = &bytes[skip..];
-    let (value, rest) = match **bytes {
-        [low @ 0x80..=0xff, high @ ..0x80, ref rest @ ..] => ([low, high, 0], rest),
-        [low @ 0x80..=0xff, middle @ 0x80..=0xff, high @ ..0x80, ref rest @ ..] => {
-            ([low, middle, high], rest)
+    #[inline(always)]
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let (length, bytes) = (self.number()?.try_into().ok()?, self.0);
+        self.0 = bytes.get(length..)?;
+        bytes.get(..length)
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+
+    /// Like [`bytes`](Self::bytes), but it gives their place in the `whole` message.
+    #[inline(always)]
+    fn place_in(&mut self, whole: &[u8]) -> Option<Range<usize>> {
+        let (length, end) = (self.bytes()?.len(), whole.len() - self.0.len());
+        Some(end - length..end)
+    }
+
+    /// What follows the value of a field with this `key`.
+    fn skip(mut self, key: u64) -> Option<Self> {
+        match key & 7 {
+            _ if key < 8 => return None,
+            VARINT => _ = self.number()?,
+            FIXED64 => _ = self.fixed()?,
+            DELIMITED => _ = self.bytes()?,
+            FIXED32 => self.0 = self.0.get(4..)?,
+            _ => return None,
         }
-        _ => return decode_varint(bytes),
-    };
-    *bytes = rest;
-    Ok(value.into_iter().rev().fold(0, |sum, part| sum << 7 | u64::from(part & 0x7f)))
-}
-
-/// A short and valid text that `bytes` start with, and what follows it.
-#[inline]
-fn text(bytes: &[u8]) -> Option<(&str, &[u8])> {
-    let [length @ ..0x80, ref rest @ ..] = *bytes else { return None };
-    let (text, rest) = rest.split_at_checked(length.into())?;
-    Some((str::from_utf8(text).ok()?, rest))
-}
-
-/// Reads one field, and gives what follows it.
-#[inline(never)]
-fn any_field<'a>(
-    mut bytes: &'a [u8],
-    message: &mut impl Message,
-    left: &mut Leftovers,
-) -> Result<&'a [u8], DecodeError> {
-    left.was_plain = false;
-    let (tag, wire) = decode_key(&mut bytes)?;
-    message.merge_field(tag, wire, &mut bytes, DecodeContext::default()).map(|()| bytes)
+        Some(self)
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use prost::Message;
+
+    use super::super::proto::{Annotation, Packet, TrackEvent};
     use super::*;
 
+    fn any_packet(random: &mut fastrand::Rng) -> Packet {
+        let mut any = || random.bool().then(|| random.u64(..) >> random.u32(..64));
+        let text = |length: u64| "é".repeat(length as usize % 70);
+        let annotations = vec![
+            Annotation {
+                name: 5,
+                signed: any().map(|it| -(it as i64 / 2)),
+                ..Annotation::default()
+            },
+            Annotation { key: any().map(text), text: any().map(text), ..Annotation::default() },
+            Annotation { name: 3, hex: any(), ..Annotation::default() },
+        ];
+        let event = TrackEvent {
+            kind: any().unwrap_or(0) as u32,
+            domain: any(),
+            interned_name: any(),
+            track: any(),
+            location: any(),
+            name: any().map(text),
+            flows: Vec::from_iter(any()),
+            ending_flows: Vec::from_iter(any()),
+            float_value: any().map(|it| it as f64),
+            annotations,
+            ..TrackEvent::default()
+        };
+        let [handle, parent, ago, role, origin, link] = [(); 6].map(|()| any().unwrap_or(0));
+        let [role, origin, link] = [role, origin, link].map(|it| it as u32);
+        let (timestamp, flags, event) = (any(), any().is_some().into(), Some(event));
+        Packet {
+            timestamp,
+            handle,
+            parent,
+            ago,
+            role,
+            origin,
+            link,
+            flags,
+            event,
+            ..Packet::default()
+        }
+    }
+
     #[test]
-    fn it_agrees_with_prost_on_good_packets_and_on_bad_ones() {
+    fn it_reads_what_prost_writes() {
         let mut random = fastrand::Rng::with_seed(4);
-        let (mut found, mut spare) = (Packet::default(), Leftovers::default());
-        for round in 0..20_000 {
-            let mut any = || random.bool().then(|| random.u64(..) >> random.u32(..64));
-            let event = TrackEvent {
-                kind: any().unwrap_or(0) as u32,
-                domain: any(),
-                interned_name: any(),
-                track: any(),
-                location: any(),
-                name: any().map(|length| "é".repeat(length as usize % 70)),
-                flows: Vec::from_iter(any()),
-                ..TrackEvent::default()
+        for _ in 0..5_000 {
+            let packet = any_packet(&mut random);
+            let (bytes, mut outline) = (packet.encode_to_vec(), Outline::default());
+            outline.read(&bytes).unwrap();
+            let Packet { handle, parent, ago, role, origin, link, .. } = packet;
+            let expected = Outline {
+                timestamp: packet.timestamp.unwrap_or(0),
+                has_event: true,
+                has_more: packet.flags != 0,
+                event: outline.event.clone(),
+                ..Outline { handle, parent, ago, role, origin, link, ..Outline::default() }
             };
-            let (timestamp, sequence) = (any(), any().unwrap_or(0) as u32);
-            let role = any().unwrap_or(0) as u32;
-            let packet = Packet {
-                timestamp,
-                sequence,
-                role,
-                event: (round % 5 != 0).then_some(event),
-                ..Packet::default()
-            };
-            let mut bytes = packet.encode_to_vec();
-            if round % 2 == 0 && !bytes.is_empty() {
-                let at = random.usize(..bytes.len());
-                bytes[at] ^= 1 << random.u8(..8);
+            assert_eq!(outline, expected);
+
+            let (event, mut arguments) = (packet.event.unwrap(), Vec::new());
+            let body = Body::read(&bytes[outline.event], |it| arguments.push(it)).unwrap();
+            let TrackEvent { kind, interned_name, domain, location, track, .. } = event;
+            let (name, flow) = (event.name.as_deref(), event.flows.first().copied());
+            let (ends_flow, value) =
+                (!event.ending_flows.is_empty(), event.float_value.unwrap_or(0.0));
+            assert_eq!(
+                body,
+                Body { kind, name, interned_name, domain, location, track, flow, ends_flow, value }
+            );
+            let argument = |it| Some((it, Value::of(it)?));
+            let expected = event.annotations.iter().filter_map(argument);
+            let expected = expected.map(|(it, value)| Argument {
+                name: it.name,
+                key: it.key.as_deref(),
+                value,
+            });
+            assert_eq!(arguments, Vec::from_iter(expected));
+        }
+    }
+
+    #[test]
+    fn a_packet_that_ends_inside_a_field_is_refused() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..200 {
+            let bytes = any_packet(&mut random).encode_to_vec();
+            for end in 0..bytes.len() {
+                let is_read = Outline::default().read(&bytes[..end]).is_some();
+                assert_eq!(is_read, Packet::decode(&bytes[..end]).is_ok(), "{:x?}", &bytes[..end]);
             }
-            let outcome =
-                super::packet(&bytes, &mut found, &mut spare).map(|()| found.encode_to_vec());
-            let expected = Packet::decode(&bytes[..]).map(|packet| packet.encode_to_vec());
-            assert_eq!(outcome.ok(), expected.ok(), "{bytes:x?}");
         }
     }
 }

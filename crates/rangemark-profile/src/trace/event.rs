@@ -1,21 +1,30 @@
 //! One event, as a reader of the stream sees it.
 
-use std::sync::Arc;
+use std::ops::{Deref, Range};
 
 use rangemark_format::Role;
 use rangemark_format::calls::{self, Handle};
 
-use super::proto::{Annotation, FIRST_FIELD, Location, PAYLOAD};
+use super::batch::{Batch, Field, Stored, Tables, Text};
+use super::proto::{Annotation, Location};
 
-/// One event. A name is `None` if it was not kept.
-#[derive(Debug)]
+/// One event. Its texts are looked up only if they are asked for.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
+    head: &'a Head,
+    batch: &'a Batch,
+    tables: &'a Tables,
+    /// What takes the place of its own name.
+    renamed: Option<&'a str>,
+}
+
+/// The part of an [`Event`] that is numbers.
+#[derive(Debug)]
+pub(crate) struct Head {
     pub(crate) time: u64,
     /// An index into [`Details::threads`](super::Details::threads).
     pub(crate) thread: usize,
     pub(crate) kind: Kind,
-    pub(crate) name: Option<&'a str>,
-    pub(crate) domain: &'a str,
     pub(crate) role: Option<Role>,
     /// What other events call the range that begins here, if they may refer to it.
     pub(crate) handle: Handle,
@@ -23,12 +32,26 @@ pub(crate) struct Event<'a> {
     pub(crate) parent: Handle,
     /// Whether the range is a poll of the async call with this handle.
     pub(crate) is_poll: bool,
-    /// Numbers that stand for its name and its domain throughout a reading. The first is zero unless
-    /// the name is a literal.
-    pub(crate) literal: [u32; 2],
-    pub(super) annotations: &'a [Annotation],
-    pub(super) location: Option<&'a Location>,
-    pub(super) texts: &'a [Arc<str>],
+    /// Whether it only holds the fields that an open range has gained.
+    pub(super) is_gained: bool,
+    pub(super) name: Text,
+    /// The [`family`](super::family) of a name that is not interned, or else zero.
+    pub(super) family: u64,
+    /// The number of an interned text.
+    pub(super) domain: u32,
+    /// From 1, or zero.
+    pub(super) location: u32,
+    /// Places in the batch.
+    pub(super) fields: Range<u32>,
+}
+
+impl Deref for Event<'_> {
+    type Target = Head;
+
+    #[inline]
+    fn deref(&self) -> &Head {
+        self.head
+    }
 }
 
 /// What a thread says about the call with this `handle`.
@@ -98,36 +121,68 @@ pub(crate) enum Value<'a> {
 
 impl<'a> Event<'a> {
     #[inline]
-    pub(crate) fn named(&self) -> Named<'a> {
-        let sort = match self.kind {
-            Kind::Counter(_) => Sort::Counter,
-            _ if self.is_literal() => Sort::Literal,
-            Kind::Mark => Sort::RunTimeMark,
-            _ => Sort::RunTimeRange,
-        };
-        Named { name: self.name, domain: self.domain, role: self.role, sort }
+    pub(super) fn new(head: &'a Head, batch: &'a Batch, tables: &'a Tables) -> Self {
+        Self { head, batch, tables, renamed: None }
+    }
+
+    /// It is `None` if it was not kept.
+    #[inline]
+    pub(crate) fn name(&self) -> Option<&'a str> {
+        self.renamed.or_else(|| self.batch.text(self.head.name, self.tables))
     }
 
     #[inline]
-    pub(crate) fn is_literal(&self) -> bool {
-        self.literal[0] != 0
+    pub(crate) fn domain(&self) -> &'a str {
+        &self.tables.texts[self.head.domain as usize]
+    }
+
+    #[inline(never)] // Few events need it.
+    pub(crate) fn named(&self) -> Named<'a> {
+        let sort = match self.kind {
+            Kind::Counter(_) => Sort::Counter,
+            _ if self.literal().is_some() => Sort::Literal,
+            Kind::Mark => Sort::RunTimeMark,
+            _ => Sort::RunTimeRange,
+        };
+        Named { name: self.name(), domain: self.domain(), role: self.role, sort }
+    }
+
+    /// If its name is a literal: numbers that stand for that and for its domain throughout a reading.
+    #[inline]
+    pub(crate) fn literal(&self) -> Option<(usize, u32)> {
+        match (self.head.name, self.renamed) {
+            (Text::Interned(name @ 1..), None) => Some((name as usize, self.head.domain)),
+            _ => None,
+        }
+    }
+
+    /// The [`family`](super::family) of its name, unless that is a literal or not its own.
+    #[inline]
+    pub(crate) fn known_family(&self) -> Option<u64> {
+        Some(self.head.family).filter(|&family| family != 0 && self.renamed.is_none())
+    }
+
+    /// The fields and the payload, which has no name.
+    #[inline]
+    fn values(&self) -> impl Iterator<Item = (Option<&'a str>, Value<'a>)> + use<'a> {
+        let (Self { batch, tables, .. }, Range { start, end }) = (*self, self.head.fields.clone());
+        batch.fields[start as usize..end as usize].iter().map(move |&Field { name, value }| {
+            let value = match value {
+                Stored::Plain(value) => value,
+                Stored::Text(text) => Value::Text(batch.text(text, tables).unwrap_or_default()),
+            };
+            (batch.text(name, tables), value)
+        })
     }
 
     pub(crate) fn payload(&self) -> Option<Value<'a>> {
-        Value::of(self.annotations.iter().find(|annotation| annotation.name == PAYLOAD)?)
+        self.values().find_map(|(name, value)| name.is_none().then_some(value))
     }
 
     /// The fields. Those of an end were recorded while the range was open.
+    #[inline]
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let texts = self.texts;
-        let field = move |annotation: &'a Annotation| {
-            let name = annotation
-                .key
-                .as_deref()
-                .or_else(|| Some(texts.get(annotation.name.checked_sub(FIRST_FIELD)? as usize)?));
-            name.zip(Value::of(annotation))
-        };
-        self.annotations.iter().filter_map(field)
+        self.values().filter_map(|(name, value)| Some((name?, value)))
     }
 
     /// The value of the field called `name`.
@@ -140,11 +195,11 @@ impl<'a> Event<'a> {
     where
         'a: 'b,
     {
-        Event { name: Some(name), literal: [0; 2], ..*self }
+        Event { renamed: Some(name), ..*self }
     }
 
     pub(crate) fn location(&self) -> Option<&'a Location> {
-        self.location
+        self.tables.locations.get((self.head.location as usize).wrapping_sub(1))
     }
 }
 

@@ -5,20 +5,19 @@
 //! another thread than it started on.
 
 use std::cmp::Reverse;
-use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::batch::{Batch, Queued, Step, Tables};
 use super::sequence::{Sequence, Shared};
 use super::{Chunk, Details, Input, Process, Source};
-use crate::observer::{Meter, Task};
+use crate::observer::Meter;
 
 /// The read buffers of all of a process's sequences, together.
 const BUFFERS: usize = 4 << 20;
 
+#[repr(align(128))] // It must share no cache line with what the other core works on.
 struct Decoder<'a> {
     sequences: Vec<Sequence<'a>>,
     /// The time of each sequence's next step, and its index.
@@ -45,15 +44,23 @@ impl<'a> Decoder<'a> {
     /// Leaves `batch` empty only at the end.
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         batch.clear();
-        while let Some(mut earliest) = self.waiting.peek_mut().filter(|_| !batch.is_full()) {
-            let sequence = &mut self.sequences[earliest.0.1];
-            if std::mem::take(&mut self.shared.details.uses_gpu) {
-                batch.steps.push(Queued::UsesGpu);
-            }
-            sequence.give(earliest.0.0, &self.shared.details, batch)?;
-            match sequence.advance(&mut self.shared)? {
-                Some(time) => earliest.0.0 = time,
-                None => _ = PeekMut::pop(earliest),
+        while let Some(Reverse((mut time, index))) = self.waiting.pop() {
+            // A sequence goes on for as long as it is the earliest, which spares the heap.
+            let (sequence, rival) = (&mut self.sequences[index], self.waiting.peek().copied());
+            let rival = rival.map_or((u64::MAX, usize::MAX), |rival| rival.0);
+            let next = loop {
+                if std::mem::take(&mut self.shared.details.uses_gpu) {
+                    batch.steps.push(Queued::UsesGpu);
+                }
+                sequence.give(time, &self.shared, batch)?;
+                match sequence.advance(&mut self.shared)? {
+                    Some(next) if (next, index) < rival && !batch.is_full() => time = next,
+                    next => break next,
+                }
+            };
+            next.inspect(|&time| self.waiting.push(Reverse((time, index))));
+            if batch.is_full() {
+                break;
             }
         }
         Ok(())
@@ -63,13 +70,13 @@ impl<'a> Decoder<'a> {
 impl Process {
     /// Hands each step to `visit`, earliest first. If a core is free, it decodes the next steps meanwhile.
     pub(crate) fn read(&self, progress: &Meter, visit: impl FnMut(Step)) -> Result<Details> {
-        self.read_until(u64::MAX, progress, visit)
+        self.read_while(|_| true, progress, visit)
     }
 
-    /// The same, but it stops soon after the time `until`.
-    pub(crate) fn read_until(
+    /// The same, but every few thousand steps it asks whether it `goes_on` from this time.
+    pub(crate) fn read_while(
         &self,
-        until: u64,
+        mut goes_on: impl FnMut(u64) -> bool,
         progress: &Meter,
         mut visit: impl FnMut(Step),
     ) -> Result<Details> {
@@ -90,7 +97,9 @@ impl Process {
         decoder.fill(&mut ready)?;
         while !ready.steps.is_empty() {
             tables.catch_up(&decoder.shared.interner.tables);
-            decoder.waiting.retain(|next| next.0.0 <= until);
+            if decoder.waiting.peek().is_some_and(|next| !goes_on(next.0.0)) {
+                decoder.waiting.clear();
+            }
             let mut filled = Ok(());
             rayon::in_place_scope(|scope| {
                 scope.spawn(|_| filled = decoder.fill(&mut next));
@@ -106,7 +115,7 @@ impl Process {
 /// Reads the `chunks` of one sequence, only to see whether they can be read.
 pub(super) fn check(input: &Input, chunks: &[Chunk], version: u32) -> Result<()> {
     let sequence = Sequence::new(input, chunks.iter().rev().collect(), 64 << 10, version);
-    let (progress, mut batch) = (Meter::new(Arc::new(()), Task::Reading, 0), Batch::default());
+    let (progress, mut batch) = (Meter::silent(), Batch::default());
     let mut decoder = Decoder::new([sequence], &progress)?;
     while !decoder.waiting.is_empty() {
         decoder.fill(&mut batch)?;

@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use rangemark_format::Role;
 use rangemark_format::calls::Handle;
 
-use super::proto::{TrackDescriptor, TrackEvent, kind};
+use super::decode::Body;
+use super::proto::{TrackDescriptor, kind};
 use crate::recent::Recent;
 
 /// Work that is written later than this much other work is given out of order.
@@ -19,7 +19,7 @@ const LOOK_AHEAD: usize = 1 << 17;
 const TRACKS: usize = 1 << 12;
 
 /// A kernel, copy or set.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Work {
     pub(crate) start: u64,
     pub(crate) end: u64,
@@ -64,30 +64,12 @@ impl Ahead {
         }
     }
 
-    /// Takes in the begin or the end of some work.
-    pub(super) fn add(
-        &mut self,
-        event: &TrackEvent,
-        time: u64,
-        (name, role, is_pageable): (Option<Arc<str>>, Option<Role>, bool),
-        (writer, captured): (usize, [Handle; 2]),
-    ) {
+    /// Takes in the begin of some `work`, whose place and launch are in `event`, or else its end.
+    pub(super) fn add(&mut self, event: &Body, time: u64, work: impl FnOnce() -> Work) {
         if event.kind == kind::BEGIN {
-            let bytes = || event.payload().and_then(|payload| payload.unsigned).unwrap_or(0);
             let device = event.track.and_then(|track| self.devices.get(track));
             let (device, stream) = device.copied().unwrap_or_default();
-            self.begun = Some(Work {
-                start: time,
-                end: time,
-                device,
-                stream,
-                launch: event.flows.first().copied(),
-                bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
-                is_pageable,
-                writer,
-                name: name.unwrap_or_default(),
-                captured,
-            });
+            self.begun = Some(Work { start: time, device, stream, launch: event.flow, ..work() });
         } else if let Some(work) = self.begun.take() {
             self.works.push(Reverse(Work { end: time.max(work.start), ..work }));
         }

@@ -32,22 +32,26 @@ pub(crate) struct Envelope {
 impl Envelope {
     #[inline]
     pub(crate) fn with<'a>(mut self, fields: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
-        for (key, value) in fields {
-            let small = || value.whole().and_then(|number| number.try_into().ok());
-            match key {
-                keys::PEER => self.peer = small(),
-                keys::TAG => self.tag = value.whole(),
-                keys::BYTES => self.bytes = value.whole(),
-                keys::SENT => self.is_sent = value == Value::Flag(true),
-                keys::SOURCE => self.source = small(),
-                keys::RECEIVE_TAG => self.receive_tag = value.whole(),
-                keys::RECEIVE => self.receive = value.whole(),
-                keys::COMM => self.comm = value.whole().unwrap_or(0),
-                keys::COMM_SIZE => self.comm_size = small(),
-                _ => {}
-            }
-        }
+        fields.for_each(|(key, value)| self.set(key, value));
         self
+    }
+
+    /// Takes in one field.
+    #[inline]
+    pub(crate) fn set(&mut self, key: &str, value: Value) {
+        let small = || value.whole().and_then(|number| number.try_into().ok());
+        match key {
+            keys::PEER => self.peer = small(),
+            keys::TAG => self.tag = value.whole(),
+            keys::BYTES => self.bytes = value.whole(),
+            keys::SENT => self.is_sent = value == Value::Flag(true),
+            keys::SOURCE => self.source = small(),
+            keys::RECEIVE_TAG => self.receive_tag = value.whole(),
+            keys::RECEIVE => self.receive = value.whole(),
+            keys::COMM => self.comm = value.whole().unwrap_or(0),
+            keys::COMM_SIZE => self.comm_size = small(),
+            _ => {}
+        }
     }
 
     /// The part of a begin's that its end builds on: what a blocking receive has asked for.

@@ -36,7 +36,7 @@ pub(crate) use self::file::TraceFile;
 pub(crate) use self::gpu::{Launch, Work};
 pub use self::loss::Cause;
 pub(crate) use self::messages::{Contact, Envelope, Numbering};
-pub(crate) use self::names::Name;
+pub(crate) use self::names::{Name, family};
 pub use self::open::RunEnd;
 pub(crate) use self::open::{Skipped, peek, traces_in};
 pub use self::open::{Trace, is_name_of_trace};

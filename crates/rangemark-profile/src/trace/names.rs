@@ -1,4 +1,17 @@
-//! Which name a thread or process goes by, when it was given several.
+//! Which names count as one, and which a thread or process goes by when it was given several.
+
+use rangemark_format::names::numbers;
+
+use crate::small::hash;
+
+/// Equal for the names that differ only in their numbers.
+#[inline]
+pub(crate) fn family(name: &str, domain: &str) -> u64 {
+    let (family, end) = numbers(name).fold((hash(domain), 0), |(family, end), number| {
+        (hash((family, &name[end..number.start])), number.end)
+    });
+    hash((family, &name[end..]))
+}
 
 /// The best name so far.
 #[derive(Clone, Debug, Default)]

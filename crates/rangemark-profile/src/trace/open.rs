@@ -15,7 +15,7 @@ use super::proto::Excerpt;
 use super::records::{Unreadable, damage_in};
 use super::signature::Foreign;
 use super::spool::Spools;
-use super::{Chunk, Process, Source, TraceFile, index};
+use super::{Process, Source, TraceFile, index};
 use crate::observer::{Meter, Observer, Task, Warning};
 
 /// Some trace files, opened and indexed. [`Profile::read`](crate::Profile::read) adds them up.
@@ -83,8 +83,7 @@ impl Trace {
 
     /// Starts to count the bytes of a `task` that goes through all events.
     pub(crate) fn meter(&self, task: Task) -> Meter {
-        let sources = self.processes.iter().flat_map(|process| &process.sources);
-        let total = sources.flat_map(|source| &source.chunks).map(Chunk::size).sum();
+        let total = self.processes.iter().map(Process::size).sum();
         Meter::new(Arc::clone(&self.observer), task, total)
     }
 
@@ -141,9 +140,7 @@ impl Trace {
                 Err(error) => return Err(error),
             };
             trace.lacks_traces |= sources.is_empty();
-            if sources.is_empty() || sources.iter().any(|source| source.header.is_cut_off) {
-                cut_off.push(name);
-            }
+            cut_off.extend(sources.is_empty().then_some(name));
             for source in sources {
                 trace.lacks_traces |= source.header.lacks_traces;
                 let key @ (process, excerpt) = source.header.key();
@@ -161,8 +158,13 @@ impl Trace {
                 }
             }
         }
-        repeated.sort();
-        repeated.dedup();
+        // A source that was cut off does no harm if another file has all of it.
+        let kept = trace.processes.iter().flat_map(|process| &process.sources);
+        cut_off.extend(kept.filter(|it| it.header.is_cut_off).map(|it| it.file.name.clone()));
+        for names in [&mut cut_off, &mut repeated] {
+            names.sort();
+            names.dedup();
+        }
         trace.cut_off = !cut_off.is_empty();
         if trace.cut_off {
             trace.observer.warn(Warning::CutOff(cut_off));

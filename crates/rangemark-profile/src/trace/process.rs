@@ -64,6 +64,11 @@ impl Process {
         self.sources[0].header.end_ns = Some(self.own_time(system_time));
     }
 
+    /// The bytes of its timeline.
+    pub(crate) fn size(&self) -> u64 {
+        self.sources.iter().flat_map(|source| &source.chunks).map(Chunk::size).sum()
+    }
+
     pub(crate) fn dropped_events(&self) -> u64 {
         self.headers().fold(0, |sum, header| sum.saturating_add(header.dropped_events))
     }

@@ -200,7 +200,7 @@ impl Chunk {
     }
 }
 
-/// Perfetto's `TracePacket`. The rare fields are boxed, which keeps decoding an event cheap.
+/// Perfetto's `TracePacket`. The rare fields are boxed, which keeps it small.
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Packet {
     #[prost(message, optional, boxed, tag = "5")]
@@ -281,21 +281,8 @@ pub(crate) struct TrackEvent {
 }
 
 impl TrackEvent {
-    /// The id that links it to its work on a GPU, if it is a launch.
-    #[inline]
-    pub(crate) fn launch(&self) -> Option<u64> {
-        self.flows.first().copied().filter(|_| self.kind == kind::INSTANT && self.track.is_none())
-    }
-
     pub(crate) fn payload(&self) -> Option<&Annotation> {
         self.annotations.iter().find(|annotation| annotation.name == PAYLOAD)
-    }
-
-    /// Whether this is no mark of the program's, and only holds an end of an arrow in Perfetto.
-    pub(crate) fn is_flow_anchor(&self) -> bool {
-        let is_nameless = || self.name.is_none() && self.interned_name.is_none();
-        self.kind == kind::INSTANT
-            && (is_nameless() || !self.flows.is_empty() || !self.ending_flows.is_empty())
     }
 }
 

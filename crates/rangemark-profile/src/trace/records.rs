@@ -11,8 +11,9 @@ use anyhow::{Error, Result};
 use prost::Message;
 use prost::encoding::decode_varint;
 
+use super::TraceFile;
+use super::decode::Outline;
 use super::proto::{Packet, field};
-use super::{TraceFile, decode};
 use crate::os;
 
 /// The recorder's largest packet is a few names long.
@@ -21,6 +22,8 @@ const LARGEST_MESSAGE: u64 = 64 << 10;
 const LONGEST_PREFIX: usize = 11;
 /// A writer moves on, so one or two reads more are enough for any part of a trace.
 const MOST_READS: usize = 1000;
+
+pub(crate) const NOT_PROTOBUF: &str = "a packet cannot be decoded";
 
 /// The error for a trace file that is damaged, or that the system will not read.
 #[derive(Debug)]
@@ -143,19 +146,13 @@ pub(crate) struct Records<'a> {
     buffer: Vec<u8>,
     buffer_start: u64,
     read_size: usize,
-    leftovers: decode::Leftovers,
+    /// Where in the buffer the body of the last packet is.
+    packet: Range<usize>,
 }
 
 impl<'a> Records<'a> {
     pub(crate) fn new(input: &'a Input<'a>, span: Range<u64>, read_size: usize) -> Self {
-        Self {
-            input,
-            span,
-            buffer: Vec::new(),
-            buffer_start: 0,
-            read_size,
-            leftovers: decode::Leftovers::default(),
-        }
+        Self { input, span, buffer: Vec::new(), buffer_start: 0, read_size, packet: 0..0 }
     }
 
     /// The next record, or `None` at the end of the span or where the file was cut off.
@@ -212,17 +209,34 @@ impl<'a> Records<'a> {
             .map_err(|error| input.damaged(start, error))
     }
 
-    /// Reads the next packet of a chunk into `packet`, and says whether there was one. Each call must be
-    /// given the same `packet`.
+    /// Goes on to the next packet of a chunk, reads its `outline`, and says whether there was one.
     #[inline]
-    pub(crate) fn next_packet(&mut self, packet: &mut Packet) -> Result<bool> {
+    pub(crate) fn next_packet(&mut self, outline: &mut Outline) -> Result<bool> {
         let Some(place) = self.next_body()? else { return Ok(false) };
-        self.decode_packet(place, packet).map(|()| true)
+        self.packet = place;
+        outline.read(self.packet()).map(|()| true).ok_or_else(|| self.damaged(NOT_PROTOBUF))
+    }
+
+    /// The body of that packet.
+    #[inline]
+    pub(crate) fn packet(&self) -> &[u8] {
+        &self.buffer[self.packet.clone()]
+    }
+
+    /// All of its fields.
+    pub(crate) fn whole_packet(&self) -> Result<Packet> {
+        Packet::decode(self.packet()).map_err(|error| self.damaged(error))
+    }
+
+    /// The error for a fault in it.
+    #[cold]
+    pub(crate) fn damaged(&self, why: impl Display) -> Error {
+        self.input.damaged(self.buffer_start + self.packet.start as u64, why)
     }
 
     /// The place in the buffer of the next packet's body.
     #[inline]
-    pub(crate) fn next_body(&mut self) -> Result<Option<Range<usize>>> {
+    fn next_body(&mut self) -> Result<Option<Range<usize>>> {
         // Nearly every packet is short, and lies in the buffer already.
         let start = self.span.start.wrapping_sub(self.buffer_start) as usize;
         if let Some(&[0x0a, length @ ..0x80, ref rest @ ..]) = self.buffer.get(start..)
@@ -246,19 +260,6 @@ impl<'a> Records<'a> {
             }
         }
         Ok(None)
-    }
-
-    /// The bytes at a `place` that [`Self::next_body`] has just given.
-    #[inline]
-    pub(crate) fn body(&self, place: Range<usize>) -> &[u8] {
-        &self.buffer[place]
-    }
-
-    #[inline]
-    pub(crate) fn decode_packet(&mut self, place: Range<usize>, packet: &mut Packet) -> Result<()> {
-        let start = self.buffer_start + place.start as u64;
-        let decoded = decode::packet(&self.buffer[place], packet, &mut self.leftovers);
-        decoded.map_err(|error| self.input.damaged(start, error))
     }
 
     /// `count` bytes from `offset`, or as many as the span and the file have.

@@ -7,11 +7,14 @@ use rangemark_format::calls::{self, Handle};
 use rangemark_format::{Loss, Role, keys};
 use rustc_hash::FxHashMap;
 
-use super::batch::{Batch, Head, Interner, Name, Queued};
+use super::batch::{Batch, Interner, Queued, Text};
+use super::decode::{Argument, Body, Outline};
 use super::details::MOST_NAMES;
-use super::gpu::{Ahead, Launch};
-use super::proto::{self, FIRST_FIELD, Packet, kind, track};
-use super::{Cause, Chunk, Details, Input, Kind, Link, Place, Records, upgrade};
+use super::event::Head;
+use super::gpu::{Ahead, Launch, Work};
+use super::proto::{self, FIRST_FIELD, PAYLOAD, Packet, kind, track};
+use super::records::NOT_PROTOBUF;
+use super::{Cause, Chunk, Details, Input, Kind, Link, Place, Records, Value, family, upgrade};
 use crate::observer::Meter;
 
 /// What the sequences of one process have in common.
@@ -28,13 +31,14 @@ impl<'a> Shared<'a> {
 }
 
 /// A sequence of packets, stopped at an event.
+#[repr(align(128))] // It must share no cache line with what the other core works on.
 pub(super) struct Sequence<'a> {
     records: Records<'a>,
     /// Whether its format stores roles and causes of loss.
     is_typed: bool,
     /// The chunks still to read, last first.
     chunks: Vec<&'a Chunk>,
-    packet: Packet,
+    packet: Outline,
     /// Whether `packet` is an event, a link or a launch that is yet to be given.
     is_at_event: bool,
     ahead: Ahead,
@@ -47,8 +51,6 @@ pub(super) struct Sequence<'a> {
     domains: FxHashMap<u64, u32>,
     locations: FxHashMap<u64, u32>,
     field_names: FxHashMap<u64, u32>,
-    /// That of `packet`, which older formats do not store.
-    role: Option<Role>,
 }
 
 impl<'a> Sequence<'a> {
@@ -62,7 +64,7 @@ impl<'a> Sequence<'a> {
             is_typed: version >= upgrade::TYPED,
             records: Records::new(input, 0..0, read_size),
             chunks,
-            packet: Packet::default(),
+            packet: Outline::default(),
             is_at_event: false,
             ahead: Ahead::default(),
             lacks_start: false,
@@ -72,7 +74,6 @@ impl<'a> Sequence<'a> {
             domains: FxHashMap::default(),
             locations: FxHashMap::default(),
             field_names: FxHashMap::default(),
-            role: None,
         }
     }
 
@@ -87,19 +88,11 @@ impl<'a> Sequence<'a> {
                 self.lacks_start = chunk.number > 1 && self.thread.is_none();
                 continue;
             }
-            let Packet { timestamp, own_clock, link, role, ref event, .. } = self.packet;
-            self.time =
-                self.time.saturating_add(timestamp.filter(|_| own_clock.is_none()).unwrap_or(0));
-            self.role = Role::from_number(role.into());
-            let is_plain = event.as_ref().is_some_and(|event| event.kind != kind::INSTANT);
-            match is_plain
-                && own_clock.is_none()
-                && link == 0
-                && self.is_typed
-                && self.thread.is_some()
-            {
+            let Outline { timestamp, own_clock, link, has_event, has_more, .. } = self.packet;
+            self.time = self.time.saturating_add(if own_clock == 0 { timestamp } else { 0 });
+            match has_event && !has_more && own_clock == 0 && link == 0 && self.thread.is_some() {
                 true => self.is_at_event = true,
-                false => self.sort_out(shared),
+                false => self.sort_out(shared)?,
             }
         }
         Ok(match (self.is_at_event, self.ahead.earliest()) {
@@ -109,113 +102,186 @@ impl<'a> Sequence<'a> {
     }
 
     /// Stops at the packet if it is a step of the thread's, and otherwise takes it in.
-    fn sort_out(&mut self, shared: &mut Shared) {
-        let (packet, details, texts) =
-            (&mut self.packet, &mut shared.details, &shared.interner.tables.texts);
-        if packet.link != 0 {
-            match calls::Link::from_number(packet.link.into()) {
-                Some(calls::Link::IsAsync) => _ = details.async_origins.insert(packet.origin),
-                Some(calls::Link::IsNotAsync) => _ = details.async_origins.remove(&packet.origin),
-                Some(calls::Link::Drawing) | None => {}
-                Some(_) => self.is_at_event = self.thread.is_some(),
-            }
-            return;
-        }
-        let is_threads = packet.own_clock.is_none();
-        // The arrows between messages are only for Perfetto.
-        if self.role == Some(Role::Communication) && is_threads {
-            packet.event.iter_mut().for_each(|event| event.flows.clear());
-        }
-        let text =
-            |table: &FxHashMap<u64, u32>, id: Option<u64>| Some(&texts[*table.get(&id?)? as usize]);
-        match &packet.event {
-            Some(event) if !is_threads => {
-                details.uses_gpu |= self.ahead.earliest().is_none();
-                let name = text(&self.names, event.interned_name).cloned();
-                let name = name.or_else(|| event.name.as_deref().map(Arc::from));
-                let role = if self.is_typed {
-                    self.role
-                } else {
-                    Some(upgrade::role_of_work(event.payload().is_some()))
+    fn sort_out(&mut self, shared: &mut Shared) -> Result<()> {
+        let Outline { link, origin, own_clock, has_event, has_more, .. } = self.packet;
+        let whole = (has_more || !has_event && link == 0).then(|| self.records.whole_packet());
+        let (whole, details) = (whole.transpose()?, &mut shared.details);
+        match calls::Link::from_number(link.into()) {
+            Some(calls::Link::IsAsync) => _ = details.async_origins.insert(origin),
+            Some(calls::Link::IsNotAsync) => _ = details.async_origins.remove(&origin),
+            Some(calls::Link::Drawing) => {}
+            Some(_) => self.is_at_event = self.thread.is_some(),
+            None if link != 0 => {}
+            None if !has_event => whole.into_iter().for_each(|whole| self.absorb(whole, shared)),
+            None if own_clock != 0 => self.add_work(shared)?,
+            None if self.thread.is_some() => self.is_at_event = true,
+            // The recorder's own sequence has no thread, and no other event than the notice of a loss.
+            None => {
+                let Packet { loss, loss_detail, event, timestamp, .. } =
+                    self.records.whole_packet()?;
+                details.drop_cause = match Loss::from_number(loss.into()) {
+                    Some(loss) => Some(Cause { loss, detail: loss_detail }),
+                    None => event.and_then(|it| it.name).as_deref().map(upgrade::cause),
                 };
-                let is_pageable = event.annotations.iter().any(|it| {
-                    let interned = || text(&self.field_names, Some(it.name)).map(|name| &**name);
-                    it.flag == Some(true)
-                        && it.key.as_deref().or_else(interned) == Some(keys::PAGEABLE)
-                });
-                let origin = (self.thread.unwrap_or(0), [packet.handle, packet.parent].map(Handle));
-                self.ahead.add(
-                    event,
-                    packet.timestamp.unwrap_or(0),
-                    (name, role, is_pageable),
-                    origin,
-                );
+                details.drop_time = timestamp;
             }
-            Some(event) if event.is_flow_anchor() && event.launch().is_none() => {
-                self.absorb(shared);
-            }
-            Some(event) if self.thread.is_some() => {
-                self.is_at_event = true;
-                let name = text(&self.names, event.interned_name)
-                    .map(|name| &**name)
-                    .or(event.name.as_deref());
-                self.role = match event.launch() {
-                    _ if self.is_typed => self.role,
-                    Some(_) => Some(upgrade::role_of_launch(name.unwrap_or_default())),
-                    None => {
-                        text(&self.domains, event.domain).and_then(|it| upgrade::role_of_range(it))
-                    }
-                };
-            }
-            // The recorder's own sequence has no thread, and no other event than this.
-            Some(notice) => {
-                details.drop_cause = match Loss::from_number(packet.loss.into()) {
-                    Some(loss) => Some(Cause { loss, detail: packet.loss_detail.take() }),
-                    None => notice.name.as_deref().map(upgrade::cause),
-                };
-                details.drop_time = packet.timestamp;
-            }
-            None => self.absorb(shared),
         }
+        Ok(())
     }
 
-    /// Adds to `batch` the step that [`Self::advance`] found at `time`.
-    #[inline]
-    pub(super) fn give(&mut self, time: u64, details: &Details, batch: &mut Batch) -> Result<()> {
-        let Some(thread) = self.thread.filter(|_| self.is_at_event && time == self.time) else {
-            batch.steps.extend(self.ahead.take().map(Queued::Work));
-            return Ok(());
+    /// Takes in the begin or the end of a GPU's work.
+    fn add_work(&mut self, Shared { details, interner, .. }: &mut Shared) -> Result<()> {
+        let text = |table: &FxHashMap<u64, u32>, id| {
+            Some(&interner.tables.texts[*table.get(&id)? as usize])
         };
-        self.is_at_event = false;
-        let Packet { handle, ago, link, .. } = self.packet;
-        let has_fields = self.packet.fields.is_some();
-        if let Some(fields) = self.packet.fields.take() {
-            self.packet.event = Some(proto::TrackEvent { kind: kind::END, ..*fields });
-        } else if let Some(kind) = calls::Link::from_number(link.into()) {
-            batch.steps.push(Queued::Link(Link {
-                time,
-                thread,
-                kind,
-                handle: Handle(handle),
-                ago,
-            }));
-            return Ok(());
-        } else if let Some(id) = self.packet.event.as_ref().and_then(proto::TrackEvent::launch) {
-            let is_of_kernels = !matches!(self.role, Some(Role::Copy | Role::Set));
-            batch.steps.push(Queued::Launch(Launch { time, thread, id, is_of_kernels }));
-            return Ok(());
-        }
-        let head = self.head(thread, details, batch)?;
-        batch.steps.push(match has_fields {
-            true => Queued::Fields(Head { time: time.saturating_sub(ago), ..head }),
-            false => Queued::Event(head),
+        let (mut payload, mut is_pageable) = (None, false);
+        let body = body(&self.records, &self.packet, |Argument { name, key, value }| {
+            let interned = || text(&self.field_names, name).map(|name| &**name);
+            payload = if name == PAYLOAD { Some(value) } else { payload };
+            is_pageable |=
+                value == Value::Flag(true) && key.or_else(interned) == Some(keys::PAGEABLE);
+        })?;
+        let Outline { timestamp, handle, parent, role, .. } = self.packet;
+        let role = match self.is_typed {
+            true => Role::from_number(role.into()),
+            false => Some(upgrade::role_of_work(payload.is_some())),
+        };
+        details.uses_gpu |= self.ahead.earliest().is_none();
+        self.ahead.add(&body, timestamp, || {
+            let name = body.interned_name.and_then(|id| text(&self.names, id)).cloned();
+            let bytes = || payload.and_then(Value::whole).unwrap_or(0);
+            Work {
+                name: name.or_else(|| body.name.map(Arc::from)).unwrap_or_default(),
+                bytes: matches!(role, Some(Role::Copy | Role::Set)).then(bytes),
+                is_pageable,
+                writer: self.thread.unwrap_or(0),
+                captured: [handle, parent].map(Handle),
+                ..Work::default()
+            }
         });
         Ok(())
     }
 
+    /// Adds to `batch` the step that [`Self::advance`] found at `time`.
+    #[inline]
+    pub(super) fn give(&mut self, time: u64, shared: &Shared, batch: &mut Batch) -> Result<()> {
+        let Some(thread) = self.thread.filter(|_| self.is_at_event && time == self.time) else {
+            self.ahead.take().into_iter().for_each(|work| batch.add_work(work));
+            return Ok(());
+        };
+        self.is_at_event = false;
+        let Outline { handle, ago, link, has_fields, .. } = self.packet;
+        match (link != 0 && !has_fields).then(|| calls::Link::from_number(link.into())).flatten() {
+            Some(kind) => {
+                batch.steps.push(Queued::Link(Link {
+                    time,
+                    thread,
+                    kind,
+                    handle: Handle(handle),
+                    ago,
+                }));
+                Ok(())
+            }
+            None => self.give_event(thread, shared, batch),
+        }
+    }
+
+    /// Adds the event or the launch that is in the packet, with its own name and its fields.
+    #[inline]
+    fn give_event(&self, thread: usize, shared: &Shared, batch: &mut Batch) -> Result<()> {
+        let Outline { handle, parent, origin, ago, role, has_fields: is_gained, .. } = self.packet;
+        let first_field = batch.fields.len() as u32;
+        let body = body(&self.records, &self.packet, |argument| self.keep(argument, batch))?;
+        let number = |table: &FxHashMap<u64, u32>, id: Option<u64>| match id {
+            Some(id) => table.get(&id).copied().ok_or_else(|| self.records.damaged("unknown name")),
+            None => Ok(0),
+        };
+        let (mut domain, tables) = (number(&self.domains, body.domain)?, &shared.interner.tables);
+        // This core has less to do than the one that adds the events up, so it finds the family.
+        let (mut name, family) = match body.name {
+            Some(name) if body.interned_name.is_none() => {
+                (batch.keep(name), family(name, &tables.texts[domain as usize]))
+            }
+            _ => (Text::Interned(number(&self.names, body.interned_name)?), 0),
+        };
+        let role = match self.is_typed {
+            true => Role::from_number(role.into()),
+            false => upgrade::role_of_range(&tables.texts[domain as usize]),
+        };
+        let place = match body.track {
+            None => Place::Thread,
+            Some(uuid) if uuid & track::MASK == track::STACKED => Place::Stack(uuid),
+            Some(uuid) => Place::Own(uuid),
+        };
+        let kind = match body.kind {
+            _ if is_gained => Kind::End(place),
+            kind::BEGIN => Kind::Begin(place),
+            kind::END => Kind::End(place),
+            // The flows of messages are only for Perfetto.
+            kind::INSTANT => match body.flow.filter(|_| role != Some(Role::Communication)) {
+                Some(id) if place == Place::Thread => {
+                    let by_name =
+                        || upgrade::role_of_launch(batch.text(name, tables).unwrap_or_default());
+                    let role = if self.is_typed { role } else { Some(by_name()) };
+                    let is_of_kernels = !matches!(role, Some(Role::Copy | Role::Set));
+                    batch.steps.push(Queued::Launch(Launch {
+                        time: self.time,
+                        thread,
+                        id,
+                        is_of_kernels,
+                    }));
+                    return Ok(());
+                }
+                None if !body.ends_flow
+                    && (body.name.is_some() || body.interned_name.is_some()) =>
+                {
+                    Kind::Mark
+                }
+                // It is no mark of the program's, and only holds an end of an arrow in Perfetto.
+                _ => return Ok(()),
+            },
+            kind::COUNTER => {
+                let names = body.track.and_then(|uuid| shared.details.counters.get(&uuid));
+                (name, domain) = names
+                    .map_or((Text::NotKept, 0), |&[name, domain]| (Text::Interned(name), domain));
+                Kind::Counter(body.value)
+            }
+            _ => return Err(self.records.damaged("unknown kind of event")),
+        };
+        batch.steps.push(Queued::Event(Head {
+            time: self.time.saturating_sub(if is_gained { ago } else { 0 }),
+            thread,
+            kind,
+            name,
+            family,
+            domain,
+            role,
+            handle: Handle(handle),
+            parent: Handle(parent),
+            is_poll: shared.details.is_async(origin),
+            is_gained,
+            fields: first_field..batch.fields.len() as u32,
+            location: body.location.and_then(|id| self.locations.get(&id)).copied().unwrap_or(0),
+        }));
+        Ok(())
+    }
+
+    /// Adds a field or the payload to `batch`.
+    #[inline]
+    fn keep(&self, Argument { name, key, value }: Argument, batch: &mut Batch) {
+        let name = match (key, name) {
+            (Some(key), _) => batch.keep(key),
+            (None, PAYLOAD) => Text::NotKept,
+            _ => match self.field_names.get(&name) {
+                Some(&number) => Text::Interned(number),
+                None => return,
+            },
+        };
+        batch.add_field(name, value);
+    }
+
     /// Takes in a packet that is no event.
-    fn absorb(&mut self, Shared { details, interner, .. }: &mut Shared) {
-        let packet = std::mem::take(&mut self.packet);
+    fn absorb(&mut self, packet: Packet, Shared { details, interner, .. }: &mut Shared) {
         if packet.flags & proto::STATE_CLEARED != 0 {
             self.time = 0;
         }
@@ -246,60 +312,15 @@ impl<'a> Sequence<'a> {
             }
         }
     }
+}
 
-    /// The event that [`Self::advance`] stopped at. Its own name and its fields move into `batch`.
-    #[inline]
-    fn head(&mut self, thread: usize, details: &Details, batch: &mut Batch) -> Result<Head> {
-        let Some(raw) = &mut self.packet.event else {
-            unreachable!("the sequence stands at an event")
-        };
-        let damaged = |why| self.records.input.damaged(self.records.span.start - 1, why);
-        let number = |table: &FxHashMap<u64, u32>, id: Option<u64>| match id {
-            Some(id) => table.get(&id).copied().ok_or_else(|| damaged("unknown name")),
-            None => Ok(0),
-        };
-        let place = match raw.track {
-            None => Place::Thread,
-            Some(uuid) if uuid & track::MASK == track::STACKED => Place::Stack(uuid),
-            Some(uuid) => Place::Own(uuid),
-        };
-        let mut name = match &raw.name {
-            Some(name) if raw.interned_name.is_none() => batch.keep(name),
-            _ => Name::Interned(number(&self.names, raw.interned_name)?),
-        };
-        let mut domain = number(&self.domains, raw.domain)?;
-        let kind = match raw.kind {
-            kind::BEGIN => Kind::Begin(place),
-            kind::END => Kind::End(place),
-            kind::INSTANT => Kind::Mark,
-            kind::COUNTER => {
-                let names = raw.track.and_then(|uuid| details.counters.get(&uuid));
-                (name, domain) = names
-                    .map_or((Name::NotKept, 0), |&[name, domain]| (Name::Interned(name), domain));
-                Kind::Counter(raw.float_value.unwrap_or(raw.int_value.unwrap_or(0) as f64))
-            }
-            _ => return Err(damaged("unknown kind of event")),
-        };
-        let first_field = batch.fields.len() as u32;
-        if !raw.annotations.is_empty() {
-            for field in raw.annotations.iter_mut().filter(|field| field.name >= FIRST_FIELD) {
-                field.name =
-                    self.field_names.get(&field.name).map_or(0, |&it| FIRST_FIELD + u64::from(it));
-            }
-            batch.fields.append(&mut raw.annotations);
-        }
-        Ok(Head {
-            time: self.time,
-            thread: thread as u32,
-            kind,
-            name,
-            domain,
-            role: self.role,
-            handle: Handle(self.packet.handle),
-            parent: Handle(self.packet.parent),
-            is_poll: details.is_async(self.packet.origin),
-            fields: first_field..batch.fields.len() as u32,
-            location: raw.location.and_then(|id| self.locations.get(&id)).copied().unwrap_or(0),
-        })
-    }
+/// The event in the last packet of `records`, which has this `outline`.
+#[inline]
+fn body<'a>(
+    records: &'a Records,
+    outline: &Outline,
+    visit: impl FnMut(Argument<'a>),
+) -> Result<Body<'a>> {
+    Body::read(&records.packet()[outline.event.clone()], visit)
+        .ok_or_else(|| records.damaged(NOT_PROTOBUF))
 }

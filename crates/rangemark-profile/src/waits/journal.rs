@@ -10,11 +10,10 @@ use super::names::{Activity, Cache, Names};
 use super::rank::Rank;
 use super::spool::{Act, Entries, Entry, Spool, flag};
 use crate::clocks::Shift;
-use crate::model::numbers::family;
 use crate::model::{Query, Stand};
 use crate::observer::Meter;
 use crate::small::{add, grown, hash};
-use crate::trace::{Contact, Envelope, Event, Kind, Numbering, Place, Step};
+use crate::trace::{Contact, Envelope, Event, Kind, Numbering, Place, Step, family};
 
 /// No MPI makes a send wait for its receiver below this size, unless it is asked to.
 const EAGER_BYTES: u64 = 256;
@@ -104,7 +103,7 @@ impl Journal {
 impl Writer<'_> {
     fn add(&mut self, event: &Event) {
         let (place, time) = (event.thread.min(MOST_THREADS), event.time);
-        let goes_on = event.name == Some(POLLING) && matches!(event.kind, Kind::Begin(_));
+        let goes_on = event.name() == Some(POLLING) && matches!(event.kind, Kind::Begin(_));
         if let Some(polled) = grown(&mut self.threads, place).polled.take() {
             // The scheduler may break a loop of polls in two, and it is still one wait.
             if !goes_on || time.saturating_sub(polled) > LONGEST_BREAK_NS {
@@ -150,7 +149,7 @@ impl Writer<'_> {
     }
 
     fn begin(&mut self, place: usize, track: Place, event: &Event, is_mpi: bool) {
-        let (name, thread) = (event.name.unwrap_or_default(), &mut self.threads[place]);
+        let (name, thread) = (event.name().unwrap_or_default(), &mut self.threads[place]);
         let key = super::meetings::key_of(event);
         let is_meeting = self.plan.meetings.is_some_and(|meetings| meetings.contains(&key));
         let is_resumed = thread.call.is_some() && !thread.open.iter().any(|open| open.is_call);

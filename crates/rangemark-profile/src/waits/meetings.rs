@@ -11,9 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rank::Rank;
 use crate::clocks::Clocks;
-use crate::model::numbers::family;
 use crate::observer::Task;
-use crate::trace::{Event, Kind, Place, Step, Trace};
+use crate::trace::{Event, Kind, Place, Step, Trace, family};
 
 /// The ends of its calls must lie this many times closer together than their begins.
 const CLOSER: u64 = 3;
@@ -104,7 +103,7 @@ pub(super) fn find(trace: &Trace, ranks: &[Rank], clocks: &Clocks) -> Result<Vec
 /// What the calls of one meeting share. A barrier of the whole job has a payload, and others have none.
 pub(super) fn key_of(event: &Event) -> u64 {
     let has_payload = event.role == Some(Role::Communication) && event.payload().is_some();
-    family(event.name.unwrap_or_default(), event.domain) ^ u64::from(has_payload)
+    family(event.name().unwrap_or_default(), event.domain()) ^ u64::from(has_payload)
 }
 
 /// All ranks sample the same calls: the first 32, and then 16 of each twice as long stretch.

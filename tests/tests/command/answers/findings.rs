@@ -153,3 +153,23 @@ fn findings_close_a_summary_that_fits_a_screen_and_the_most_costly_comes_first()
         &["steps,step,,100,", ",drift,\"The steps get slower"],
     );
 }
+
+#[test]
+fn the_start_of_a_large_trace_does_not_decide_whose_work_a_thread_does() {
+    // With these names, the trace is large enough for its start to be read beforehand.
+    let tile = "tile".repeat(50);
+    let paths = |late_start: u64| {
+        let mut script = Script::new(0);
+        script.range("solve", 100 * MS);
+        (0..20).for_each(|_| _ = script.range("output", 10 * MS));
+        script.thread().wait(MS);
+        (0..90_000).for_each(|_| _ = script.range(&tile, 1000));
+        script.wait(late_start);
+        (0..19).for_each(|_| _ = script.range("write", 8 * MS).wait(2 * MS));
+        let rows = Desk::with([script]).rows("rangemark report t", "ranges", "path");
+        Vec::from_iter(rows.iter().map(|row| row.replace(&tile, "tile")))
+    };
+    assert_eq!(paths(10 * MS), ["output", "output/write", "solve", "solve/tile"]);
+    // This thread pays no heed to where the other's ranges begin and end.
+    assert_eq!(paths(14 * MS), ["output", "solve", "tile", "write"]);
+}

@@ -186,6 +186,38 @@ fn with_no_room_for_the_output_the_summary_and_the_parts_remain() {
 }
 
 #[test]
+fn a_merge_that_fails_halfway_leaves_every_process_among_the_parts() {
+    let run = shell(
+        r#"(ulimit -Sf 70; $RM run sh -c 'ulimit -Sf unlimited
+            for n in 1000 1001 1002; do $APP ranges $n; done >/dev/null'; echo $?)
+        ls rangemark-parts-* | wc -l; $RM merge rangemark-parts-* -o later 2>&1"#,
+    );
+    assert_eq!(run.stdout, "125\n2\nMerged 3 processes into later.\n");
+    assert_eq!(column(&run, "later", "ranges", "count"), ["3003"]);
+}
+
+#[test]
+fn a_merge_that_is_killed_leaves_a_cut_copy_that_does_no_harm() {
+    let run = shell(
+        "RANGEMARK_TRACE=parts $APP ranges 1000 >/dev/null; $RM merge parts -o whole 2>/dev/null
+        head -c 9000 whole > parts/merged.pftrace; $RM merge parts -o later",
+    );
+    assert!(!run.stderr.contains("cut off"), "{}", run.stderr);
+    assert_eq!(cli::report(&run.directory.path().join("later"), &[])["incomplete"], false);
+    assert_eq!(column(&run, "later", "ranges", "count"), ["1000"]);
+}
+
+#[test]
+fn several_processes_are_merged_on_a_disk_that_has_no_room_for_two_copies() {
+    let run = shell(
+        r#"mkdir disk; unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=16m none disk &&
+            $RM run -o disk/a sh -c "for n in 1 2 3 4 5 6; do $APP ranges 60000; done" && cp disk/a .'"#,
+    );
+    assert!(run.directory.path().join("a").metadata().unwrap().len() > 8 << 20);
+    assert_eq!(column(&run, "a", "ranges", "count"), ["360000"]);
+}
+
+#[test]
 fn a_process_that_outlives_the_command_is_named_and_loses_nothing() {
     let run = shell(
         r#"mkfifo begun go done
