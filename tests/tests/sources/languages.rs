@@ -290,8 +290,9 @@ fn disabled_programs_need_no_library_and_keep_no_code() {
 
 #[test]
 fn the_libraries_export_the_header_and_the_tool_hooks_and_no_more() {
-    let private = ["idle_", "filter_is_settled", "call_scope_", "call_start_unwatched_"]
-        .map(|it| format!("rangemark_{it}"));
+    let private =
+        ["idle_", "is_idle_", "filter_is_settled", "call_scope_", "call_start_unwatched_"]
+            .map(|it| format!("rangemark_{it}"));
     let declared = header_functions().into_keys().chain(private).collect();
     let (api, hooks): (BTreeSet<_>, _) =
         symbols(&prefix::library(), &["--dynamic", "--defined-only"])

@@ -7,27 +7,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Head, Link, Value};
 use super::gpu::{Launch, Work};
+use super::head::{Head, Link, Text};
 use super::proto::Location;
+use super::value::Value;
 
 /// It takes some tens of microseconds to wake another core, and a batch must be worth that.
 const STEPS: usize = 1 << 14;
 const MOST_FIELDS: usize = 1 << 15;
 const MOST_TEXT: usize = 1 << 20;
-
-/// What comes next in a process.
-#[derive(Debug)]
-pub(crate) enum Step<'a> {
-    Event(&'a Event<'a>),
-    Link(Link),
-    /// The fields that an open range has gained. The event is like its end, but has the time of its begin.
-    Fields(&'a Event<'a>),
-    Launch(Launch),
-    Work(&'a Work),
-    /// Comes as soon as the process is known to have work on a GPU, which is usually first of all.
-    UsesGpu,
-}
 
 #[derive(Debug)]
 pub(super) enum Queued {
@@ -37,15 +25,6 @@ pub(super) enum Queued {
     /// An index into [`Batch::works`].
     Work(usize),
     UsesGpu,
-}
-
-/// Where a text is.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Text {
-    Interned(u32),
-    /// From one byte of the batch's text to another.
-    InBatch(u32, u32),
-    NotKept,
 }
 
 /// A field, or else the payload.
@@ -116,7 +95,7 @@ impl Tables {
 pub(super) struct Batch {
     pub(super) steps: Vec<Queued>,
     pub(super) fields: Vec<Field>,
-    works: Vec<Work>,
+    pub(super) works: Vec<Work>,
     text: String,
 }
 
@@ -165,23 +144,6 @@ impl Batch {
             Text::Interned(number) => Some(&tables.texts[number as usize]),
             Text::InBatch(start, end) => Some(&self.text[start as usize..end as usize]),
             Text::NotKept => None,
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn give(&self, tables: &Tables, visit: &mut impl FnMut(Step)) {
-        for step in &self.steps {
-            let event;
-            visit(match step {
-                Queued::Event(head) => {
-                    event = Event::new(head, self, tables);
-                    if head.is_gained { Step::Fields(&event) } else { Step::Event(&event) }
-                }
-                Queued::Link(link) => Step::Link(*link),
-                Queued::Launch(launch) => Step::Launch(*launch),
-                Queued::Work(index) => Step::Work(&self.works[*index]),
-                Queued::UsesGpu => Step::UsesGpu,
-            });
         }
     }
 }

@@ -3,10 +3,25 @@
 use std::ops::{Deref, Range};
 
 use rangemark_format::Role;
-use rangemark_format::calls::{self, Handle};
 
-use super::batch::{Batch, Field, Stored, Tables, Text};
-use super::proto::{Annotation, Location};
+use super::batch::{Batch, Field, Queued, Stored, Tables};
+use super::gpu::{Launch, Work};
+use super::head::{Head, Kind, Link, Text};
+use super::proto::Location;
+use super::value::Value;
+
+/// What comes next in a process.
+#[derive(Debug)]
+pub(crate) enum Step<'a> {
+    Event(&'a Event<'a>),
+    Link(Link),
+    /// The fields that an open range has gained. The event is like its end, but has the time of its begin.
+    Fields(&'a Event<'a>),
+    Launch(Launch),
+    Work(&'a Work),
+    /// Comes as soon as the process is known to have work on a GPU, which is usually first of all.
+    UsesGpu,
+}
 
 /// One event. Its texts are looked up only if they are asked for.
 #[derive(Clone, Copy, Debug)]
@@ -18,33 +33,6 @@ pub(crate) struct Event<'a> {
     renamed: Option<&'a str>,
 }
 
-/// The part of an [`Event`] that is numbers.
-#[derive(Debug)]
-pub(crate) struct Head {
-    pub(crate) time: u64,
-    /// An index into [`Details::threads`](super::Details::threads).
-    pub(crate) thread: usize,
-    pub(crate) kind: Kind,
-    pub(crate) role: Option<Role>,
-    /// What other events call the range that begins here, if they may refer to it.
-    pub(crate) handle: Handle,
-    /// Its parent, if that is not the range below it on its stack.
-    pub(crate) parent: Handle,
-    /// Whether the range is a poll of the async call with this handle.
-    pub(crate) is_poll: bool,
-    /// Whether it only holds the fields that an open range has gained.
-    pub(super) is_gained: bool,
-    pub(super) name: Text,
-    /// The [`family`](super::family) of a name that is not interned, or else zero.
-    pub(super) family: u64,
-    /// The number of an interned text.
-    pub(super) domain: u32,
-    /// From 1, or zero.
-    pub(super) location: u32,
-    /// Places in the batch.
-    pub(super) fields: Range<u32>,
-}
-
 impl Deref for Event<'_> {
     type Target = Head;
 
@@ -52,42 +40,6 @@ impl Deref for Event<'_> {
     fn deref(&self) -> &Head {
         self.head
     }
-}
-
-/// What a thread says about the call with this `handle`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Link {
-    pub(crate) time: u64,
-    pub(crate) thread: usize,
-    pub(crate) kind: calls::Link,
-    pub(crate) handle: Handle,
-    /// How long before `time` the call ended, if it did.
-    pub(crate) ago: u64,
-}
-
-impl Link {
-    pub(crate) fn ends_call(&self) -> bool {
-        matches!(self.kind, calls::Link::Finish | calls::Link::FinishAfterDrop)
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Kind {
-    Begin(Place),
-    End(Place),
-    Mark,
-    Counter(f64),
-}
-
-/// The track that a range is on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Place {
-    /// The thread's own stack.
-    Thread,
-    /// The thread's stack for one domain.
-    Stack(u64),
-    /// A track that the range has to itself.
-    Own(u64),
 }
 
 /// What a row is called. The name is `None` if it was not kept.
@@ -109,22 +61,7 @@ pub(crate) enum Sort {
     Counter,
 }
 
-/// The value of a field.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Value<'a> {
-    Unsigned(u64),
-    Signed(i64),
-    Float(f64),
-    Flag(bool),
-    Text(&'a str),
-}
-
 impl<'a> Event<'a> {
-    #[inline]
-    pub(super) fn new(head: &'a Head, batch: &'a Batch, tables: &'a Tables) -> Self {
-        Self { head, batch, tables, renamed: None }
-    }
-
     /// It is `None` if it was not kept.
     #[inline]
     pub(crate) fn name(&self) -> Option<&'a str> {
@@ -203,47 +140,21 @@ impl<'a> Event<'a> {
     }
 }
 
-impl<'a> Value<'a> {
-    pub(crate) fn of(annotation: &'a Annotation) -> Option<Self> {
-        (annotation.unsigned.map(Self::Unsigned))
-            .or(annotation.signed.map(Self::Signed))
-            .or(annotation.float.map(Self::Float))
-            .or(annotation.flag.map(Self::Flag))
-            .or(annotation.text.as_deref().map(Self::Text))
-    }
-
-    /// The value, if it is a whole number and not negative.
-    pub(crate) fn whole(self) -> Option<u64> {
-        match self {
-            Self::Unsigned(value) => Some(value),
-            Self::Signed(value) => value.try_into().ok(),
-            _ => None,
-        }
-    }
-}
-
-impl std::fmt::Display for Value<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Unsigned(value) => value.fmt(f),
-            Self::Signed(value) => value.fmt(f),
-            Self::Float(value) => value.fmt(f),
-            Self::Flag(value) => value.fmt(f),
-            Self::Text(value) => value.fmt(f),
-        }
-    }
-}
-
-impl From<Value<'_>> for serde_json::Value {
-    fn from(value: Value<'_>) -> Self {
-        match value {
-            Value::Unsigned(value) => value.into(),
-            Value::Signed(value) => value.into(),
-            Value::Float(value) if value.is_finite() => value.into(),
-            // JSON has no number for these.
-            Value::Float(value) => value.to_string().into(),
-            Value::Flag(value) => value.into(),
-            Value::Text(value) => value.into(),
+impl Batch {
+    #[inline(never)]
+    pub(super) fn give(&self, tables: &Tables, visit: &mut impl FnMut(Step)) {
+        for step in &self.steps {
+            let event;
+            visit(match step {
+                Queued::Event(head) => {
+                    event = Event { head, batch: self, tables, renamed: None };
+                    if head.is_gained { Step::Fields(&event) } else { Step::Event(&event) }
+                }
+                Queued::Link(link) => Step::Link(*link),
+                Queued::Launch(launch) => Step::Launch(*launch),
+                Queued::Work(index) => Step::Work(&self.works[*index]),
+                Queued::UsesGpu => Step::UsesGpu,
+            });
         }
     }
 }

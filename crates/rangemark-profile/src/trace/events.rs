@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use anyhow::Result;
 
-use super::batch::{Batch, Queued, Step, Tables};
+use super::batch::{Batch, Queued, Tables};
+use super::event::Step;
 use super::sequence::{Sequence, Shared};
 use super::{Chunk, Details, Input, Process, Source};
 use crate::observer::Meter;

@@ -7,11 +7,11 @@ use rangemark_format::calls::{self, Handle};
 use rangemark_format::{Loss, Role, keys};
 use rustc_hash::FxHashMap;
 
-use super::batch::{Batch, Interner, Queued, Text};
+use super::batch::{Batch, Interner, Queued};
 use super::decode::{Argument, Body, Outline};
 use super::details::MOST_NAMES;
-use super::event::Head;
 use super::gpu::{Ahead, Launch, Work};
+use super::head::{Head, Text};
 use super::proto::{self, FIRST_FIELD, PAYLOAD, Packet, kind, track};
 use super::records::NOT_PROTOBUF;
 use super::{Cause, Chunk, Details, Input, Kind, Link, Place, Records, Value, family, upgrade};

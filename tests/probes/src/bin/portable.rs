@@ -161,7 +161,8 @@ fn work() {
 fn until_stopped(stop: fn()) {
     let _open = range!("open");
     (0..1000).for_each(|_| drop(range!("done")));
-    thread::spawn(stop);
+    // Wine can deadlock if one thread terminates the process while another maps memory.
+    stop();
     loop {
         (0..100).for_each(|_| drop(range!("more")));
         thread::sleep(Duration::from_micros(100));

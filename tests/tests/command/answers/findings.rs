@@ -171,5 +171,5 @@ fn the_start_of_a_large_trace_does_not_decide_whose_work_a_thread_does() {
     };
     assert_eq!(paths(10 * MS), ["output", "output/write", "solve", "solve/tile"]);
     // This thread pays no heed to where the other's ranges begin and end.
-    assert_eq!(paths(14 * MS), ["output", "solve", "tile", "write"]);
+    assert_eq!(paths(14 * MS), ["output", "write", "solve", "tile"]);
 }

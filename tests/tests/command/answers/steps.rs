@@ -54,6 +54,15 @@ fn a_sequence_numbered_names_and_the_batches_of_epochs_are_steps_too() {
 }
 
 #[test]
+fn the_parts_of_a_step_add_up_to_it_when_threads_take_steps_side_by_side() {
+    let mut script = Script::new(0);
+    train(&mut script, 0);
+    train(script.thread().wait(5 * MS), 0);
+    let table = Desk::with([script]).table("rangemark report t --step round");
+    assert_says(&table, &["A steady step takes 10.0 ms: \"solve\" 8.00 ms, \"load\" 2.00 ms."]);
+}
+
+#[test]
 fn a_service_and_a_program_that_runs_once_through_have_no_steps() {
     let (mut random, [mut sparse, mut pool, mut once]) =
         (fastrand::Rng::with_seed(1), [0; 3].map(Script::new));
