@@ -4,6 +4,9 @@
 
 use core::ops::Range;
 
+/// Interned names have ids from here on if they were made at run time, and lower ones if they are literals.
+pub const FIRST_RUN_TIME_ID: u64 = 16 << 10;
+
 /// The text around the numbers of `name`: one piece more than it has numbers. Joined by `#`, the
 /// pieces are the name with every number folded.
 #[inline]

@@ -57,6 +57,12 @@ impl Call {
     pub fn new(origin: Origin) -> Self {
         Self { origin, ..Self::default() }
     }
+
+    /// Whether each of its ranges is a call by itself, so that there is nothing to finish.
+    #[inline]
+    pub fn is_single(&self) -> bool {
+        self.origin == Origin::Single
+    }
 }
 
 impl fmt::Debug for Call {

@@ -1,13 +1,15 @@
 //! Encodes a begin or an instant, with its name and attributes.
 
+use rangemark_format::totals::Naming;
 use rangemark_os::text;
 
 use crate::encoder::Encoder;
 use crate::fields::{self, FieldNames, argument};
 use crate::record::{Heading, Record};
-use crate::schema::{annotation, event};
+use crate::schema::{annotation, event, interned};
 use crate::sequence::{CATEGORY, COLOR, PAYLOAD, Sequence, Table};
 use crate::template::Template;
+use crate::totals::Path;
 
 /// With a name and fields at their longest, a longer category would not fit in a packet.
 const LONGEST_CATEGORY: usize = 2048;
@@ -16,12 +18,18 @@ const LONGEST_CATEGORY: usize = 2048;
 const HANDLES_LEN: usize = 32;
 
 /// Interns the texts of `heading` in `sequence`, and encodes what events of this `kind` that are like
-/// it have in common.
-pub(crate) fn template(sequence: &mut Sequence, heading: &Heading<'_>, kind: u64) -> Template {
+/// it have in common. They are on `path`, if they have one.
+pub(crate) fn template(
+    sequence: &mut Sequence,
+    heading: &Heading<'_>,
+    path: Option<&Path>,
+    kind: u64,
+) -> Template {
     let about = &heading.about;
     // Perfetto's categories do the job of our domains: users filter and group by them.
     let domain = about.domain.and_then(|it| sequence.intern(Table::Domains, it.number, it.text));
     let name = about.site.and_then(|number| sequence.intern(Table::Names, number, about.name));
+    let name = name.or_else(|| intern_name_of(sequence, path.filter(|it| it.name == about.name)?));
     let location = about.location.and_then(|location| sequence.intern_location(location));
     let category = about.category.and_then(|(id, name)| match name.text {
         "" => Some((annotation::UNSIGNED, id.into())),
@@ -42,6 +50,16 @@ pub(crate) fn template(sequence: &mut Sequence, heading: &Heading<'_>, kind: u64
     template.has_name = name.is_some();
     template.has_category = category.is_some() || about.category.is_none();
     template.made_for(heading, sequence.chunk_number)
+}
+
+/// A name that was made at run time is interned too, if it has a path to itself. So the room for
+/// totals also bounds how many of them a reader must remember.
+fn intern_name_of(sequence: &mut Sequence, path: &Path) -> Option<u64> {
+    (path.naming == Naming::Exact).then_some(())?;
+    if !path.template.borrow().has_name_in(sequence.chunk_number) {
+        sequence.intern_as(interned::NAME, path.name_id, path.name);
+    }
+    Some(path.name_id)
 }
 
 /// Encodes what the event for `record` has beyond a template, which may have its name and category.

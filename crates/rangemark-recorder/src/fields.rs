@@ -2,7 +2,7 @@
 
 use crate::encoder::{Encoder, delimited, numeric};
 use crate::record::{Field, Value};
-use crate::schema::{annotation, event};
+use crate::schema::{annotation, event, interned};
 use crate::sequence::Sequence;
 
 /// A name of 1 to 16 bytes, in a form that is quick to compare: its first and last bytes, which may
@@ -52,7 +52,7 @@ impl FieldNames {
         for &(name, _) in fields {
             if let Some(key) = Key::new(name).filter(|key| self.0[key.id()] == Key::default()) {
                 self.0[key.id()] = key;
-                sequence.intern_annotation(key.id() as u64, name);
+                sequence.intern_as(interned::ANNOTATION_NAME, key.id() as u64, name);
             }
         }
     }

@@ -30,13 +30,17 @@ pub(crate) fn fold(first: u64, second: u64) -> u64 {
 pub(crate) fn quick_hash(seed: u64, bytes: &[u8]) -> u64 {
     let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
     let half = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
-    let byte = |at: usize| bytes.get(at).map_or(0, |&byte| u64::from(byte));
+    let (mut hash, mut rest) = (seed.wrapping_add(bytes.len() as u64).rotate_left(23), bytes);
+    while let Some((first, later @ [_, ..])) = rest.split_first_chunk() {
+        (hash, rest) = (fold(hash, word(first)), later);
+    }
     // The last word may overlap the others, and the length tells such texts apart.
-    let last = match (bytes.last_chunk(), bytes.first_chunk().zip(bytes.last_chunk())) {
-        (Some(last), _) => word(last),
-        (None, Some((first, last))) => (half(first) << 32) | half(last),
-        (None, None) => (byte(0) << 16) | (byte(1) << 8) | byte(2),
+    let last = if let Some(last) = bytes.last_chunk() {
+        word(last)
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        (half(first) << 32) | half(last)
+    } else {
+        bytes.iter().fold(0, |word, &byte| (word << 8) | u64::from(byte))
     };
-    let words = bytes.chunks_exact(8).filter_map(<[u8]>::first_chunk).map(word);
-    fold(words.fold(seed.wrapping_add(bytes.len() as u64).rotate_left(23), fold), last)
+    fold(hash, last)
 }

@@ -89,7 +89,7 @@ impl<'a> Heading<'a> {
     };
 
     /// Works the hashes out.
-    #[inline]
+    #[inline(always)] // The caller then builds `about` in place.
     pub fn new(about: About<'a>) -> Self {
         let key = match about.site {
             Some(_) => fold(about.seed(), identity(about.site)),

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rangemark_format::Keep;
+use rangemark_format::names::FIRST_RUN_TIME_ID;
 use rangemark_os::errno::SyscallGuard;
 use rangemark_os::once::OnceWord;
 use rangemark_os::text;
@@ -45,7 +46,7 @@ impl Table {
     /// The field of each table, its first bit in [`Sequence::interned`], and its size. Further
     /// texts are written out each time, and locations left out. The facade has fewer domains than fit here.
     const LAYOUT: [(u32, usize, usize); 4] = [
-        (interned::NAME, 0, 16 << 10),
+        (interned::NAME, 0, FIRST_RUN_TIME_ID as usize),
         (interned::CATEGORY, 16 << 10, 2 << 10),
         (interned::ANNOTATION_TEXT, 18 << 10, 2 << 10),
         (interned::LOCATION, 20 << 10, 12 << 10),
@@ -279,13 +280,11 @@ impl Sequence {
         self.intern_with(table, word, text.len(), move |entry| entry.text(interned::TEXT, text))
     }
 
-    /// Has `id` stand for the name of an annotation.
+    /// Has `id` stand for `name` in the `table` with this field.
     #[cold]
-    pub(crate) fn intern_annotation(&mut self, id: u64, name: &str) {
+    pub(crate) fn intern_as(&mut self, table: u32, id: u64, name: &str) {
         self.packet(name.len(), |fields| {
-            fields.message(packet::INTERNED, |tables| {
-                add_text(tables, interned::ANNOTATION_NAME, id, name);
-            });
+            fields.message(packet::INTERNED, |tables| add_text(tables, table, id, name));
         });
     }
 

@@ -62,6 +62,11 @@ impl Template {
         self.look == heading.look && self.chunk == chunk
     }
 
+    /// Whether the chunk with this number has interned its name.
+    pub(crate) fn has_name_in(&self, chunk: u32) -> bool {
+        self.has_name && self.chunk == chunk
+    }
+
     /// Encodes an event. If it has `more` fields, they go at the end of its `TrackEvent`.
     #[inline(always)]
     pub(crate) fn encode(&self, out: &mut Encoder, more: Option<impl FnOnce(&mut Encoder)>) {

@@ -15,6 +15,7 @@ use crate::schema::{defaults, event, kind, packet, snapshot};
 use crate::sequence::{Sequence, Table};
 use crate::streams::Streams;
 use crate::template::Template;
+use crate::totals::Path;
 use crate::tracks::{self, Identity, Track};
 
 /// Perfetto draws sibling tracks of one name as one, with as many rows as overlap.
@@ -162,8 +163,13 @@ impl Timeline {
     }
 
     /// Interns the texts of an event of this `kind`, and makes room for it.
-    pub(crate) fn prepare(&mut self, record: &Record<'_>, kind: u64) -> Template {
-        let template = crate::event::template(&mut self.sequence, record.heading, kind);
+    pub(crate) fn prepare(
+        &mut self,
+        record: &Record<'_>,
+        path: Option<&Path>,
+        kind: u64,
+    ) -> Template {
+        let template = crate::event::template(&mut self.sequence, record.heading, path, kind);
         self.field_names.intern(&mut self.sequence, record.fields);
         self.sequence.reserve(crate::event::text_len(record, &template));
         template
@@ -203,7 +209,7 @@ impl Timeline {
                 .packet(40, |fields| tracks::describe_stream(fields, identity, track, stream));
         }
         let flow = (work.launch != 0).then(|| self.launch_flow(work.launch));
-        let (template, names) = (&self.prepare(record, kind::BEGIN), &self.field_names);
+        let (template, names) = (&self.prepare(record, None, kind::BEGIN), &self.field_names);
         let [handle, parent] = work.captured;
         let links = Links { flow, handle, parent, ..Links::on(track) };
         self.sequence
@@ -256,7 +262,7 @@ impl Timeline {
         if let Some(track) = links.track.filter(|_| !is_described) {
             self.describe(track, tracks::process(identity), DRAWING_NAME, None);
         }
-        let (template, names) = (&self.prepare(record, kind::BEGIN), &self.field_names);
+        let (template, names) = (&self.prepare(record, None, kind::BEGIN), &self.field_names);
         self.sequence.past_event(times.start, |out| {
             out.number(packet::LINK, Link::Drawing as u64);
             encode_event(out, (template, names), record, links);

@@ -70,6 +70,35 @@ fn each_of_many_fields_keeps_its_name() {
     }
 }
 
+/// Numbered names soon share a path in the totals, and must still keep their own in the timeline.
+#[test]
+#[ignore = "needs perfetto"]
+fn a_name_that_is_made_at_run_time_and_repeats_is_written_once_a_chunk() {
+    const RANGES: usize = 20_000;
+    fn name(number: usize) -> String {
+        match number % 20 {
+            0 => format!("tile {}", number % 2000),
+            1 => "tile #".into(),
+            _ => ["assemble", "solve"][number % 2].repeat(40),
+        }
+    }
+    for (keep, limit) in [("first", "1GB"), ("last", "400kB")] {
+        let scenario = recording::scenario().env("RANGEMARK_TRACE_KEEP", keep);
+        let run = scenario.env("RANGEMARK_TRACE_LIMIT", limit).run(|| {
+            for number in 0..RANGES {
+                // A change of colour makes the recorder encode the event anew.
+                let color = [Color::RED, Color::WHITE][number / 1000 % 2];
+                let _range = Annotation::new(&name(number)).color(color).range();
+            }
+        });
+        let in_perfetto = rows(&run, &["name"], "slice order by ts");
+        assert!(Vec::from_iter((0..RANGES).map(name)).ends_with(&in_perfetto));
+        assert!(in_perfetto.len() > 2000 && (in_perfetto.len() == RANGES) == (keep == "first"));
+        let [file] = cli::files(&run.directory.path().join("traces")).try_into().unwrap();
+        assert!(file.metadata().unwrap().len() < 60 * RANGES as u64);
+    }
+}
+
 #[test]
 #[ignore = "needs perfetto"]
 fn the_longest_event_is_whole() {

@@ -72,8 +72,8 @@ pub struct Labels {
     /// If given, only the names with these keys get a label of their own.
     pub(crate) only: Option<Arc<FxHashSet<u64>>>,
     folded: String,
-    /// By the number of a literal in the one reading that fills this profile: its domain's, its role and its label.
-    literals: Vec<Option<(u32, Option<Role>, Label)>>,
+    /// By the number of an interned name in the one reading that fills this profile: its domain's, its role and its label.
+    interned: Vec<Option<(u32, Option<Role>, Label)>>,
     /// The families whose names all have one label, since they have no number or keep none.
     families: FxHashMap<(u64, Option<Role>), Label>,
 }
@@ -96,7 +96,7 @@ impl Default for Labels {
             folds: Folds::default(),
             only: None,
             folded: String::new(),
-            literals: Vec::new(),
+            interned: Vec::new(),
             families: FxHashMap::default(),
         }
     }
@@ -112,22 +112,22 @@ impl Labels {
     /// The same, with no look at the text if its like has come before.
     #[inline(always)]
     pub(crate) fn of_event(&mut self, event: &Event) -> Label {
-        let Some((name, domain)) = event.literal() else { return self.of_run_time(event) };
-        match self.literals.get(name) {
+        let Some((name, domain)) = event.interned() else { return self.of_spelled_out(event) };
+        match self.interned.get(name) {
             Some(&Some((known, role, label))) if (known, role) == (domain, event.role) => label,
-            _ => self.of_new_literal(event, name, domain),
+            _ => self.of_newly_interned(event, name, domain),
         }
     }
 
     #[cold]
-    fn of_new_literal(&mut self, event: &Event, name: usize, domain: u32) -> Label {
+    fn of_newly_interned(&mut self, event: &Event, name: usize, domain: u32) -> Label {
         let label = self.of(event.named());
-        *grown(&mut self.literals, name) = Some((domain, event.role, label));
+        *grown(&mut self.interned, name) = Some((domain, event.role, label));
         label
     }
 
     #[inline(never)]
-    fn of_run_time(&mut self, event: &Event) -> Label {
+    fn of_spelled_out(&mut self, event: &Event) -> Label {
         let Some(key) = event.known_family().map(|family| (family, event.role)) else {
             return self.of(event.named());
         };

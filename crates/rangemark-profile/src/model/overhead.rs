@@ -52,7 +52,7 @@ impl Overhead {
         let is_span = event.handle.0 != 0;
         let time = RANGE_NS
             + FIELD_NS * event.fields().count() as u64
-            + if event.literal().is_some() { 0 } else { RUN_TIME_NAME_NS }
+            + if event.is_literal { 0 } else { RUN_TIME_NAME_NS }
             + if is_span { SPAN_NS } else { 0 };
         let module = event.location().map(|location| &*location.module).filter(|_| is_span);
         let target = module.and_then(|module| module.split("::").next());

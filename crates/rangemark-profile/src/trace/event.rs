@@ -77,23 +77,23 @@ impl<'a> Event<'a> {
     pub(crate) fn named(&self) -> Named<'a> {
         let sort = match self.kind {
             Kind::Counter(_) => Sort::Counter,
-            _ if self.literal().is_some() => Sort::Literal,
+            _ if self.is_literal && self.renamed.is_none() => Sort::Literal,
             Kind::Mark => Sort::RunTimeMark,
             _ => Sort::RunTimeRange,
         };
         Named { name: self.name(), domain: self.domain(), role: self.role, sort }
     }
 
-    /// If its name is a literal: numbers that stand for that and for its domain throughout a reading.
+    /// If its name is interned: numbers that stand for that and for its domain throughout a reading.
     #[inline]
-    pub(crate) fn literal(&self) -> Option<(usize, u32)> {
+    pub(crate) fn interned(&self) -> Option<(usize, u32)> {
         match (self.head.name, self.renamed) {
             (Text::Interned(name @ 1..), None) => Some((name as usize, self.head.domain)),
             _ => None,
         }
     }
 
-    /// The [`family`](super::family) of its name, unless that is a literal or not its own.
+    /// The [`family`](super::family) of its name, unless that is interned or not its own.
     #[inline]
     pub(crate) fn known_family(&self) -> Option<u64> {
         Some(self.head.family).filter(|&family| family != 0 && self.renamed.is_none())

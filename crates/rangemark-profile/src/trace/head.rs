@@ -22,6 +22,8 @@ pub(crate) struct Head {
     /// Whether it only holds the fields that an open range has gained.
     pub(super) is_gained: bool,
     pub(super) name: Text,
+    /// Whether the name is one of a fixed set in the program.
+    pub(crate) is_literal: bool,
     /// The [`family`](super::family) of a name that is not interned, or else zero.
     pub(super) family: u64,
     /// The number of an interned text.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rangemark_format::calls::{self, Handle};
+use rangemark_format::names::FIRST_RUN_TIME_ID;
 use rangemark_format::{Loss, Role, keys};
 use rustc_hash::FxHashMap;
 
@@ -253,6 +254,7 @@ impl<'a> Sequence<'a> {
             thread,
             kind,
             name,
+            is_literal: body.interned_name.is_some_and(|id| id < FIRST_RUN_TIME_ID),
             family,
             domain,
             role,

@@ -53,6 +53,8 @@ pub(crate) struct Path {
     next: Option<&'static Path>,
     name_hash: u64,
     pub(crate) name: &'static str,
+    /// The id that its name has in the timeline, if it was made at run time.
+    pub(crate) name_id: u64,
     pub(crate) domain: Option<Term>,
     pub(crate) naming: Naming,
     /// Its number in handles, or zero until it needs one.
@@ -84,6 +86,7 @@ pub(crate) enum Worth {
 pub(crate) struct Paths {
     lists: [Option<&'static Path>; 2048],
     arena: Arena<Path>,
+    count: u64,
     blocks: Blocks,
     /// By the hash of a parent and a folded name, how many of its names have nodes.
     alike: [u8; 4096],
@@ -276,6 +279,7 @@ impl Paths {
         };
         let label = Label { sort, naming, role, id, parent, name, domain: domain_name };
         let node = self.blocks.add(recording, &label)?;
+        self.count += 1;
         let list = &mut self.lists[Self::list(parent, key)];
         *list = Some(self.arena.keep(Path {
             parent,
@@ -289,6 +293,7 @@ impl Paths {
             next: *list,
             name_hash,
             name,
+            name_id: names::FIRST_RUN_TIME_ID + self.count,
             domain,
             naming,
             number: Cell::new(0),

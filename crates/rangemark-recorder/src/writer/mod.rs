@@ -384,7 +384,7 @@ impl Writer {
         kind: u64,
         links: Links,
     ) -> u64 {
-        let template = self.timeline.prepare(record, kind);
+        let template = self.timeline.prepare(record, path, kind);
         let now = self.timeline.sequence.now();
         match self.timeline.append(record, &template, links, now) {
             true => _ = path.map(|path| path.template.replace(template)),

@@ -152,6 +152,7 @@ impl Annotator for Recorder {
 impl Translate for Recorder {
     type Heading<'a> = Heading<'a>;
 
+    #[inline(always)]
     fn translate<'a>(event: &Event<'a>) -> Heading<'a> {
         let term = |text, handles: &'static Handles| Term { text, number: handles.of::<Self>() };
         let domain = Some(event.domain()).filter(|&domain| !ptr::eq(domain, &DEFAULT_DOMAIN));

@@ -74,6 +74,9 @@ pub(crate) fn suspend(call: &mut Call) {
 
 /// Ends `call`, also in a pause. With an `input`, Perfetto shows it whole.
 pub(crate) fn finish(input: Option<Input<'_>>, call: &Call, ended: Option<u64>, has_drop: bool) {
+    if call.is_single() {
+        return;
+    }
     let domain = input.and_then(|input| input.domain().interned.get()).unwrap_or(&DEFAULT_DOMAIN);
     let Some(mut admitted) = Admitted::new(domain, RECORDER) else { return };
     let drawn = input.and_then(|input| {

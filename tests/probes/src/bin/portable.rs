@@ -157,7 +157,7 @@ fn work() {
     println!("{}", outside.elapsed().as_nanos());
 }
 
-/// Goes on annotating while `stop` has the process ended from outside.
+/// Goes on annotating until the process is ended, which `stop` sees to.
 fn until_stopped(stop: fn()) {
     let _open = range!("open");
     (0..1000).for_each(|_| drop(range!("done")));
