@@ -174,27 +174,24 @@ impl Merger<'_> {
             while records.next_packet(&mut outline)? {
                 // Nearly all packets are events or links, which need no more decoding than that.
                 let is_plain = !outline.has_more && (outline.has_event || outline.link != 0);
-                let whole = (!is_plain || is_wanted.is_some()).then(|| records.whole_packet());
-                let whole = whole.transpose()?;
-                let time = sequence.advance(&outline, whole.as_ref());
-                match whole {
-                    _ if Arrows::is_own(&outline) => {}
-                    None => {
-                        let event = &records.packet()[outline.event.clone()];
-                        let arrow = self.arrows.see(sequence.id, &outline, event);
-                        sequence.write((&outline, event), (shift.apply(time), arrow), &mut packets);
-                    }
-                    Some(mut packet) => {
-                        if is_wanted.as_mut().is_none_or(|it| it(&source.header, &mut packet, time))
-                        {
-                            self.adapt(&mut packet, &header);
-                            self.arrows.note(sequence.id, &packet);
-                            packet.sequence = sequence.id;
-                            if let Some(timestamp) = &mut packet.timestamp {
-                                *timestamp = sequence.timestamp(&outline, shift.apply(time));
-                            }
-                            encode(field::PACKET, &packet, &mut packets);
+                if Arrows::is_own(&outline) {
+                    sequence.advance(&outline, None);
+                } else if is_plain && is_wanted.is_none() {
+                    let time = shift.apply(sequence.advance(&outline, None));
+                    let event = &records.packet()[outline.event.clone()];
+                    let arrow = self.arrows.see(sequence.id, &outline, event);
+                    sequence.write((&outline, event), (time, arrow), &mut packets);
+                } else {
+                    let mut packet = records.whole_packet()?;
+                    let time = sequence.advance(&outline, Some(&packet));
+                    if is_wanted.as_mut().is_none_or(|it| it(&source.header, &mut packet, time)) {
+                        self.adapt(&mut packet, &header);
+                        self.arrows.note(sequence.id, &packet);
+                        packet.sequence = sequence.id;
+                        if let Some(timestamp) = &mut packet.timestamp {
+                            *timestamp = sequence.timestamp(&outline, shift.apply(time));
                         }
+                        encode(field::PACKET, &packet, &mut packets);
                     }
                 }
             }

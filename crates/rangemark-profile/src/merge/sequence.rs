@@ -70,14 +70,11 @@ impl Sequence {
             fixed(keys::FLOW, flow, out);
         }
         let &Outline { own_clock, role, origin, link, ago, handle, parent, .. } = outline;
-        let numbers = [
-            (keys::OWN_CLOCK, own_clock.into()),
-            (keys::ROLE, role.into()),
-            (keys::ORIGIN, origin.into()),
-            (keys::LINK, link.into()),
-            (keys::AGO, ago),
-        ];
-        numbers.into_iter().filter(|it| it.1 != 0).for_each(|(key, value)| number(key, value, out));
+        optional(keys::OWN_CLOCK, own_clock.into(), out);
+        optional(keys::ROLE, role.into(), out);
+        optional(keys::ORIGIN, origin.into(), out);
+        optional(keys::LINK, link.into(), out);
+        optional(keys::AGO, ago, out);
         fixed(keys::HANDLE, handle, out);
         fixed(keys::PARENT, parent, out);
         // One byte was left for the length, which is enough for nearly all.
@@ -111,6 +108,14 @@ fn number(key: u64, value: u64, out: &mut Vec<u8>) {
 }
 
 /// A value of zero is left out.
+#[inline(always)]
+fn optional(key: u64, value: u64, out: &mut Vec<u8>) {
+    if value != 0 {
+        number(key, value, out);
+    }
+}
+
+/// The same for a value of eight bytes.
 #[inline(always)]
 fn fixed(key: u64, value: u64, out: &mut Vec<u8>) {
     if value != 0 {

@@ -13,7 +13,7 @@ use super::sums::Sums;
 use super::tally::Tally;
 use super::workers::Causes;
 use super::{ends, helpers, messages, slowest, totals};
-use crate::model::{Fold, Profile, Query, Steps, Timeline};
+use crate::model::{Fold, ProcessSummary, Profile, Query, Steps, Timeline};
 use crate::observer::{Meter, Task};
 use crate::trace::proto::{Excerpt, Keep};
 use crate::trace::{Process, Skipped, Trace};
@@ -135,7 +135,15 @@ impl Reading {
         let Query { under, by, step, .. } = profile.query.clone();
         let query = Query { steady: true, under, by, step, ..Query::default() };
         let has_warm_up = steps.steady.start - steps.start > (steps.steady.end - steps.start) / 100;
-        let differs = has_warm_up || profile.has_gpu_work() || profile.processes.len() > 1;
+        // Ranks wait for each other as they start, which must not count against their steps.
+        let is_all_steady = |process: &ProcessSummary| {
+            process.steps.as_ref().zip(process.span).is_some_and(|(steps, (first, last))| {
+                100 * i128::from(steps.steady.end - steps.steady.start) >= 99 * (last - first)
+            })
+        };
+        let has_set_up =
+            profile.processes.len() > 1 && !profile.processes.iter().all(is_all_steady);
+        let differs = has_warm_up || has_set_up || profile.has_gpu_work();
         if differs && !profile.query.has_steps() {
             profile.steady = Some(self.part(trace, profile, &query)?.into());
         }
