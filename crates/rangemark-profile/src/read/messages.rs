@@ -42,7 +42,8 @@ impl Call {
 
     fn with(mut self, event: &Event) -> Self {
         let Self { peer, bytes, is_sent, .. } = self;
-        let all = Envelope { peer, bytes, is_sent, ..Envelope::default() }.with(event.fields());
+        let mut all = Envelope { peer, bytes, is_sent, ..Envelope::default() };
+        all.add(event);
         (self.peer, self.bytes, self.is_sent) = (all.peer, all.bytes, all.is_sent);
         self
     }

@@ -128,7 +128,7 @@ impl<'a> Body<'a> {
                 DOMAIN => body.domain = Some(rest.number()?),
                 LOCATION => body.location = Some(rest.number()?),
                 NAME => body.name = Some(rest.text()?),
-                ANNOTATION => Argument::read(rest.bytes()?)?.into_iter().for_each(&mut visit),
+                ANNOTATION => Argument::read(rest.bytes()?, &mut visit)?,
                 TRACK => body.track = Some(rest.number()?),
                 INT_VALUE => body.value = rest.number()? as i64 as f64,
                 FLOAT_VALUE => body.value = f64::from_bits(rest.fixed()?),
@@ -151,9 +151,9 @@ pub(crate) struct Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// The outer `None` is for damage. A colour and a category's name have no value.
-    #[inline]
-    fn read(annotation: &'a [u8]) -> Option<Option<Self>> {
+    /// It gives `None` for damage. A colour and a category's name have no value, and are not visited.
+    #[inline(always)]
+    fn read(annotation: &'a [u8], visit: impl FnOnce(Self)) -> Option<()> {
         const NAME: u64 = key(1, VARINT);
         const FLAG: u64 = key(2, VARINT);
         const UNSIGNED: u64 = key(3, VARINT);
@@ -175,7 +175,8 @@ impl<'a> Argument<'a> {
                 key => rest = rest.skip(key)?,
             }
         }
-        Some(value.map(|value| Self { name, key, value }))
+        value.inspect(|&value| visit(Self { name, key, value }));
+        Some(())
     }
 }
 

@@ -6,7 +6,7 @@
 use rangemark_format::keys;
 use rustc_hash::FxHashMap;
 
-use super::Value;
+use super::{Event, Value};
 use crate::small::hash;
 
 /// Tags that differ by this much share a count, which bounds the memory where each message has a new one.
@@ -30,14 +30,14 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    /// Takes in the fields of `event`.
     #[inline]
-    pub(crate) fn with<'a>(mut self, fields: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
-        fields.for_each(|(key, value)| self.set(key, value));
-        self
+    pub(crate) fn add(&mut self, event: &Event) {
+        event.fields().for_each(|(key, value)| self.set(key, value));
     }
 
     /// Takes in one field.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, key: &str, value: Value) {
         let small = || value.whole().and_then(|number| number.try_into().ok());
         match key {

@@ -3,6 +3,7 @@
 use super::proto::Annotation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u64)] // It is then copied in whole words. Odd pieces stall the processor.
 pub(crate) enum Value<'a> {
     Unsigned(u64),
     Signed(i64),
@@ -21,6 +22,7 @@ impl<'a> Value<'a> {
     }
 
     /// The value, if it is a whole number and not negative.
+    #[inline]
     pub(crate) fn whole(self) -> Option<u64> {
         match self {
             Self::Unsigned(value) => Some(value),

@@ -127,7 +127,8 @@ impl Writer<'_> {
                 };
                 thread.range_names.truncate(at);
                 if let Some((_, _, begun)) = thread.call.filter(|_| thread.open[at].is_call) {
-                    let envelope = begun.for_end().with(event.fields());
+                    let mut envelope = begun.for_end();
+                    envelope.add(event);
                     self.contact(place, time, &envelope);
                     match self.threads[place].call_name == POLLING && envelope.peer.is_none() {
                         true => self.threads[place].polled = Some(time),
@@ -137,7 +138,8 @@ impl Writer<'_> {
                 self.threads[place].open.remove(at);
             }
             Kind::Mark if is_mpi => {
-                let envelope = Envelope::default().with(event.fields());
+                let mut envelope = Envelope::default();
+                envelope.add(event);
                 // A poll that has no range may complete a receive.
                 let is_alone = thread.call.is_none() && envelope.peer.is_some();
                 is_alone.then(|| self.enter(place, time, "MPI_Test", Envelope::default()));
@@ -172,8 +174,8 @@ impl Writer<'_> {
         }
         thread.open.push(Open { place: track, activity, is_call, is_wanted });
         if is_call && !is_resumed {
-            let envelope =
-                if is_mpi { Envelope::default().with(event.fields()) } else { Envelope::default() };
+            let mut envelope = Envelope::default();
+            is_mpi.then(|| envelope.add(event));
             self.enter(place, event.time, name, envelope);
             self.contact(place, event.time, &envelope);
             // MPI's end waits for all ranks too.

@@ -47,11 +47,9 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    fn to_bytes(self) -> impl Iterator<Item = u8> {
+    fn to_bytes(self) -> [[u8; 8]; 3] {
         let small = u64::from(self.thread) | (self.act as u64) << 16 | u64::from(self.flags) << 24;
-        [self.time, self.id, u64::from(self.number) << 32 | small]
-            .into_iter()
-            .flat_map(u64::to_ne_bytes)
+        [self.time, self.id, u64::from(self.number) << 32 | small].map(u64::to_ne_bytes)
     }
 
     fn from_bytes(bytes: &[u8; ENTRY_BYTES]) -> Self {
@@ -118,7 +116,7 @@ impl Spool {
 
 impl Entries {
     pub(super) fn push(&mut self, entry: Entry, spool: &Spool) {
-        self.last.extend(entry.to_bytes());
+        self.last.extend_from_slice(entry.to_bytes().as_flattened());
         if self.last.len() == BLOCK * ENTRY_BYTES {
             match spool.append(&self.last) {
                 Ok(block) => self.blocks.push(block),
