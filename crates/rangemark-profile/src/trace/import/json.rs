@@ -116,12 +116,39 @@ pub(super) fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Option<(T, 
             Ok(None)
         }
         Some(Ok(value)) => Ok(Some((value, values.byte_offset()))),
-        Some(Err(error)) if !error.is_eof() => {
+        Some(Err(error)) if !error.is_eof() && !ends_in_number::<T>(text) => {
             // Its line and column count from the value.
             Err(Stop::Syntax(
                 error.to_string().split(" at line ").next().unwrap_or_default().to_owned(),
             ))
         }
         _ => Ok(None),
+    }
+}
+
+/// Whether all that is wrong with `text` is that it ends in a number, as after `2.` or `1e-`. Where
+/// serde skips a value, it calls that an invalid number.
+fn ends_in_number<'a, T: Deserialize<'a>>(text: &'a str) -> bool {
+    let before = text.trim_end_matches(|c: char| c.is_ascii_digit() || ".eE+-".contains(c));
+    !matches!(Deserializer::from_str(before).into_iter::<T>().next(), Some(Err(error)) if !error.is_eof())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::value::RawValue;
+
+    use super::first;
+
+    #[test]
+    fn a_value_may_be_split_anywhere_and_damage_is_still_found() {
+        let object =
+            r#"{"ts": 25.5, "a": [-1e-3, 2E+5, -0.25, true, false, null], "\u00e9\n": "1."}"#;
+        for whole in [object, "-12.5e+3 "] {
+            for end in 0..whole.len() {
+                assert!(matches!(first::<&RawValue>(&whole[..end]), Ok(None)), "{}", &whole[..end]);
+            }
+            assert!(matches!(first::<&RawValue>(whole), Ok(Some(_))));
+        }
+        assert!(first::<&RawValue>(r#"{"ts": 25., "dur": 1."#).is_err());
     }
 }
