@@ -1,4 +1,4 @@
-//! Steps that have been decoded, on their way from one core to another.
+//! Steps that have been decoded, so that one core can visit them while another decodes the next.
 //!
 //! A batch holds no pointers. Its events refer to interned texts by numbers, which mean the same in the
 //! whole process, and to the rest by places in the batch.
@@ -91,7 +91,6 @@ impl Tables {
 }
 
 #[derive(Debug, Default)]
-#[repr(align(128))] // One core fills a batch while another reads its neighbour.
 pub(super) struct Batch {
     pub(super) steps: Vec<Queued>,
     pub(super) fields: Vec<Field>,

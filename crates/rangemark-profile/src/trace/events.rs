@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 
@@ -70,16 +71,16 @@ impl<'a> Decoder<'a> {
 
 impl Process {
     /// Hands each step to `visit`, earliest first. If a core is free, it decodes the next steps meanwhile.
-    pub(crate) fn read(&self, progress: &Meter, visit: impl FnMut(Step)) -> Result<Details> {
+    pub(crate) fn read(&self, progress: &Meter, visit: impl FnMut(Step) + Send) -> Result<Details> {
         self.read_while(|_| true, progress, visit)
     }
 
     /// The same, but every few thousand steps it asks whether it `goes_on` from this time.
     pub(crate) fn read_while(
         &self,
-        mut goes_on: impl FnMut(u64) -> bool,
+        goes_on: impl FnMut(u64) -> bool + Send,
         progress: &Meter,
-        mut visit: impl FnMut(Step),
+        visit: impl FnMut(Step) + Send,
     ) -> Result<Details> {
         let inputs = self.sources.iter().map(Source::open).collect::<Result<Vec<_>>>()?;
         let mut chunks = BTreeMap::<_, Vec<_>>::new();
@@ -92,25 +93,38 @@ impl Process {
         let sequence = |((index, _), chunks): ((usize, _), _)| {
             Sequence::new(&inputs[index], chunks, read_size, self.sources[index].header.version)
         };
-        let mut decoder = Decoder::new(chunks.into_iter().map(sequence), progress)?;
-        let (mut ready, mut next, mut tables) =
-            (Batch::default(), Batch::default(), Tables::default());
-        decoder.fill(&mut ready)?;
-        while !ready.steps.is_empty() {
-            tables.catch_up(&decoder.shared.interner.tables);
-            if decoder.waiting.peek().is_some_and(|next| !goes_on(next.0.0)) {
-                decoder.waiting.clear();
+        let decoding =
+            Mutex::new((Decoder::new(chunks.into_iter().map(sequence), progress)?, goes_on));
+        let visiting = Mutex::new((Tables::default(), visit));
+        // Two cores take turns, and each visits the batch that it has decoded. Handing batches over
+        // would be slower than one core wherever the two share no cache.
+        let take_turns = || -> Result<()> {
+            let mut batch = Batch::default();
+            loop {
+                let mut decoding = lock(&decoding);
+                let (decoder, goes_on) = &mut *decoding;
+                decoder.fill(&mut batch).inspect_err(|_| decoder.waiting.clear())?;
+                if batch.steps.is_empty() {
+                    return Ok(());
+                }
+                if decoder.waiting.peek().is_some_and(|next| !goes_on(next.0.0)) {
+                    decoder.waiting.clear();
+                }
+                // Holding both keeps the batches in order.
+                let (tables, visit) = &mut *lock(&visiting);
+                tables.catch_up(&decoder.shared.interner.tables);
+                drop(decoding);
+                batch.give(tables, visit);
             }
-            let mut filled = Ok(());
-            rayon::in_place_scope(|scope| {
-                scope.spawn(|_| filled = decoder.fill(&mut next));
-                ready.give(&tables, &mut visit);
-            });
-            filled?;
-            std::mem::swap(&mut ready, &mut next);
-        }
-        Ok(decoder.shared.details)
+        };
+        let (first, second) = rayon::join(take_turns, take_turns);
+        first.and(second)?;
+        Ok(std::mem::take(&mut lock(&decoding).0.shared.details))
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
 }
 
 /// Reads the `chunks` of one sequence, only to see whether they can be read.

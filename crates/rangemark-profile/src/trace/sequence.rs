@@ -198,7 +198,7 @@ impl<'a> Sequence<'a> {
             None => Ok(0),
         };
         let (mut domain, tables) = (number(&self.domains, body.domain)?, &shared.interner.tables);
-        // This core has less to do than the one that adds the events up, so it finds the family.
+        // Decoding takes less time than adding the events up, which runs beside it. So it finds the family.
         let (mut name, family) = match body.name {
             Some(name) if body.interned_name.is_none() => {
                 (batch.keep(name), family(name, &tables.texts[domain as usize]))

@@ -1,7 +1,7 @@
 //! The ranges that were open while graphs were captured. Their nodes' work goes under the range that
 //! replays them.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rangemark_format::Role;
 use rangemark_format::calls::{Handle, captured};
@@ -13,7 +13,7 @@ use crate::read::sums::Sums;
 use crate::recent::Recent;
 
 /// The names of a thread's open ranges, from the outside in.
-type Names = Rc<[Meaning]>;
+type Names = Arc<[Meaning]>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Graphs {
@@ -45,15 +45,16 @@ impl Graphs {
         // A range directly inside another of its name shares that one's row.
         names.dedup();
         let names = Names::from(names);
-        self.by_path.insert(handle.path(), Rc::clone(&names));
+        self.by_path.insert(handle.path(), Arc::clone(&names));
         self.recent.insert(handle.serial(), names);
     }
 
     fn names(&mut self, handle: Handle) -> Option<Names> {
         let own = self.recent.get(handle.serial());
-        let names =
-            Rc::clone(own.or(self.by_path.get(&handle.path())).filter(|_| handle != Handle::NONE)?);
-        self.recent.insert(handle.serial(), Rc::clone(&names));
+        let names = Arc::clone(
+            own.or(self.by_path.get(&handle.path())).filter(|_| handle != Handle::NONE)?,
+        );
+        self.recent.insert(handle.serial(), Arc::clone(&names));
         Some(names)
     }
 
