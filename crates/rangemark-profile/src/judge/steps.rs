@@ -235,9 +235,9 @@ impl Profile {
                 times.get(&key(slow, node)).map_or(0, |all| all.saturating_sub(time)) / others,
             )
         };
-        let members = &self.steps()?.members;
+        let Steps { members, is_period, .. } = self.steps()?;
         let is_in_step = |&node: &NodeId| {
-            let outer = slow.tree.lineage(node).skip(usize::from(members.len() == 1));
+            let outer = slow.tree.lineage(node).skip(usize::from(!is_period));
             matches!(slow.labels.role(slow.tree[node].label), None | Some(Role::Unwatched))
                 && outer
                     .map(|label| slow.labels.family(label))

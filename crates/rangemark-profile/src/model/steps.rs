@@ -15,6 +15,8 @@ pub struct Steps {
     pub median: u64,
     /// The families of their ranges.
     pub(crate) members: Vec<u64>,
+    /// Whether each lasts until the next begins. Otherwise it is one call of one range.
+    pub(crate) is_period: bool,
     /// The time from the first event of the process to the first of them.
     pub(crate) before: u64,
     /// On the clock of the process: when the first began, when the steady ones were, and when those

@@ -85,7 +85,7 @@ impl Profile {
             true => scaled(times.total, whole * count, total),
             false => times.size(),
         };
-        if members.len() == 1 {
+        if !self.steps()?.is_period {
             rows = rows.into_iter().flat_map(|row| tree[row].children.iter().copied()).collect();
         }
 

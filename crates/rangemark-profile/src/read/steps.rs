@@ -106,14 +106,17 @@ impl<'a> Sequence<'a> {
     }
 
     fn steps(&self, first_event: u64) -> Steps {
-        let (first, is_sequence) = (self.0[0], self.0.len() > 1);
+        // A call of MPI or a wait for the GPU only marks a step, whose work lies between such calls.
+        let first = self.0[0];
+        let is_period =
+            self.0.len() > 1 || matches!(first.role, Some(Role::Communication | Role::DeviceWait));
         // A loader is asked once more than there are steps.
         let count = self.0.iter().map(|it| it.count()).min().unwrap_or(0);
         let last_end =
             self.0.iter().filter(|it| it.count() == count).map(|it| it.end()).max().unwrap_or(0);
         let sample = |&Call { number, start, duration, period }: &Call| {
             let time = match period.filter(|_| number < count) {
-                _ if !is_sequence => duration,
+                _ if !is_period => duration,
                 Some(period) => period,
                 None => last_end.saturating_sub(start),
             };
@@ -126,7 +129,7 @@ impl<'a> Sequence<'a> {
         let early = samples[..warm_up].to_vec();
         let warm_up = warm_up.checked_sub(1).map_or(0, |last| samples[last].number);
         samples.retain(|it| it.number > warm_up && is_spread(it));
-        let slowest = first.slowest[usize::from(is_sequence)].iter().filter_map(sample);
+        let slowest = first.slowest[usize::from(is_period)].iter().filter_map(sample);
         let last_sample = first.calls.iter().rev().find_map(sample);
         let [from, to] = first.numbered.map(|call| sample(&call?).or(last_sample));
         Steps {
@@ -135,6 +138,7 @@ impl<'a> Sequence<'a> {
             warm_up,
             median: median(times(&samples)).unwrap_or(0.0) as u64,
             members: self.0.iter().map(|it| it.family).collect(),
+            is_period,
             before: first.start().saturating_sub(first_event),
             start: first.start(),
             steady: steady_start..last_end.max(steady_start),

@@ -115,6 +115,18 @@ fn a_delay_is_followed_through_the_ranks_that_pass_it_on() {
 }
 
 #[test]
+fn a_step_that_only_an_mpi_call_marks_lasts_until_the_next() {
+    let mut job = Job::new(2);
+    for _ in 0..20 {
+        (0..2).for_each(|rank| job.work(rank, "", 9));
+        job.collective("MPI_Allreduce", 0..2, 7, MS);
+    }
+    let line =
+        "20 steps of \"MPI_Allreduce\". A steady step takes 10.0 ms: \"MPI_Allreduce\" 1.00 ms.";
+    assert_says(&job.end().table("rangemark report t"), &[line]);
+}
+
+#[test]
 fn a_late_receiver_and_a_late_member_of_a_communicator_are_causes() {
     let job = Job::of_steps(2, |job, _| {
         job.work(1, "unpack", 20);
