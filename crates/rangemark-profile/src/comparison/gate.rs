@@ -146,8 +146,7 @@ impl Gate {
                 let runs = sides.map(|side| Vec::from_iter(side.iter().map(Run::new)));
                 let whole =
                     Sides(runs.each_ref().map(|side| side.iter().map(|run| run.whole).collect()));
-                let is_held_up = matches!(&runs[1][..], [after]
-                    if runs[0].iter().all(|before| after.held_up > before.held_up + bound / 2.0));
+                let is_held_up = is_held_up(&runs, bound / 2.0);
                 let is_reshaped = is_reshaped(&runs);
                 let judge = Judge { bound, floors, whole, is_reshaped, is_held_up };
                 gate.judge_rows(roots.chain(changes.paths()), changes, &runs, &judge);
@@ -201,6 +200,19 @@ impl Gate {
     /// Whether a change on the host is large enough to be pointed out.
     pub fn matters(&self, [before, after]: [u64; 2]) -> bool {
         before.abs_diff(after) >= self.floor.max(1)
+    }
+}
+
+/// Whether a busy machine may be why the later runs have more stalls, by over the `margin`, in all their
+/// large rows. Among several runs it is not, if each later one has that many more than each earlier one.
+fn is_held_up(runs: &[Vec<Run>; 2], margin: f64) -> bool {
+    let is_apart =
+        |after: &Run| runs[0].iter().all(|before| after.held_up > before.held_up + margin);
+    let [before, after] =
+        runs.each_ref().map(|side| median(side.iter().map(|run| run.held_up)).unwrap_or(0.0));
+    match &runs[1][..] {
+        [only] => is_apart(only),
+        several => after > before + margin && !several.iter().all(is_apart),
     }
 }
 

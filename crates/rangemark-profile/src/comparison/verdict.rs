@@ -29,7 +29,7 @@ pub(super) struct Judge<'a> {
     pub(super) whole: Sides<'a>,
     /// Whether the sides have different numbers of threads or ranks, so that their calls are not alike.
     pub(super) is_reshaped: bool,
-    /// Whether the one later run has more stalls all over, so that they prove nothing against a row.
+    /// Whether the later runs have more stalls all over, which then prove nothing against a row.
     pub(super) is_held_up: bool,
 }
 

@@ -82,6 +82,9 @@ fn stalls_in_every_range_of_one_run_may_be_the_machines() {
     assert_gate(&run([0, 0]), &run([8, 8]), 2, &["Give each side more runs"]);
     assert_gate(&run([0, 0]), &run([0, 8]), 1, &["solve"]);
     assert_eq!(gate_on(&vec![vec![run([0, 0])]; 3], &vec![vec![run([8, 8])]; 3], "").0, 1);
+    // Load that comes and goes has hit most of the later runs, and one of the earlier.
+    let runs = |stalls: [u64; 5]| stalls.map(|stall| vec![run([stall; 2])]);
+    assert_ne!(gate_on(&runs([0, 0, 3, 0, 0]), &runs([3, 0, 3, 3, 0]), "").0, 1);
 }
 
 #[test]
