@@ -78,11 +78,13 @@ impl<'a> Sequence<'a> {
         let first = self.0[0];
         let is_named = self.0.iter().any(|it| is_of_step(&it.name));
         let is_wait = |it: &&Series| it.role == Some(Role::DeviceWait);
-        // Threads that work in step each have as many calls. Those of a pool do not.
+        // Threads that work in step each have as many calls. Those of a pool do not, unless they split
+        // a loop evenly. So one range that nothing else shows to be a step is taken for such a loop's.
+        let may_be_item = self.0.len() == 1 && !is_named && !uses_gpu && first.role.is_none();
         let is_shared_out = all.iter().any(|it| {
             it.family == first.family
                 && it.thread != first.thread
-                && it.count().abs_diff(first.count()) > 1
+                && (may_be_item || it.count().abs_diff(first.count()) > 1)
                 && it.total > first.total / 10
         });
         if is_shared_out || self.0.iter().any(|it| is_of_service(&it.name) && !is_named) {

@@ -81,6 +81,18 @@ fn a_service_and_a_program_that_runs_once_through_have_no_steps() {
 }
 
 #[test]
+fn the_items_of_a_loop_that_threads_split_evenly_are_no_steps() {
+    let on_four_threads = |name| {
+        let mut script = Script::new(0);
+        for _ in 0..4 {
+            (0..10).fold(script.thread(), |thread, _| thread.range(name, MS));
+        }
+        steps_of(&script)
+    };
+    assert_eq!(["tile", "step"].map(on_four_threads), [Value::Null, json!(["step", 10, 0, MS])]);
+}
+
+#[test]
 fn steps_are_selected_in_every_command_and_for_each_rank() {
     let rank = |rank, cold| train(Script::rank(rank, 2).wait(rank * 7 * MS), cold).clone();
     let desk = Desk::with([rank(0, 2), rank(1, 4)]);
