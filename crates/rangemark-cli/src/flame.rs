@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Options};
-use rangemark_profile::{Fold, Group, Profile};
+use rangemark_profile::{Fold, Group, Profile, Whole};
 
 use crate::args::Flame;
 use crate::colors::{Colors, GREY};
@@ -69,10 +69,9 @@ impl<'a> Flames<'a> {
 
     fn add_group(&mut self, group: &Group, gpu_time: u64, colors: &mut Colors) {
         let Self { profile, drawn, .. } = *self;
-        let mut host = profile.whole(group);
-        let outside = host.outside.filter(|_| drawn == Drawn::Host { has_outside: true });
-        host.outside = outside;
-        let whole = if drawn == Drawn::Gpu { gpu_time } else { host.time() };
+        let Whole { inside, outside } = profile.whole(group);
+        let outside = outside.filter(|_| drawn == Drawn::Host { has_outside: true });
+        let whole = if drawn == Drawn::Gpu { gpu_time } else { Whole { inside, outside }.time() };
         let thread = group.thread.as_ref().map(|thread| {
             let process = &profile.processes[thread.process].name;
             frame_name(&format!("{} (tid {} of {process})", thread.name, thread.tid))

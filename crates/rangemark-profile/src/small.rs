@@ -1,6 +1,7 @@
 //! Small helpers that every layer uses.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxBuildHasher;
 
@@ -30,4 +31,9 @@ pub(crate) fn grown<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
 /// A hash that is the same in every run.
 pub(crate) fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
+}
+
+/// Takes a lock that the reader's threads share. A panic on any of them ends the command anyway.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
 }

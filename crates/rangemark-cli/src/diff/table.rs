@@ -6,8 +6,7 @@ use console::Style;
 use rangemark_profile::comparison::{Changes, Outcome, Presence, Side, growth};
 use rangemark_profile::{Caveat, Times};
 
-use super::rows::Diff;
-use super::rows::in_quotes;
+use super::rows::{Diff, in_quotes};
 use crate::report::grid::{Caption, Grid, Screen, hint_of_hidden};
 use crate::report::notes;
 use crate::text::{count, counted, difference, duration, printable, with_domain};

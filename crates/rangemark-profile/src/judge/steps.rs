@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use rangemark_format::Role;
 use rustc_hash::FxHashMap;
 
-use super::findings::SHORTEST_NS;
-use super::findings::{Finding, FindingKind};
+use super::findings::{Finding, FindingKind, SHORTEST_NS};
 use crate::model::{NodeId, Profile, Sample, Steps};
 use crate::small::hash;
 use crate::statistics::{median, spread};

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::findings::SHORTEST_NS;
-use super::findings::{Finding, FindingKind};
+use super::findings::{Finding, FindingKind, SHORTEST_NS};
 use crate::model::{NodeId, Profile};
 use crate::text::{count, duration, percent, place};
 

@@ -87,7 +87,7 @@ impl Trace {
         Ok(Some(path))
     }
 
-    /// It calls `after` each process has been written.
+    /// Writes the packets that are wanted, and calls `after` once for each process that is done.
     pub(crate) fn write_only(
         &self,
         out: &mut dyn Write,
@@ -175,15 +175,18 @@ impl Merger<'_> {
                 // Nearly all packets are events or links, which need no more decoding than that.
                 let is_plain = !outline.has_more && (outline.has_event || outline.link != 0);
                 if Arrows::is_own(&outline) {
-                    sequence.advance(&outline, None);
+                    sequence.advance(&outline);
                 } else if is_plain && is_wanted.is_none() {
-                    let time = shift.apply(sequence.advance(&outline, None));
+                    let time = shift.apply(sequence.advance(&outline));
                     let event = &records.packet()[outline.event.clone()];
                     let arrow = self.arrows.see(sequence.id, &outline, event);
                     sequence.write((&outline, event), (time, arrow), &mut packets);
                 } else {
                     let mut packet = records.whole_packet()?;
-                    let time = sequence.advance(&outline, Some(&packet));
+                    if packet.flags & proto::STATE_CLEARED != 0 {
+                        *sequence = Sequence::new(sequence.id);
+                    }
+                    let time = sequence.advance(&outline);
                     if is_wanted.as_mut().is_none_or(|it| it(&source.header, &mut packet, time)) {
                         self.adapt(&mut packet, &header);
                         self.arrows.note(sequence.id, &packet);

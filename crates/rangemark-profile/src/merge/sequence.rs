@@ -2,7 +2,7 @@
 
 use super::arrows::{Arrow, Arrows};
 use crate::trace::decode::{Outline, keys};
-use crate::trace::proto::{self, OPENING, Packet};
+use crate::trace::proto::OPENING;
 
 /// A sequence's new id, and its last timestamp before and after the shift.
 pub(super) struct Sequence {
@@ -18,10 +18,7 @@ impl Sequence {
 
     /// Takes in the next packet, and gives its time.
     #[inline]
-    pub(super) fn advance(&mut self, outline: &Outline, whole: Option<&Packet>) -> u64 {
-        if whole.is_some_and(|packet| packet.flags & proto::STATE_CLEARED != 0) {
-            (self.read, self.written) = (0, 0);
-        }
+    pub(super) fn advance(&mut self, outline: &Outline) -> u64 {
         if outline.own_clock != 0 {
             return outline.timestamp;
         }
@@ -107,7 +104,7 @@ fn number(key: u64, value: u64, out: &mut Vec<u8>) {
     varint(value, out);
 }
 
-/// A value of zero is left out.
+/// A varint field. A value of zero is left out.
 #[inline(always)]
 fn optional(key: u64, value: u64, out: &mut Vec<u8>) {
     if value != 0 {
@@ -115,7 +112,7 @@ fn optional(key: u64, value: u64, out: &mut Vec<u8>) {
     }
 }
 
-/// The same for a value of eight bytes.
+/// A field of eight bytes. A value of zero is left out.
 #[inline(always)]
 fn fixed(key: u64, value: u64, out: &mut Vec<u8>) {
     if value != 0 {

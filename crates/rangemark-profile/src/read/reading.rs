@@ -15,6 +15,7 @@ use super::workers::Causes;
 use super::{ends, helpers, messages, slowest, totals};
 use crate::model::{Fold, ProcessSummary, Profile, Query, Steps, Timeline};
 use crate::observer::{Meter, Task};
+use crate::small::lock;
 use crate::trace::proto::{Excerpt, Keep};
 use crate::trace::{Process, Skipped, Trace};
 
@@ -201,8 +202,8 @@ impl Reading {
         let has_totals = process.keep() != Keep::Timeline
             && (self.is_whole && query.sums.is_empty() || !query.needs_timeline());
         let mut needs_totals = !process.has_whole_timeline() && has_totals;
-        let lock = || self.inferred.lock().expect("no holder panics");
-        let known = lock().get(&process.header().key()).cloned();
+
+        let known = lock(&self.inferred).get(&process.header().key()).cloned();
         let infers = known.is_none() && self.is_whole;
         let known = match known {
             None if infers && !needs_totals => preview(process, empty(), query)?.into(),
@@ -238,7 +239,7 @@ impl Reading {
         }
         if infers && !needs_totals {
             self.is_misled.fetch_or(!causes.act_like(&known), Relaxed);
-            lock().insert(process.header().key(), causes.into());
+            lock(&self.inferred).insert(process.header().key(), causes.into());
         }
         Ok(sums.finish(process, details, self.origin))
     }

@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -15,11 +15,12 @@ use super::event::Step;
 use super::sequence::{Sequence, Shared};
 use super::{Chunk, Details, Input, Process, Source};
 use crate::observer::Meter;
+use crate::small::lock;
 
 /// The read buffers of all of a process's sequences, together.
 const BUFFERS: usize = 4 << 20;
 
-#[repr(align(128))] // It must share no cache line with what the other core works on.
+#[repr(align(128))] // One core decodes while another visits, and they must share no cache line.
 struct Decoder<'a> {
     sequences: Vec<Sequence<'a>>,
     /// The time of each sequence's next step, and its index.
@@ -110,7 +111,7 @@ impl Process {
                 if decoder.waiting.peek().is_some_and(|next| !goes_on(next.0.0)) {
                     decoder.waiting.clear();
                 }
-                // Holding both keeps the batches in order.
+                // Taking the second lock before the first is given up keeps the batches in order.
                 let (tables, visit) = &mut *lock(&visiting);
                 tables.catch_up(&decoder.shared.interner.tables);
                 drop(decoding);
@@ -121,10 +122,6 @@ impl Process {
         first.and(second)?;
         Ok(std::mem::take(&mut lock(&decoding).0.shared.details))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no holder panics")
 }
 
 /// Reads the `chunks` of one sequence, only to see whether they can be read.

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::import::{self, Ending};
 use super::signature::{START, is_ours, no_room, other_format};
+use crate::small::lock;
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 /// A gzip may unpack to this many times its size, and `ALLOWANCE` more. Traces reach a tenth of that.
@@ -113,14 +114,14 @@ impl Spools {
             if magic == GZIP { Box::new(MultiGzDecoder::new(stream)) } else { Box::new(stream) };
         let mut stream = Unpacked { name, stream, packed: &packed, size: 0, ending: &ending };
 
-        let free = self.0.lock().expect("no holder panics").pop();
+        let free = lock(&self.0).pop();
         let file = free.map_or_else(|| tempfile::tempfile().map(Arc::new), Ok);
         let file = file.with_context(|| no_room(name))?;
         let start = (&*file).seek(SeekFrom::End(0)).with_context(|| no_room(name))?;
         let outcome = append(&mut stream, &file)
             .and_then(|skipped| Ok((skipped, (&*file).stream_position()?)));
         let _ = outcome.as_ref().map_err(|_| file.set_len(start));
-        self.0.lock().expect("no holder panics").push(Arc::clone(&file));
+        lock(&self.0).push(Arc::clone(&file));
         // Any other error of the system's is one of the temporary file.
         let is_of_spool = |error: &io::Error| !error.get_ref().is_some_and(|it| it.is::<Refusal>());
         let (skipped, end) = outcome.map_err(|error| match error.chain().count() {

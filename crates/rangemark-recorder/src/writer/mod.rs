@@ -205,7 +205,7 @@ impl Writer {
         has_drop: bool,
     ) {
         let recording = self.recording();
-        if call.generation != recording.identity.generation || call.origin.number(recording) == 0 {
+        if call.generation != recording.identity.generation || call.is_single() {
             return;
         }
         let link = if has_drop { Link::FinishAfterDrop } else { Link::Finish };

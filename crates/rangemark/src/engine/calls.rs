@@ -74,6 +74,7 @@ pub(crate) fn suspend(call: &mut Call) {
 
 /// Ends `call`, also in a pause. With an `input`, Perfetto shows it whole.
 pub(crate) fn finish(input: Option<Input<'_>>, call: &Call, ended: Option<u64>, has_drop: bool) {
+    // Most spans end here, which spares them the way into the recorder.
     if call.is_single() {
         return;
     }
