@@ -10,7 +10,8 @@ use crate::os;
 use crate::output::warn;
 use crate::text::quoted;
 
-/// It holds every process's trace until [`remove`](Self::remove), so no failure loses a recording.
+/// The directory holds every process's trace, alone or in the draft, until [`remove`](Self::remove).
+/// So no failure loses a recording.
 pub(super) struct Parts {
     path: PathBuf,
     /// Whether the directory is gone, or the user has been told of it. The handler of Ctrl-C waits

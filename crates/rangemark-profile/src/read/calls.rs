@@ -54,7 +54,7 @@ pub(crate) enum End<'a> {
 /// The place of a call. It stays filled after the call has ended, which spares a copy.
 #[derive(Debug, Default)]
 struct Call {
-    /// That of the [`CallId`], while the call is open.
+    /// The round of its [`CallId`] while the call is open, and `None` once the place is free.
     round: Option<NonZeroU32>,
     beginning: Beginning,
     start: u64,
@@ -237,7 +237,7 @@ impl<'a> Calls<'a> {
         end.inspect(|end| self.add_fields(id, end));
     }
 
-    /// Like [`close`](Self::close), for the rare callers, which then have no copy of it.
+    /// [`close`](Self::close) out of line, so that rare callers do not each inline its code.
     #[inline(never)]
     pub(crate) fn close_aside(&mut self, id: Option<CallId>, now: u64, end: End) {
         self.close(id, now, end);

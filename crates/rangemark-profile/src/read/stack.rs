@@ -85,7 +85,7 @@ impl Stack {
         self.frames.pop()
     }
 
-    /// Moves that frame to the top, past those of other stacks.
+    /// Moves the innermost frame of the stack `place` to the top, past those of other stacks.
     #[cold]
     fn raise(&mut self, place: Place, mut crosses: impl FnMut(u64)) -> Option<()> {
         let index = self.frames.iter().rposition(|frame| frame.place == place)?;

@@ -108,8 +108,8 @@ impl<'a> Sequence<'a> {
     }
 
     fn steps(&self, first_event: u64) -> Steps {
-        // A call of MPI or a wait for the GPU only marks a step, whose work lies between such calls.
         let first = self.0[0];
+        // A call of MPI or a wait for the GPU only marks a step, whose work lies between such calls.
         let is_period =
             self.0.len() > 1 || matches!(first.role, Some(Role::Communication | Role::DeviceWait));
         // A loader is asked once more than there are steps.

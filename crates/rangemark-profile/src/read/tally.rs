@@ -52,7 +52,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// The same for a rare caller, which then has no copy of it.
+    /// [`step`](Self::step) out of line, so that rare callers do not each inline its code.
     #[inline(never)]
     pub(crate) fn step_aside(&mut self, step: Step) {
         self.step(step);
@@ -293,7 +293,7 @@ impl<'a> Tally<'a> {
         Some(frame.what)
     }
 
-    /// Takes that frame off its stack.
+    /// Takes the innermost frame of the stack `place` off, and adds it to the evidence of workers.
     #[inline(always)]
     fn remove(&mut self, thread: usize, place: Place, time: u64) -> Option<Frame> {
         let crosses = |family| _ = self.evidence.crossing.insert(family);

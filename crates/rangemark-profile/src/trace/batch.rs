@@ -30,7 +30,7 @@ pub(super) enum Queued {
 /// A field, or else the payload.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Field {
-    /// The payload's is not kept.
+    /// The payload has no name, and so has [`Text::NotKept`] here.
     pub(super) name: Text,
     pub(super) value: Stored,
 }

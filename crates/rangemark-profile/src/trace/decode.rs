@@ -56,7 +56,7 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    /// Takes the place of the last packet's outline. It gives `None` if `packet` is not protobuf.
+    /// Replaces this outline with that of `packet`. It gives `None` if `packet` is not protobuf.
     #[inline]
     pub(crate) fn read(&mut self, packet: &[u8]) -> Option<()> {
         *self = Self::default();
@@ -151,7 +151,8 @@ pub(crate) struct Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// It gives `None` for damage. A colour and a category's name have no value, and are not visited.
+    /// Decodes an `annotation` for `visit`, or gives `None` for damage. A colour and a category's name have no
+    /// value, and are not visited.
     #[inline(always)]
     fn read(annotation: &'a [u8], visit: impl FnOnce(Self)) -> Option<()> {
         const NAME: u64 = key(1, VARINT);

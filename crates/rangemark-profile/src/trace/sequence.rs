@@ -32,7 +32,7 @@ impl<'a> Shared<'a> {
 }
 
 /// A sequence of packets, stopped at an event.
-#[repr(align(128))] // It must share no cache line with what the other core works on.
+#[repr(align(128))] // One core decodes while another visits, and they must share no cache line.
 pub(super) struct Sequence<'a> {
     records: Records<'a>,
     /// Whether its format stores roles and causes of loss.
@@ -198,7 +198,7 @@ impl<'a> Sequence<'a> {
             None => Ok(0),
         };
         let (mut domain, tables) = (number(&self.domains, body.domain)?, &shared.interner.tables);
-        // Decoding takes less time than adding the events up, which runs beside it. So it finds the family.
+        // A name's family is found here, since the core that adds the events up has more to do.
         let (mut name, family) = match body.name {
             Some(name) if body.interned_name.is_none() => {
                 (batch.keep(name), family(name, &tables.texts[domain as usize]))

@@ -3,7 +3,7 @@
 use super::proto::Annotation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u64)] // It is then copied in whole words. Odd pieces stall the processor.
+#[repr(u64)] // A wide tag has values copied in whole words. Odd pieces stall the processor.
 pub(crate) enum Value<'a> {
     Unsigned(u64),
     Signed(i64),

@@ -86,6 +86,7 @@ pub(crate) enum Worth {
 pub(crate) struct Paths {
     lists: [Option<&'static Path>; 2048],
     arena: Arena<Path>,
+    /// How many paths there are, which gives each its own id for a name.
     count: u64,
     blocks: Blocks,
     /// By the hash of a parent and a folded name, how many of its names have nodes.

@@ -21,7 +21,7 @@ const PARTS: [&str; 15] = [
     "encryptionkey",
     "authheader",
 ];
-/// Each of those as a number, with its last letter in the lowest byte, and the mask of its bytes.
+/// Each of [`PARTS`] as a number, with its last letter in the lowest byte, and the mask of its bytes.
 const ENDINGS: [(u128, u128); PARTS.len()] = {
     let (mut all, mut index) = ([(0, 0); PARTS.len()], 0);
     while index < PARTS.len() {
