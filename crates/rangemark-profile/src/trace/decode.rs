@@ -333,6 +333,36 @@ mod tests {
     }
 
     #[test]
+    fn a_packet_with_a_flipped_bit_reads_as_in_prost() {
+        let (mut random, mut compared) = (fastrand::Rng::with_seed(6), 0);
+        for _ in 0..10_000 {
+            let (mut bytes, mut outline) =
+                (any_packet(&mut random).encode_to_vec(), Outline::default());
+            let at = random.usize(..bytes.len());
+            bytes[at] ^= 1 << random.u8(..8);
+            let body = outline
+                .read(&bytes)
+                .and_then(|()| Body::read(&bytes[outline.event.clone()], |_| {}));
+            // Each refuses some damage that the other skips, such as a field of the wrong type.
+            let (Some(body), Ok(packet)) = (body, Packet::decode(&bytes[..])) else { continue };
+            let Outline { timestamp, handle, parent, role, .. } = outline;
+            assert_eq!(
+                (timestamp, handle, parent, role),
+                (packet.timestamp.unwrap_or(0), packet.handle, packet.parent, packet.role),
+                "{bytes:x?}"
+            );
+            let event = packet.event.unwrap_or_default();
+            assert_eq!(
+                (body.kind, body.name, body.interned_name, body.track),
+                (event.kind, event.name.as_deref(), event.interned_name, event.track),
+                "{bytes:x?}"
+            );
+            compared += 1;
+        }
+        assert!(compared > 2_000, "{compared}");
+    }
+
+    #[test]
     fn a_packet_that_ends_inside_a_field_is_refused() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..200 {
